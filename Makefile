@@ -1,0 +1,41 @@
+# A thin front for Meson. Each target installs the packages that it needs.
+BUILD ?= build
+MESON_OPTIONS ?=
+
+.PHONY: all demo test test-quick test-build lint format bench clean
+
+all: $(BUILD)/build.ninja
+	@ninja -C $(BUILD)
+
+$(BUILD)/build.ninja:
+	@tools/install-packages build
+	meson setup $(BUILD) $(MESON_OPTIONS)
+
+demo: all
+	@tools/install-packages demo
+	@tools/demo $(BUILD)/hookline
+
+test-build: $(BUILD)/build.ninja
+	@tools/install-packages demo test
+	@test -d $(BUILD)/tests || meson configure $(BUILD) -Dtests=true
+	@ninja -C $(BUILD)
+
+test: test-build
+	@tools/run-tests $(BUILD) all
+
+test-quick: test-build
+	@tools/run-tests $(BUILD) quick
+
+lint: test-build
+	@tools/install-packages lint
+	@tools/lint $(BUILD)
+
+format:
+	@tools/install-packages lint
+	@tools/lint --fix
+
+bench: test-build
+	@/usr/bin/python3 -B bench/run.py --build $(BUILD) $(BENCH)
+
+clean:
+	rm -rf $(BUILD)

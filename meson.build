@@ -1,0 +1,53 @@
+project(
+  'hookline',
+  'c',
+  version: '0.1.0',
+  license: 'GPL-2.0-or-later',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DHOOKLINE_VERSION="@0@"'.format(meson.project_version()),
+  '-Wno-missing-field-initializers',
+  '-Wno-unused-parameter',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  language: 'c',
+)
+includes = include_directories('src')
+
+# Each folder adds to these.
+sources = []
+dependencies = [cc.find_library('m'), dependency('threads')]
+
+# Bottom first: a folder may use those before it.
+foreach folder : [
+  'base',
+  'bpf',
+  'trace',
+  'symbols',
+  'capture',
+  'model',
+  'analysis',
+  'output',
+  'script',
+  'prog',
+  'cli',
+]
+  subdir('src' / folder)
+endforeach
+
+core = declare_dependency(
+  link_with: static_library('core', sources, include_directories: includes, dependencies: dependencies),
+  include_directories: includes,
+  dependencies: dependencies,
+)
+hookline = executable('hookline', 'src/cli/main.c', dependencies: core, install: true)
+
+if get_option('tests')
+  subdir('tests')
+  subdir('bench')
+endif

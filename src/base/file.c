@@ -1,0 +1,89 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/units.h"
+
+/* Returns 0, or an errno. */
+static int read_to_end(int fd, size_t limit_bytes, struct bytes *content)
+{
+	struct stat status;
+	size_t start = content->count;
+
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	    (uint64_t)status.st_size > limit_bytes)
+		return EFBIG;
+	while (content->count - start <= limit_bytes) {
+		vec_reserve(content, content->count + 64 * KIB + 1);
+		ssize_t got = read(fd, content->items + content->count, 64 * KIB);
+
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got < 0)
+			return errno;
+		content->count += (size_t)got;
+		content->items[content->count] = '\0';
+		if (got == 0)
+			return 0;
+	}
+	return EFBIG;
+}
+
+int file_read(const char *path, size_t limit_bytes, struct bytes *content, struct error *err)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_system(err, errno, "cannot open %s", path);
+	int code = read_to_end(fd, limit_bytes, content);
+
+	close(fd);
+	if (code == EFBIG)
+		return error_set(err, "%s is over the limit of %s", path,
+				 format_size(limit_bytes).text);
+	return code ? error_system(err, code, "cannot read %s", path) : 0;
+}
+
+bool file_read_line(const char *path, char *line, size_t line_bytes)
+{
+	FILE *file = fopen(path, "re");
+	bool found = file && fgets(line, (int)line_bytes, file);
+
+	if (file)
+		fclose(file);
+	line[found ? strcspn(line, "\n") : 0] = '\0';
+	return found;
+}
+
+int file_write_all(int fd, const void *data, size_t size_bytes)
+{
+	for (size_t done = 0; done < size_bytes;) {
+		ssize_t written = write(fd, (const char *)data + done, size_bytes - done);
+
+		if (written < 0 && errno != EINTR)
+			return -1;
+		done += written > 0 ? (size_t)written : 0;
+	}
+	return 0;
+}
+
+void file_give_to_invoker(int fd)
+{
+	const char *uid_text = secure_getenv("SUDO_UID");
+	const char *gid_text = secure_getenv("SUDO_GID");
+	struct stat status;
+	uint64_t uid;
+	uint64_t gid;
+
+	if (geteuid() != 0 || !uid_text || !gid_text || !parse_count(uid_text, &uid) ||
+	    !parse_count(gid_text, &gid) || fstat(fd, &status) != 0)
+		return;
+	/* A file system without owners refuses, and the file is then as good as it can be. */
+	if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
+		(void)!fchown(fd, (uid_t)uid, (gid_t)gid);
+}

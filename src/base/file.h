@@ -1,0 +1,20 @@
+/* Reading and writing whole files. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+
+/* Appends the file to content, with a NUL after it. Refuses one that is over limit_bytes. */
+int file_read(const char *path, size_t limit_bytes, struct bytes *content, struct error *err);
+
+/* The first line of a small file, such as a sysctl, without its newline. False if unreadable. */
+bool file_read_line(const char *path, char *line, size_t line_bytes);
+
+/* Retries short and interrupted writes. Returns 0, or -1 with errno set. */
+int file_write_all(int fd, const void *data, size_t size_bytes);
+
+/* Under sudo, hands a regular file or folder that hookline made to the user who ran sudo. */
+void file_give_to_invoker(int fd);

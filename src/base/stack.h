@@ -1,0 +1,35 @@
+/* Call stacks with their names resolved, and the flat form that they are stored in. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/dict.h"
+
+/* No string is NULL; one that is not known is empty. */
+struct frame {
+	const char *function; /* readable and never empty: "[libfoo.so]" or "[unknown]" at worst */
+	const char *object;   /* the base name of the binary, or "kernel" or a module's name */
+	const char *file;
+	uint32_t line;
+	bool is_inlined;
+};
+
+struct stack {
+	const struct frame *frames; /* innermost first */
+	size_t depth;
+};
+
+/* Appends a frame to a flat stack. */
+void stack_pack_frame(struct bytes *packed, const struct frame *frame);
+
+/* Holds one copy of each distinct stack, so that equal stacks are equal pointers. */
+struct stack_pool {
+	struct dict stacks;
+};
+
+/* The stack lives as long as the pool. A malformed tail is dropped. */
+const struct stack *stack_pool_unpack(struct stack_pool *pool, const void *packed,
+				      size_t size_bytes);
+const struct stack *stack_pool_copy(struct stack_pool *pool, const struct stack *stack);
+void stack_pool_free(struct stack_pool *pool);

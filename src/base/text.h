@@ -1,0 +1,19 @@
+/* Untrusted text: decoding it, and making it safe for a terminal. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Returns the length of the valid UTF-8 character at text and stores it, or returns 0. */
+size_t utf8_decode(const char *text, uint32_t *code_point);
+
+/* A copy with control characters and invalid bytes written as \xNN. The caller frees it. */
+char *text_escape(const char *text) __attribute__((returns_nonnull));
+/* Writes text_escape(text). */
+void text_print(FILE *out, const char *text);
+/* The terminal columns that escaped text takes. */
+size_t text_width(const char *text);
+
+/* How many single-character edits turn one into the other, for "did you mean". */
+size_t text_distance(const char *left, const char *right);

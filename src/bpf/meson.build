@@ -1,0 +1,21 @@
+dependencies += dependency('libbpf', version: '>=1.1')
+
+# Compiles @INPUT@ to the BPF object @OUTPUT@. The tests and benchmarks use it too.
+bpf_compile = [
+  find_program('clang'),
+  '-target', 'bpf',
+  '-mcpu=v3',
+  '-O2',
+  '-g',
+  '-Wall',
+  '-Wextra',
+  '-Wno-unused-parameter',
+  get_option('werror') ? ['-Werror'] : [],
+  '-D__TARGET_ARCH_' + (host_machine.cpu_family() == 'aarch64' ? 'arm64' : 'x86'),
+  '-I' + meson.project_source_root() / 'src',
+  '-idirafter', '/usr/include' / run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip(),
+  '-ffile-prefix-map=' + meson.project_source_root() + '=.',
+  '-MD', '-MF', '@DEPFILE@',
+  '-c', '@INPUT@',
+  '-o', '@OUTPUT@',
+]

@@ -1,0 +1,47 @@
+/* Where a result goes and in which format: -o, --format and their like. */
+#pragma once
+
+#include "base/option.h"
+#include "output/render.h"
+
+struct output_settings {
+	const char *path;
+	const char *format;
+	bool is_json;
+	const char *table;
+	bool shows_all_rows;
+};
+
+/* They fill a struct output_settings. */
+extern const struct option_spec output_options[];
+
+struct destination {
+	struct renderer renderer;
+	const char *path; /* NULL for standard output */
+	char *scratch_path;
+};
+
+/*
+ * Opens standard output where path is NULL or "-", and otherwise a file that takes the place of
+ * path only at destination_commit(), so that a run that fails leaves an older result alone.
+ */
+int destination_open_path(struct destination *destination, const char *path, struct error *err);
+/* The same, with the renderer set up. */
+int destination_open(struct destination *destination, const struct output_settings *settings,
+		     struct error *err);
+/* Puts the file in place. It can still be written, which suits results that come bit by bit. */
+int destination_commit(struct destination *destination, struct error *err);
+
+/* Whether a traced command's own output would spoil the result. */
+bool destination_needs_stdout(const struct destination *destination);
+
+/* Renders the result, and repeats its warnings on standard error. */
+int destination_write(struct destination *destination, const struct result *result,
+		      struct error *err);
+
+/* Commits unless status is negative. Returns status, or -1 if what was written did not arrive. */
+int destination_close(struct destination *destination, int status, struct error *err);
+
+/* Opens, writes and closes. */
+int destination_deliver(const struct output_settings *settings, const struct result *result,
+			struct error *err);

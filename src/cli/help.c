@@ -1,0 +1,55 @@
+#include "cli/help.h"
+
+#include <string.h>
+
+void help_list(FILE *out, const char *prefix)
+{
+	fputs("hookline shows where a Linux program's time went, and why.\n\n"
+	      "Usage: hookline COMMAND [OPTIONS]\n\nCommands:\n",
+	      out);
+	for (const struct command *const *command = commands_all(); *command; command++)
+		if (strncmp((*command)->name, prefix, strlen(prefix)) == 0)
+			fprintf(out, "  %-18s %s\n", (*command)->name, (*command)->summary);
+	fputs("\n'hookline COMMAND --help' gives a command's options and an example.\n", out);
+}
+
+static void print_option(FILE *out, const struct option_spec *spec)
+{
+	char letter[] = {'-', spec->letter, ',', '\0'};
+	char *form = mem_printf("%3s --%s %s", spec->letter ? letter : "", spec->name,
+				spec->value ? spec->value : "");
+
+	fprintf(out, "  %-26s %s", form, spec->help);
+	if (spec->initial)
+		fprintf(out, " (default %s)", spec->initial);
+	putc('\n', out);
+	free(form);
+}
+
+void help_command(FILE *out, const struct command *command)
+{
+	const char *title = "";
+
+	fprintf(out, "hookline %s: %s\n\nUsage: hookline %s %s\n", command->name, command->summary,
+		command->name, command->usage);
+	if (command->description)
+		fprintf(out, "\n%s\n", command->description);
+	for (size_t i = 0; i < MAX_OPTION_GROUPS; i++) {
+		const struct option_group *group = &command->groups[i];
+
+		if (!group->specs)
+			continue;
+		if (strcmp(group->title, title) != 0)
+			fprintf(out, "\n%s:\n", group->title);
+		title = group->title;
+		for (const struct option_spec *spec = group->specs; spec->name; spec++)
+			print_option(out, spec);
+	}
+	fputs("\nExample:\n", out);
+	for (const char *line = command->example; *line;) {
+		size_t length = strcspn(line, "\n");
+
+		fprintf(out, "  %.*s\n", (int)length, line);
+		line += length + (line[length] == '\n');
+	}
+}

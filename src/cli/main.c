@@ -1,0 +1,121 @@
+/* Finds the command, runs it, and turns its outcome into a message and an exit status. */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/message.h"
+#include "cli/parse.h"
+
+static int failure_status = STATUS_FAILURE;
+
+static void exit_exhausted(void)
+{
+	fputs("hookline: out of memory\n", stderr);
+	_exit(failure_status);
+}
+
+/* Returns how many words of argv spell the name, or 0. "_" is accepted for "-". */
+static size_t match_name(const char *name, char **argv)
+{
+	for (size_t used = 0; argv[used]; name++) {
+		const char *word = argv[used++];
+
+		for (; *word && (*word == *name || (*word == '_' && *name == '-')); word++)
+			name++;
+		if (*word || (*name && *name != ' '))
+			return 0;
+		if (!*name)
+			return used;
+	}
+	return 0;
+}
+
+static int run(const struct command *command, char **argv, struct error *err)
+{
+	void *settings = mem_alloc(command->settings_bytes);
+	struct arguments arguments = {0};
+	int status = parse_command_line(command, argv, settings, &arguments, err);
+
+	if (arguments.command)
+		failure_status = STATUS_FAILURE_WITH_COMMAND;
+	if (status == 1) {
+		help_command(stdout, command);
+		status = STATUS_OK;
+	} else if (status == 0) {
+		status = command->run(command, settings, &arguments, err);
+	}
+	if (status < 0 && err->is_usage && !*err->hint)
+		error_hint(err, "see 'hookline %s --help'", command->name);
+	parse_release(command, settings, &arguments);
+	free(settings);
+	return status;
+}
+
+static bool asks_for_help(const char *word)
+{
+	return word && (!strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h"));
+}
+
+/* Lists a family of subcommands, or suggests the nearest name. */
+static int explain_unknown(char **argv, bool wants_help, struct error *err)
+{
+	size_t length = strlen(argv[0]);
+	size_t least = 3;
+
+	error_usage(err, "no command '%s'", argv[0]);
+	error_hint(err, "'hookline --help' lists the commands");
+	for (const struct command *const *command = commands_all(); *command; command++) {
+		const char *name = (*command)->name;
+		size_t distance = text_distance(argv[0], name);
+
+		if (strncmp(name, argv[0], length) == 0 && name[length] == ' ') {
+			help_list(wants_help ? stdout : stderr, argv[0]);
+			return wants_help ? STATUS_OK : STATUS_USAGE;
+		}
+		if (distance < least) {
+			least = distance;
+			error_hint(err, "did you mean '%s'?", name);
+		}
+	}
+	return -1;
+}
+
+static int dispatch(char **argv, struct error *err)
+{
+	bool wants_help = asks_for_help(argv[0]);
+
+	argv += wants_help;
+	if (!argv[0]) {
+		help_list(wants_help ? stdout : stderr, "");
+		return wants_help ? STATUS_OK : STATUS_USAGE;
+	}
+	if (!strcmp(argv[0], "--version") || !strcmp(argv[0], "-V")) {
+		puts("hookline " HOOKLINE_VERSION);
+		return STATUS_OK;
+	}
+	for (const struct command *const *command = commands_all(); *command; command++) {
+		size_t used = match_name((*command)->name, argv);
+
+		if (used)
+			return run(*command, wants_help ? (char *[]){"--help", NULL} : argv + used,
+				   err);
+	}
+	return explain_unknown(argv, wants_help || asks_for_help(argv[1]), err);
+}
+
+int main(int argc, char **argv)
+{
+	struct error err = {0};
+
+	mem_on_exhaustion(exit_exhausted);
+	int status = argc ? dispatch(argv + 1, &err) : STATUS_USAGE;
+
+	if (status >= 0)
+		return status;
+	/* Whoever closed the pipe has seen enough, as with "| head". */
+	if (err.code != EPIPE)
+		message_error(&err);
+	return err.is_usage ? STATUS_USAGE : failure_status;
+}

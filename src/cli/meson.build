@@ -1,0 +1,7 @@
+sources += files(
+  'commands.c',
+  'destination.c',
+  'help.c',
+  'message.c',
+  'parse.c',
+)

@@ -1,0 +1,15 @@
+/* A table's rows as weighted paths from a root: what folded stacks and flame graphs show. */
+#pragma once
+
+#include "base/result.h"
+
+/* Returns the first table with a FOLD_WEIGHT column, or NULL. */
+const struct table *fold_find_table(const struct result *result);
+
+/*
+ * Appends the row's frame names to path, outermost first, and returns its weight. A table with
+ * several FOLD_WEIGHT columns has a path for each, which ends in that column's name: part picks
+ * one, from 0 to fold_parts() - 1.
+ */
+uint64_t fold_row(const struct table *table, size_t row, size_t part, struct strings *path);
+size_t fold_parts(const struct table *table);

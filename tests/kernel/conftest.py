@@ -1,0 +1,41 @@
+"""Chooses the tests for the kernel at hand, and gives each a scratch folder to work in.
+
+An unmarked test runs on the build machine's kernel only, and traces only what it started.
+"""
+
+import subprocess
+
+import pytest
+from harness import GUEST
+
+
+def belongs_here(item):
+    marker = item.get_closest_marker("guest") or item.get_closest_marker("everywhere")
+    if not GUEST:
+        return not marker or marker.name == "everywhere"
+    return bool(marker) and (not marker.args or GUEST in marker.args)
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = filter(belongs_here, items)
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes as Popen does, and ends them when the test is over."""
+    started = []
+
+    def start(*argv, **options):
+        options.setdefault("text", True)
+        started.append(subprocess.Popen([str(word) for word in argv], **options))
+        return started[-1]
+
+    yield start
+    for process in reversed(started):
+        process.kill()
+        process.wait()

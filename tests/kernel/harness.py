@@ -1,0 +1,57 @@
+"""Runs hookline as a user does."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("HOOKLINE_BUILD", ROOT / "build")).resolve()
+HOOKLINE = BUILD / "hookline"
+GUEST = os.environ.get("HOOKLINE_GUEST")  # the guest kernel's series, or None
+TIMEOUT_S = 180 if GUEST else 60
+MS = 1_000_000
+
+
+def workload(name):
+    return BUILD / "tests" / "workloads" / name
+
+
+def run(*argv, status=0, **options):
+    """Runs a program to its end, and checks its exit status unless that is None."""
+    options = {"text": True, "timeout": TIMEOUT_S, **options}
+    done = subprocess.run([str(word) for word in argv], capture_output=True, **options)
+    assert status in (None, done.returncode), f"status {done.returncode}: {done.stderr}"
+    return done
+
+
+def hookline(*argv, **options):
+    return run(HOOKLINE, *argv, **options)
+
+
+def ask(command, *argv, **options):
+    """The JSON answer of a command such as "report" or "prog list"."""
+    return json.loads(hookline(*command.split(), "--json", *argv, **options).stdout)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+    return value
+
+
+def only(rows, **fields):
+    """The one row that has these fields."""
+    found = [row for row in rows if all(row[key] == value for key, value in fields.items())]
+    assert len(found) == 1, f"{len(found)} rows with {fields} in {rows}"
+    return found[0]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -1,0 +1,12 @@
+cmocka = dependency('cmocka')
+unit_tests = []
+
+foreach name : [
+  'base',
+  'output',
+]
+  unit_tests += executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
+  test(name, unit_tests[-1], workdir: meson.project_source_root(), timeout: 120)
+endforeach
+
+alias_target('unit-tests', unit_tests)

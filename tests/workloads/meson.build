@@ -1,0 +1,5 @@
+# Programs whose behaviour is known, for the tests to trace.
+foreach name : [
+]
+  executable(name, name + '.c', dependencies: dependency('threads'))
+endforeach
