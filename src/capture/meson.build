@@ -1,1 +1,4 @@
-sources += files()
+sources += files(
+  'attach.c',
+  'tracefs.c',
+)
