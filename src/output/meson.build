@@ -1,10 +1,22 @@
 sources += files(
+  'calltree.c',
   'csv.c',
+  'flame.c',
   'fold.c',
   'json.c',
+  'markup.c',
   'render.c',
   'text.c',
   'text_cell.c',
   'text_grid.c',
   'text_hist.c',
 )
+
+# Turns a text file into NAME.inc, which holds it as a C string literal.
+as_c_string = generator(
+  find_program(meson.project_source_root() / 'tools/c-string'),
+  arguments: '@INPUT@',
+  output: '@PLAINNAME@.inc',
+  capture: true,
+)
+sources += as_c_string.process('flame.js')

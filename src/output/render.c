@@ -2,13 +2,14 @@
 
 #include <string.h>
 
+#include "output/flame.h"
 #include "output/formats.h"
 
 int format_parse(const char *name, enum format *format, struct error *err)
 {
 	static const char *const names[] = {
 		[FORMAT_TEXT] = "text", [FORMAT_JSON] = "json",	    [FORMAT_JSONL] = "jsonl",
-		[FORMAT_CSV] = "csv",	[FORMAT_FOLDED] = "folded",
+		[FORMAT_CSV] = "csv",	[FORMAT_FOLDED] = "folded", [FORMAT_SVG] = "svg",
 	};
 
 	for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
@@ -17,7 +18,8 @@ int format_parse(const char *name, enum format *format, struct error *err)
 			return 0;
 		}
 	}
-	return error_usage(err, "no format '%s': choose text, json, jsonl, csv or folded", name);
+	return error_usage(err, "no format '%s': choose text, json, jsonl, csv, folded or svg",
+			   name);
 }
 
 int render_result(struct renderer *renderer, const struct result *result, struct error *err)
@@ -38,6 +40,8 @@ int render_result(struct renderer *renderer, const struct result *result, struct
 		return renderer->has_streamed ? 0 : csv_write_result(renderer, result, err);
 	case FORMAT_FOLDED:
 		return folded_write_result(renderer->out, result, err);
+	case FORMAT_SVG:
+		return flame_write_result(renderer->out, result, err);
 	}
 	return 0;
 }

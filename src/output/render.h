@@ -5,7 +5,7 @@
 
 #include "base/result.h"
 
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV, FORMAT_FOLDED };
+enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV, FORMAT_FOLDED, FORMAT_SVG };
 
 struct renderer {
 	FILE *out;

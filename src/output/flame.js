@@ -1,0 +1,73 @@
+// Zoom and search for the flame graphs of flame.c, which embeds this file.
+"use strict";
+const MARGIN = 10, SPAN = 1180, GLYPH = 7, EPSILON = 1e-8;
+
+/**
+ * left and part are fractions of the whole graph.
+ * @typedef {{node: SVGElement, name: string, left: number, part: number}} Frame
+ * @type {Frame[]}
+ */
+const boxes = Array.from(document.querySelectorAll(".frame"), (node) => ({
+  node,
+  name: node.dataset.name,
+  left: Number(node.dataset.left),
+  part: Number(node.dataset.part),
+}));
+const statusLine = document.getElementById("status");
+
+/** @param {Frame} focus */
+function zoom(focus) {
+  for (const { node, name, left, part } of boxes) {
+    const from = Math.max(left, focus.left);
+    const to = Math.min(left + part, focus.left + focus.part);
+    node.style.display = to - from > EPSILON ? "" : "none";
+    if (node.style.display) continue;
+    const [, rect, text] = node.children;
+    const x = MARGIN + ((from - focus.left) / focus.part) * SPAN;
+    const width = ((to - from) / focus.part) * SPAN;
+    const room = Math.floor((width - 6) / GLYPH);
+    rect.setAttribute("x", x);
+    rect.setAttribute("width", width);
+    text.setAttribute("x", x + 3);
+    text.textContent = name.length <= room ? name : room < 3 ? "" : name.slice(0, room - 2) + "..";
+  }
+}
+
+/** Marks the frames whose names contain the text. @param {string} text */
+function mark(text) {
+  let covered = 0, end = 0;
+  for (const { node, name, left, part } of boxes) {
+    const matches = text !== "" && name.toLowerCase().includes(text.toLowerCase());
+    node.classList.toggle("match", matches);
+    // A caller comes before its callees, so a nested match is not counted twice.
+    if (matches && left >= end - EPSILON) {
+      covered += part;
+      end = left + part;
+    }
+  }
+  statusLine.textContent = text && `${text}: ${(100 * covered).toFixed(2)}% of all`;
+}
+
+/** @returns {void} */
+function search() {
+  mark(prompt("Find frames whose names contain:") ?? "");
+}
+
+/** @returns {void} */
+function reset() {
+  mark("");
+  if (boxes.length) zoom(boxes[0]);
+}
+
+for (const box of boxes) {
+  box.node.onclick = () => zoom(box);
+  box.node.onmouseover = () => (statusLine.textContent = box.node.firstChild.textContent);
+}
+document.getElementById("search").onclick = search;
+document.getElementById("reset").onclick = reset;
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") reset();
+  if (event.key !== "/") return;
+  event.preventDefault();
+  search();
+});
