@@ -2,3 +2,5 @@ sources += files(
   'attach.c',
   'tracefs.c',
 )
+sources += files()
+sources += files('counter.c', 'counter_parse.c')

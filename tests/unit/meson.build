@@ -3,6 +3,8 @@ unit_tests = []
 
 foreach name : [
   'base',
+  'counter',
+  'flame',
   'output',
 ]
   unit_tests += executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
