@@ -6,6 +6,7 @@ foreach name : [
   'counter',
   'flame',
   'output',
+  'symbols',
 ]
   unit_tests += executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
   test(name, unit_tests[-1], workdir: meson.project_source_root(), timeout: 120)

@@ -1,0 +1,89 @@
+#include "symbols/binary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "symbols/debug_file.h"
+
+#define DELETED " (deleted)"
+
+struct binary *binary_adopt(struct elf_file *file, const char *path, pid_t pid)
+{
+	if (!file)
+		return NULL;
+	struct binary *binary = mem_alloc(sizeof(*binary));
+	const char *mark = strstr(path, DELETED);
+	GElf_Shdr header;
+
+	binary->file = file;
+	binary->path = mem_copy(path, mark ? (size_t)(mark - path) : strlen(path));
+	snprintf(binary->probe_path, sizeof(binary->probe_path), "/proc/self/fd/%d", file->fd);
+	if (!elf_file_section(file, ".debug_info", &header))
+		binary->debug = debug_file_find(file, binary->path, pid);
+	return binary;
+}
+
+static struct elf_file *open_if_mapped(pid_t root, const char *path, const struct mapping *mapping)
+{
+	struct elf_file *file = elf_file_adopt(open_in_root(root, path));
+
+	if (!file)
+		return NULL;
+	if (mapping->build_id.size_bytes ? build_id_equal(&file->build_id, &mapping->build_id)
+					 : !mapping->inode || mapping->inode == file->status.st_ino)
+		return file;
+	elf_file_close(file);
+	return NULL;
+}
+
+struct binary *binary_open_mapped(pid_t pid, const struct mapping *mapping)
+{
+	struct elf_file *file = open_if_mapped(pid, mapping->path, mapping);
+	char link[96];
+
+	/* The process may be gone, or its path be given from outside its chroot. */
+	if (!file)
+		file = open_if_mapped(0, mapping->path, mapping);
+	/* These reach a deleted file: any with CAP_SYS_ADMIN, and otherwise only the program. */
+	if (!file) {
+		snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+			 mapping->start, mapping->end);
+		file = open_if_mapped(0, link, mapping);
+	}
+	if (!file && (mapping->inode || mapping->build_id.size_bytes)) {
+		snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+		file = open_if_mapped(0, link, mapping);
+	}
+	return binary_adopt(file, mapping->path, pid);
+}
+
+void binary_close(struct binary *binary)
+{
+	if (!binary)
+		return;
+	symtab_free(&binary->symtab);
+	elf_file_close(binary->debug);
+	elf_file_close(binary->file);
+	free(binary->path);
+	free(binary);
+}
+
+const struct symtab *binary_symtab(struct binary *binary)
+{
+	if (!binary->has_symtab) {
+		binary->has_symtab = true;
+		symtab_add(&binary->symtab, binary->file);
+		if (binary->debug)
+			symtab_add(&binary->symtab, binary->debug);
+	}
+	return &binary->symtab;
+}
+
+bool binary_is_go(const struct binary *binary)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(binary->file, ".go.buildinfo", &header) ||
+	       elf_file_section(binary->file, ".gopclntab", &header);
+}

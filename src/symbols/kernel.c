@@ -1,0 +1,183 @@
+#include "symbols/kernel.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "symbols/search.h"
+
+/* kallsyms has no sizes, so an address further than this from a symbol is in none. */
+#define MAX_SYMBOL_BYTES (256 * KIB)
+#define MAX_FILE_BYTES (512 * MIB)
+
+static const char core_module[] = "kernel";
+
+struct kernel_symbols {
+	char *path;
+	bool is_loaded;
+	bool has_failed;
+	struct error failure;
+	struct bytes first_text; /* holds the names of the first reading */
+	struct dict later_names;
+	VEC(struct kernel_symbol) sorted;
+};
+
+struct kernel_symbols *kernel_symbols_create(const char *path)
+{
+	struct kernel_symbols *symbols = mem_alloc(sizeof(*symbols));
+
+	symbols->path = mem_string(path ? path : "/proc/kallsyms");
+	return symbols;
+}
+
+void kernel_symbols_destroy(struct kernel_symbols *symbols)
+{
+	if (!symbols)
+		return;
+	vec_free(&symbols->sorted);
+	vec_free(&symbols->first_text);
+	dict_free(&symbols->later_names, NULL);
+	free(symbols->path);
+	free(symbols);
+}
+
+/* Splits "ADDRESS TYPE NAME\t[MODULE]" in place. */
+static bool parse_line(char *line, struct kernel_symbol *symbol)
+{
+	char *rest;
+
+	symbol->address = strtoull(line, &rest, 16);
+	if (rest == line || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+		return false;
+	symbol->is_function = strchr("tTwW", rest[1]);
+	symbol->name = rest + 3;
+	symbol->module = core_module;
+	char *tab = strchr(rest + 3, '\t');
+
+	if (tab && tab[1] == '[') {
+		*tab = '\0';
+		*strchrnul(tab + 2, ']') = '\0';
+		symbol->module = tab + 2;
+	}
+	return true;
+}
+
+/* Of the names that share an address the kernel lists the best first, so keep their order. */
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct kernel_symbol *a = left;
+	const struct kernel_symbol *b = right;
+
+	return a->address != b->address ? ORDER(a->address, b->address)
+					: ORDER((uintptr_t)a->name, (uintptr_t)b->name);
+}
+
+/* The core kernel's symbols never change, so a later reading takes only the others. */
+static void add_lines(struct kernel_symbols *symbols, char *text, bool is_first)
+{
+	struct kernel_symbol symbol;
+
+	for (char *line; (line = strsep(&text, "\n"));) {
+		if (!parse_line(line, &symbol) || (!is_first && symbol.module == core_module))
+			continue;
+		if (!is_first) {
+			symbol.name = dict_intern(&symbols->later_names, symbol.name);
+			symbol.module = dict_intern(&symbols->later_names, symbol.module);
+		}
+		vec_push(&symbols->sorted, symbol);
+	}
+	vec_sort(&symbols->sorted, compare_symbols);
+}
+
+static int check_visible(const struct kernel_symbols *symbols, struct error *err)
+{
+	char setting[16];
+
+	if (symbols->sorted.count && vec_last(&symbols->sorted)->address)
+		return 0;
+	file_read_line("/proc/sys/kernel/kptr_restrict", setting, sizeof(setting));
+	error_set(err, "the kernel hides the addresses of its symbols (kernel.kptr_restrict is %s)",
+		  setting[0] ? setting : "unreadable");
+	if (strcmp(setting, "2") == 0)
+		return error_hint(err, "at 2 not even CAP_SYSLOG shows them: "
+				       "sudo sysctl kernel.kptr_restrict=1");
+	return error_hint(err, "seeing them takes CAP_SYSLOG: run it with sudo, "
+			       "or once: sudo hookline setup --caps");
+}
+
+int kernel_symbols_load(struct kernel_symbols *symbols, struct error *err)
+{
+	if (!symbols->is_loaded) {
+		symbols->is_loaded = true;
+		symbols->has_failed = file_read(symbols->path, MAX_FILE_BYTES, &symbols->first_text,
+						&symbols->failure) < 0;
+		if (!symbols->has_failed) {
+			add_lines(symbols, (char *)symbols->first_text.items, true);
+			symbols->has_failed = check_visible(symbols, &symbols->failure) < 0;
+		}
+	}
+	if (symbols->has_failed && err)
+		*err = symbols->failure;
+	return symbols->has_failed ? -1 : 0;
+}
+
+int kernel_symbols_refresh(struct kernel_symbols *symbols, struct error *err)
+{
+	if (!symbols->is_loaded || symbols->has_failed)
+		return kernel_symbols_load(symbols, err);
+	struct bytes text = {0};
+	int status = file_read(symbols->path, MAX_FILE_BYTES, &text, err);
+
+	if (status == 0) {
+		size_t kept = 0;
+
+		vec_for_each(symbol, &symbols->sorted)
+			if (symbol->module == core_module)
+				symbols->sorted.items[kept++] = *symbol;
+		symbols->sorted.count = kept;
+		add_lines(symbols, (char *)text.items, false);
+	}
+	vec_free(&text);
+	return status;
+}
+
+const struct kernel_symbol *kernel_symbols_at(struct kernel_symbols *symbols, uint64_t address)
+{
+	if (kernel_symbols_load(symbols, NULL) < 0)
+		return NULL;
+	const struct kernel_symbol *all = symbols->sorted.items;
+	size_t after = count_up_to(all, symbols->sorted.count, sizeof(*all), address);
+
+	if (!after)
+		return NULL;
+	const struct kernel_symbol *found = &all[after - 1];
+
+	while (found > all && found[-1].address == found->address)
+		found--;
+	return found->address && address - found->address < MAX_SYMBOL_BYTES ? found : NULL;
+}
+
+const struct kernel_symbol *kernel_symbols_named(struct kernel_symbols *symbols, const char *name)
+{
+	kernel_symbols_load(symbols, NULL);
+	vec_for_each(symbol, &symbols->sorted)
+		if (strcmp(symbol->name, name) == 0)
+			return symbol;
+	return NULL;
+}
+
+const struct kernel_symbol *kernel_symbols_all(struct kernel_symbols *symbols, size_t *count)
+{
+	kernel_symbols_load(symbols, NULL);
+	*count = symbols->sorted.count;
+	return symbols->sorted.items;
+}
+
+struct frame kernel_symbols_frame(struct kernel_symbols *symbols, uint64_t address)
+{
+	const struct kernel_symbol *symbol = kernel_symbols_at(symbols, address);
+
+	if (!symbol)
+		return (struct frame){.function = "[kernel]", .object = core_module, .file = ""};
+	return (struct frame){.function = symbol->name, .object = symbol->module, .file = ""};
+}

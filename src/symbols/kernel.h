@@ -1,0 +1,37 @@
+/* The names of the kernel, its modules and its BPF programs, from /proc/kallsyms. */
+#pragma once
+
+#include "base/error.h"
+#include "base/stack.h"
+
+/* The strings last as long as the table; the struct itself only until a refresh. */
+struct kernel_symbol {
+	uint64_t address;
+	const char *name;
+	const char *module; /* "kernel", "bpf" or a module's name */
+	bool is_function;
+};
+
+struct kernel_symbols;
+
+/* Reads nothing yet: the first use does, which takes about 0.1 s. A NULL path is /proc/kallsyms. */
+struct kernel_symbols *kernel_symbols_create(const char *path) NEVER_NULL;
+void kernel_symbols_destroy(struct kernel_symbols *symbols);
+
+/*
+ * Reads the table unless that is done, and fails if it is unreadable or its addresses are hidden.
+ * Hidden symbols can still be listed and found by name, with address 0.
+ */
+int kernel_symbols_load(struct kernel_symbols *symbols, struct error *err);
+/* Reads it again, for the modules and BPF programs that came or went. */
+int kernel_symbols_refresh(struct kernel_symbols *symbols, struct error *err);
+
+/* The symbol that holds the address, or NULL. The offset is address - symbol->address. */
+const struct kernel_symbol *kernel_symbols_at(struct kernel_symbols *symbols, uint64_t address);
+/* The first symbol with this name, or NULL. */
+const struct kernel_symbol *kernel_symbols_named(struct kernel_symbols *symbols, const char *name);
+/* Every symbol, in the order of addresses. */
+const struct kernel_symbol *kernel_symbols_all(struct kernel_symbols *symbols, size_t *count);
+
+/* Names any address. Subtract 1 from a return address first: a call can end its function. */
+struct frame kernel_symbols_frame(struct kernel_symbols *symbols, uint64_t address);

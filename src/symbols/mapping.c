@@ -1,0 +1,109 @@
+#include "symbols/mapping.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Reads "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and is false unless it is executable. */
+static bool parse_line(char *line, struct mapping *mapping)
+{
+	char *fields[5];
+
+	for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
+		fields[i] = strsep(&line, " ");
+	if (!line || !strchr(fields[1], 'x'))
+		return false;
+	char *dash;
+
+	*mapping = (struct mapping){.start = strtoull(fields[0], &dash, 16)};
+	mapping->end = strtoull(dash + 1, NULL, 16);
+	mapping->file_offset = strtoull(fields[2], NULL, 16);
+	mapping->inode = strtoull(fields[4], NULL, 10);
+	*strchrnul(line, '\n') = '\0';
+	mapping->path = line + strspn(line, " ");
+	return true;
+}
+
+int mappings_read(pid_t pid, void (*visit)(void *context, const struct mapping *mapping),
+		  void *context, struct error *err)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return error_system(err, errno, "cannot read the mappings of process %d", pid);
+	char *line = NULL;
+	size_t capacity = 0;
+	struct mapping mapping;
+
+	while (getline(&line, &capacity, file) > 0)
+		if (parse_line(line, &mapping))
+			visit(context, &mapping);
+	free(line);
+	fclose(file);
+	return 0;
+}
+
+bool mapping_has_file(const struct mapping *mapping)
+{
+	return mapping->path[0] == '/' && mapping->path[1] != '/';
+}
+
+/* Closes fd and returns result, leaving errno as it was. */
+static int close_after(int fd, int result)
+{
+	int code = errno;
+
+	close(fd);
+	errno = code;
+	return result;
+}
+
+/* A container's absolute symbolic links must lead into the container, hence openat2(). */
+static int find_in_root(pid_t pid, const char *path)
+{
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+	char root_path[64];
+
+	if (!pid || path[0] != '/')
+		return open(path, O_PATH | O_CLOEXEC);
+	snprintf(root_path, sizeof(root_path), "/proc/%d/root", pid);
+	int root = open(root_path, O_PATH | O_CLOEXEC);
+
+	if (root < 0)
+		return -1;
+	int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+	if (fd < 0 && errno == ENOSYS)
+		fd = openat(root, path + 1, O_PATH | O_CLOEXEC);
+	return close_after(root, fd);
+}
+
+int open_in_root(pid_t pid, const char *path)
+{
+	int found = find_in_root(pid, path);
+	struct stat status;
+	char link[64];
+
+	if (found < 0)
+		return -1;
+	if (fstat(found, &status) != 0 || !S_ISREG(status.st_mode)) {
+		errno = ENOEXEC;
+		return close_after(found, -1);
+	}
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", found);
+	return close_after(found, open(link, O_RDONLY | O_CLOEXEC));
+}
+
+bool build_id_equal(const struct build_id *left, const struct build_id *right)
+{
+	return left->size_bytes == right->size_bytes &&
+	       memcmp(left->bytes, right->bytes, left->size_bytes) == 0;
+}
