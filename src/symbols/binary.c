@@ -80,6 +80,24 @@ const struct symtab *binary_symtab(struct binary *binary)
 	return &binary->symtab;
 }
 
+bool binary_set_debug(struct binary *binary, struct elf_file *debug)
+{
+	if (!debug || binary->debug || !build_id_equal(&debug->build_id, &binary->file->build_id)) {
+		elf_file_close(debug);
+		return false;
+	}
+	binary->debug = debug;
+	if (binary->has_symtab)
+		symtab_add(&binary->symtab, debug);
+	return true;
+}
+
+bool binary_is_intact(const struct binary *binary)
+{
+	return elf_file_is_intact(binary->file) &&
+	       (!binary->debug || elf_file_is_intact(binary->debug));
+}
+
 bool binary_is_go(const struct binary *binary)
 {
 	GElf_Shdr header;

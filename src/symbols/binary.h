@@ -27,5 +27,9 @@ void binary_close(struct binary *binary);
 
 /* The symbols of both files, read on first use. */
 const struct symtab *binary_symtab(struct binary *binary);
+/* Takes over a debug file that was found later, unless it is another binary's. */
+bool binary_set_debug(struct binary *binary, struct elf_file *debug);
+/* False once a file has been overwritten in place, after which nothing more may be read. */
+bool binary_is_intact(const struct binary *binary);
 /* Go moves its stacks, so a return probe would crash it. */
 bool binary_is_go(const struct binary *binary);

@@ -1,9 +1,25 @@
 #include "symbols/demangle.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
+
+/* Compilers rename a function whose linkage or way of taking parameters they have changed. */
+static void drop_clone_suffix(char *name)
+{
+	static const char *const suffixes[] = {".isra.", ".constprop.", ".lto_priv.", ".llvm.",
+					       ".abi0"};
+
+	for (size_t i = 0; i < ARRAY_COUNT(suffixes); i++) {
+		char *suffix = strstr(name, suffixes[i]);
+
+		if (suffix && suffix != name &&
+		    !isalpha((unsigned char)suffix[strlen(suffixes[i])]))
+			*suffix = '\0';
+	}
+}
 
 static char *demangle_as(const char *symbol, int options)
 {
@@ -13,7 +29,10 @@ static char *demangle_as(const char *symbol, int options)
 
 	if (is_mangled && !name)
 		name = cplus_demangle_v3(symbol, options);
-	return name ? name : mem_string(symbol);
+	if (!name)
+		name = mem_string(symbol);
+	drop_clone_suffix(name);
+	return name;
 }
 
 char *demangle(const char *symbol)

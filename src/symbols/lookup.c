@@ -14,26 +14,12 @@ static bool matches(const char *pattern, const char *name)
 	return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
 }
 
-/* GCC renames a function whose parameters it has changed, or that it has made private. */
-static void drop_clone_suffix(char *name)
-{
-	static const char *const suffixes[] = {".isra.", ".constprop.", ".lto_priv.", ".llvm."};
-
-	for (size_t i = 0; i < ARRAY_COUNT(suffixes); i++) {
-		char *suffix = strstr(name, suffixes[i]);
-
-		if (suffix)
-			*suffix = '\0';
-	}
-}
-
 static bool symbol_matches(const char *pattern, const char *symbol)
 {
 	if (matches(pattern, symbol))
 		return true;
 	char *name = strchr(pattern, '(') ? demangle_with_parameters(symbol) : demangle(symbol);
 
-	drop_clone_suffix(name);
 	bool is_match = matches(pattern, name);
 
 	free(name);

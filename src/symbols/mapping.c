@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* Reads "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and is false unless it is executable. */
@@ -18,11 +19,14 @@ static bool parse_line(char *line, struct mapping *mapping)
 		fields[i] = strsep(&line, " ");
 	if (!line || !strchr(fields[1], 'x'))
 		return false;
-	char *dash;
+	char *separator;
 
-	*mapping = (struct mapping){.start = strtoull(fields[0], &dash, 16)};
-	mapping->end = strtoull(dash + 1, NULL, 16);
+	*mapping = (struct mapping){.start = strtoull(fields[0], &separator, 16)};
+	mapping->end = strtoull(separator + 1, NULL, 16);
 	mapping->file_offset = strtoull(fields[2], NULL, 16);
+	unsigned major_number = strtoul(fields[3], &separator, 16);
+
+	mapping->device = makedev(major_number, strtoul(separator + 1, NULL, 16));
 	mapping->inode = strtoull(fields[4], NULL, 10);
 	*strchrnul(line, '\n') = '\0';
 	mapping->path = line + strspn(line, " ");

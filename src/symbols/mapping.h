@@ -18,6 +18,7 @@ struct mapping {
 	uint64_t start;
 	uint64_t end;
 	uint64_t file_offset;
+	uint64_t device;
 	uint64_t inode; /* 0 if not known */
 	struct build_id build_id;
 	const char *path; /* as the kernel gives it: also "[vdso]", "//anon" or empty */

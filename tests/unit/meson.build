@@ -7,6 +7,7 @@ foreach name : [
   'flame',
   'output',
   'symbols',
+  'unwind',
 ]
   unit_tests += executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
   test(name, unit_tests[-1], workdir: meson.project_source_root(), timeout: 120)

@@ -1,0 +1,23 @@
+/* Source lines and inlined calls, from a binary's DWARF. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/stack.h"
+#include "symbols/elf_file.h"
+
+struct source_index;
+
+/* Reads the debug sections, which can take long. NULL if there are none. The file must outlive it.
+ */
+struct source_index *source_index_create(const struct elf_file *file);
+void source_index_destroy(struct source_index *index);
+
+Dwarf *source_index_dwarf(const struct source_index *index);
+
+/*
+ * Packs a frame for each call that is inlined at the address, innermost first, and then outer, the
+ * frame of the function that holds them, with its file and line filled in.
+ */
+void source_index_pack(struct source_index *index, uint64_t address, struct frame outer,
+		       struct bytes *packed);

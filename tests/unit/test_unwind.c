@@ -1,0 +1,200 @@
+/* Unwinds this very program, with the C library's backtrace() as the truth. */
+#include <execinfo.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "symbols/unwind.h"
+#include "unit.h"
+
+static uint8_t copy[1 << 16];
+static struct user_context context;
+static void *truth[UNWIND_MAX_DEPTH];
+static int truth_depth;
+
+static void take_registers(const mcontext_t *machine)
+{
+#ifdef __aarch64__
+	user_context_set_registers(&context, (const uint64_t *)machine->regs);
+	context.stack_address = machine->sp;
+#else
+	context = (struct user_context){.abi = UNWIND_X86_64, .pc = machine->gregs[REG_RIP]};
+	context.registers[3] = machine->gregs[REG_RBX];
+	context.registers[6] = machine->gregs[REG_RBP];
+	context.stack_address = context.registers[7] = machine->gregs[REG_RSP];
+#endif
+}
+
+__attribute__((noinline, no_sanitize("address"))) static void snapshot(void)
+{
+	pthread_attr_t attributes;
+	ucontext_t here;
+	void *bottom;
+	size_t size_bytes;
+
+	pthread_getattr_np(pthread_self(), &attributes);
+	pthread_attr_getstack(&attributes, &bottom, &size_bytes);
+	pthread_attr_destroy(&attributes);
+	truth_depth = backtrace(truth, UNWIND_MAX_DEPTH);
+	getcontext(&here);
+	take_registers(&here.uc_mcontext);
+	context.pc--; /* back into the call */
+	context.stack = copy;
+	for (const volatile uint8_t *at = (uint8_t *)context.stack_address;
+	     at < (uint8_t *)bottom + size_bytes && context.stack_bytes < sizeof(copy); at++)
+		copy[context.stack_bytes++] = *at;
+}
+
+static int inlined_line;
+
+__attribute__((always_inline)) static inline void inlined_helper(void)
+{
+	snapshot(), inlined_line = __LINE__;
+}
+
+static void handler(int number)
+{
+	inlined_helper();
+}
+
+static int raise_while_sorting(const void *left, const void *right)
+{
+	return raise(SIGUSR1);
+}
+
+static int snapshot_through_libc_and_a_signal(void **state)
+{
+	int items[] = {2, 1};
+
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
+	qsort(items, 2, sizeof(*items), raise_while_sorting);
+	return 0;
+}
+
+TEST(the_chain_is_that_of_backtrace)
+{
+	struct symbolizer *symbolizer = symbolizer_create();
+	struct call_chain chain;
+
+	unwind(symbolizer, getpid(), &context, &chain);
+	assert_false(chain.is_truncated);
+	assert_in_range(chain.depth, 8, truth_depth);
+	/* A sanitizer adds a frame of its own inside backtrace(). */
+	assert_in_range(truth_depth - chain.depth, 0, 1);
+	for (size_t i = 1; i < chain.depth; i++)
+		assert_in_range(
+			(uintptr_t)truth[truth_depth - i] - chain.addresses[chain.depth - i], 0, 1);
+	symbolizer_destroy(symbolizer);
+}
+
+static const struct stack *name_stack(struct symbolizer *symbolizer, pid_t pid,
+				      const struct user_context *from, struct stack_pool *pool)
+{
+	struct bytes packed = {0};
+
+	unwind_and_pack(symbolizer, pid, from, &packed);
+	const struct stack *stack = stack_pool_unpack(pool, packed.items, packed.count);
+
+	vec_free(&packed);
+	return stack;
+}
+
+TEST(frames_have_inlined_calls_and_lines_and_follow_a_fork)
+{
+	enum { CHILD = 0x7fffffff };
+	struct symbolizer *symbolizer = symbolizer_create();
+	struct stack_pool pool = {0};
+	const struct stack *stack = name_stack(symbolizer, getpid(), &context, &pool);
+
+	assert_string_equal(stack->frames[0].function, "snapshot");
+	assert_string_equal(stack->frames[0].object, "test_unwind");
+	assert_string_equal(stack->frames[1].function, "inlined_helper");
+	assert_true(stack->frames[1].is_inlined);
+	assert_int_equal(stack->frames[1].line, inlined_line);
+	assert_contains(stack->frames[1].file, "test_unwind.c");
+	assert_string_equal(stack->frames[2].function, "handler");
+	assert_string_equal(stack->frames[stack->depth - 1].function, "_start");
+
+	symbolizer_fork(symbolizer, getpid(), CHILD);
+	symbolizer_forget(symbolizer, getpid());
+	assert_ptr_equal(name_stack(symbolizer, CHILD, &context, &pool), stack);
+	symbolizer_exec(symbolizer, CHILD);
+	assert_string_equal(name_stack(symbolizer, CHILD, &context, &pool)->frames[0].function,
+			    "[unknown]");
+	stack_pool_free(&pool);
+	symbolizer_destroy(symbolizer);
+}
+
+TEST(a_short_copy_is_marked_and_a_damaged_one_is_harmless)
+{
+	struct symbolizer *symbolizer = symbolizer_create();
+	struct stack_pool pool = {0};
+	struct user_context changed = context;
+	uint8_t *damaged = mem_copy(copy, context.stack_bytes);
+	uint64_t seed = 1;
+
+	changed.stack_bytes = 64;
+	const struct stack *stack = name_stack(symbolizer, getpid(), &changed, &pool);
+
+	assert_string_equal(stack->frames[stack->depth - 1].function, "[truncated]");
+	changed.stack = damaged;
+	changed.stack_bytes = context.stack_bytes;
+	for (int round = 0; round < 2000; round++) {
+		size_t words = context.stack_bytes / 8;
+
+		memcpy(damaged + next_random(&seed) % words * 8,
+		       copy + next_random(&seed) % words * 8, 8);
+		stack = name_stack(symbolizer, getpid(), &changed, &pool);
+		assert_string_equal(stack->frames[0].function, "snapshot");
+	}
+	free(damaged);
+	stack_pool_free(&pool);
+	symbolizer_destroy(symbolizer);
+}
+
+static void assert_named(struct symbolizer *symbolizer, uint64_t address, const char *expected)
+{
+	uint64_t offset;
+	char *name = symbolizer_name(symbolizer, getpid(), address, &offset);
+
+	assert_string_equal(name ? name : "(none)", expected);
+	free(name);
+}
+
+TEST(a_perf_map_is_followed_as_it_grows)
+{
+	struct symbolizer *symbolizer = symbolizer_create();
+	char *path = mem_printf("/tmp/perf-%d.map", getpid());
+	FILE *file = fopen(path, "w");
+
+	setbuf(file, NULL);
+	fputs("10000 100 old one\r\nnonsense\n0x13ff0 0x20 across\n10100 10 ha", file);
+	symbolizer_map(symbolizer, getpid(),
+		       &(struct mapping){.start = 0x10000, .end = 0x20000, .path = "//anon"});
+	assert_named(symbolizer, 0x10010, "old one");
+	assert_named(symbolizer, 0x14001, "across");
+	assert_named(symbolizer, 0x10100, "(none)");
+	fputs("lf\n10008 10 new\n", file);
+	assert_named(symbolizer, 0x10100, "half");
+	assert_named(symbolizer, 0x10010, "new");
+	fclose(file);
+	unlink(path);
+	free(path);
+	symbolizer_destroy(symbolizer);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_chain_is_that_of_backtrace),
+		cmocka_unit_test(frames_have_inlined_calls_and_lines_and_follow_a_fork),
+		cmocka_unit_test(a_short_copy_is_marked_and_a_damaged_one_is_harmless),
+		cmocka_unit_test(a_perf_map_is_followed_as_it_grows),
+	};
+
+	unsetenv("DEBUGINFOD_URLS");
+	return cmocka_run_group_tests(tests, snapshot_through_libc_and_a_signal, NULL);
+}
