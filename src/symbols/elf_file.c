@@ -124,12 +124,7 @@ struct frame_index {
 	} rows[];
 };
 
-static int compare_function(const void *key, const void *row)
-{
-	return ORDER(*(const int64_t *)key, ((const struct frame_index_row *)row)->function);
-}
-
-uint64_t elf_file_function_size(const struct elf_file *file, uint64_t address)
+uint64_t elf_file_function_around(const struct elf_file *file, uint64_t address, uint64_t *start)
 {
 	GElf_Shdr header = {0};
 	Elf_Data *data = elf_getdata(elf_file_section(file, ".eh_frame_hdr", &header), NULL);
@@ -139,12 +134,24 @@ uint64_t elf_file_function_size(const struct elf_file *file, uint64_t address)
 	    index->table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
 	    index->count > (data->d_size - sizeof(*index)) / sizeof(*index->rows))
 		return 0;
-	int64_t key = (int64_t)(address - header.sh_addr);
-	const struct frame_index_row *row =
-		bsearch(&key, index->rows, index->count, sizeof(*row), compare_function);
+	const struct frame_index_row *row = index->rows;
 	uint32_t words[4]; /* the description's length, its CIE, the function's start and size */
 
-	if (!row || !elf_file_read(file, header.sh_addr + row->description, words, sizeof(words)))
+	for (size_t count = index->count; count > 1; count -= count / 2)
+		if (header.sh_addr + row[count / 2].function <= address)
+			row += count / 2;
+	if (!index->count ||
+	    !elf_file_read(file, header.sh_addr + row->description, words, sizeof(words)) ||
+	    address - (header.sh_addr + row->function) >= words[3])
 		return 0;
+	*start = header.sh_addr + row->function;
 	return words[3];
+}
+
+uint64_t elf_file_function_size(const struct elf_file *file, uint64_t address)
+{
+	uint64_t start = 0;
+	uint64_t size_bytes = elf_file_function_around(file, address, &start);
+
+	return start == address ? size_bytes : 0;
 }

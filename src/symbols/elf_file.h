@@ -34,3 +34,5 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, void *data, si
 
 /* The size of the function that begins at address according to the unwind tables, or 0. */
 uint64_t elf_file_function_size(const struct elf_file *file, uint64_t address);
+/* The same for the function that holds address, whose beginning it stores. */
+uint64_t elf_file_function_around(const struct elf_file *file, uint64_t address, uint64_t *start);

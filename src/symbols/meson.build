@@ -25,3 +25,7 @@ sources += files(
   'symtab.c',
   'unwind.c',
 )
+
+# Capstone is loaded on first use.
+dependencies += dependency('capstone').partial_dependency(compile_args: true, includes: true)
+sources += files('branches.c', 'disassembler.c', 'exits.c', 'linkage.c')

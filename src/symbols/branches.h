@@ -1,0 +1,39 @@
+/* Finds the instructions by which control can leave a stretch of machine code. */
+#pragma once
+
+#include "base/vec.h"
+#include "symbols/disassembler.h"
+
+enum branch_kind {
+	BRANCH_NONE,
+	BRANCH_RETURN,
+	BRANCH_JUMP,	  /* to target */
+	BRANCH_SLOT_JUMP, /* to the address that is stored at target, as in a PLT */
+	BRANCH_COMPUTED_JUMP,
+};
+
+struct branch {
+	enum branch_kind kind;
+	uint64_t address;
+	uint64_t target;
+};
+
+struct branches {
+	struct branch *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct code {
+	const uint8_t *bytes;
+	size_t size_bytes;
+	uint64_t address;
+	unsigned machine; /* as in ELF; the disassembler must be open for it */
+};
+
+/*
+ * Appends all branches but the jumps into the code's own interior. Returns false unless the code is
+ * instructions from end to end, since a probe in the middle of one, or in data, would corrupt it.
+ */
+bool branches_find(struct branches *branches, struct disassembler *disassembler,
+		   const struct code *code);

@@ -1,0 +1,28 @@
+/*
+ * Finds the instructions at which calls of a function end. A tail call ends where the function
+ * that it jumps to returns, so jumps are followed, also into other libraries.
+ */
+#pragma once
+
+#include "symbols/lookup.h"
+
+struct exit_site {
+	struct binary *binary; /* the function's own, or a library that the finder holds open */
+	uint64_t file_offset;
+	bool restarts; /* not a return but a jump back to the first instruction, as Go's prologue
+			  has */
+};
+
+struct exits {
+	VEC(struct exit_site) sites;
+	bool may_miss; /* the function also has a jump that could not be followed */
+};
+
+struct exit_finder;
+
+/* The binary must outlive it. Libraries are sought as binary_find() does for this pid. */
+struct exit_finder *exit_finder_create(struct binary *binary, pid_t pid, struct error *err);
+/* Appends to exits. Fails if the function's own code cannot be told from data. */
+int exit_finder_find(struct exit_finder *finder, const struct function *function,
+		     struct exits *exits, struct error *err);
+void exit_finder_destroy(struct exit_finder *finder);
