@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "capture/privilege.h"
 #include "cli/help.h"
 #include "cli/message.h"
 #include "cli/parse.h"
@@ -110,6 +111,7 @@ int main(int argc, char **argv)
 	struct error err = {0};
 
 	mem_on_exhaustion(exit_exhausted);
+	privilege_init();
 	int status = argc ? dispatch(argv + 1, &err) : STATUS_USAGE;
 
 	if (status >= 0)
