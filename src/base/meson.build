@@ -13,3 +13,6 @@ sources += files(
   'units.c',
   'vec.c',
 )
+
+# Turns @INPUT@ into the object file @OUTPUT@; add -DNAME= for the symbol.
+embed = [cc.cmd_array(), '-c', files('embed.S'), '-DFILE="@INPUT@"', '-o', '@OUTPUT@']

@@ -19,3 +19,17 @@ bpf_compile = [
   '-c', '@INPUT@',
   '-o', '@OUTPUT@',
 ]
+
+recorder_object = custom_target(
+  'recorder.bpf.o',
+  input: 'recorder.bpf.c',
+  output: 'recorder.bpf.o',
+  depfile: 'recorder.bpf.d',
+  command: bpf_compile,
+)
+sources += custom_target(
+  'recorder_object.o',
+  input: recorder_object,
+  output: 'recorder_object.o',
+  command: [embed, '-DNAME=recorder_object'],
+)

@@ -1,9 +1,32 @@
+dependencies += dependency('libcap')
 sources += files(
   'attach.c',
+  'checkup.c',
+  'child.c',
+  'counter.c',
+  'counter_parse.c',
+  'drain.c',
+  'feature_faults.c',
+  'feature_losses.c',
+  'feature_mappings.c',
+  'feature_names.c',
+  'feature_roll_call.c',
+  'features.c',
+  'hooks.c',
+  'journal.c',
+  'live.c',
+  'live_start.c',
+  'loader.c',
+  'mapping_feed.c',
+  'perf_ring.c',
+  'privilege.c',
+  'process.c',
+  'programs.c',
+  'ring.c',
+  'session.c',
+  'setting.c',
+  'setting_file.c',
+  'setup.c',
+  'stop.c',
   'tracefs.c',
 )
-sources += files()
-sources += files('counter.c', 'counter_parse.c')
-
-dependencies += dependency('libcap')
-sources += files('journal.c', 'privilege.c', 'setting.c', 'setting_file.c', 'setup.c')

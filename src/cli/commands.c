@@ -1,11 +1,28 @@
 /* The command table. */
-#include "cli/command.h"
+#include "cli/ask.h"
+
+extern const struct command record_command;
+extern const struct command tools_command;
+extern const struct command doctor_command;
+
+/* Each analysis is a command too, and is listed after the first of these. */
+static const struct command *const others[] = {
+	&record_command,
+	&tools_command,
+	&doctor_command,
+};
 
 const struct command *const *commands_all(void)
 {
-	static const struct command *const commands[] = {
-		NULL,
-	};
+	static VEC(const struct command *) all;
 
-	return commands;
+	if (all.count)
+		return all.items;
+	vec_push(&all, others[0]);
+	for (const struct analysis *const *analysis = analyses; *analysis; analysis++)
+		vec_push(&all, ask_command(*analysis));
+	for (size_t i = 1; i < ARRAY_COUNT(others); i++)
+		vec_push(&all, others[i]);
+	vec_push(&all, NULL);
+	return all.items;
 }

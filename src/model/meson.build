@@ -1,1 +1,15 @@
-sources += files()
+sources += files(
+  'cpus.c',
+  'doubt.c',
+  'filter.c',
+  'mappings.c',
+  'model.c',
+  'names.c',
+  'restate.c',
+  'running.c',
+  'store.c',
+  'threads.c',
+  'trackers.c',
+  'waits.c',
+  'window.c',
+)

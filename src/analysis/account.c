@@ -1,0 +1,166 @@
+#include "analysis/account.h"
+
+/* JSON has the nanoseconds and text the shares. */
+#define ACCOUNT_COLUMNS(lifetime)                                                                  \
+	{"lifetime_ns", lifetime, CELL_NS}, {"cpu_ns", "ON CPU", CELL_NS},                         \
+		{NULL, "USER", CELL_SHARE}, {NULL, "SYSCALL", CELL_SHARE},                         \
+		{NULL, "FAULT", CELL_SHARE}, {NULL, "IRQ", CELL_SHARE},                            \
+		{NULL, "RUNQ", CELL_SHARE}, {NULL, "BLOCKED", CELL_SHARE},                         \
+		{NULL, "UNKNOWN", CELL_SHARE}, {NULL, "BLOCKED IN", CELL_TEXT},                    \
+		{"syscalls", NULL, CELL_COUNT}, {"faults", NULL, CELL_COUNT},                      \
+		PART("time_ns.user"), PART("time_ns.syscall"), PART("time_ns.fault"),              \
+		PART("time_ns.irq"), PART("time_ns.runqueue"), {"time_ns.blocked", NULL, CELL_NS}, \
+		PART("time_ns.unknown"), PART("blocked_ns.futex"), PART("blocked_ns.poll"),        \
+		PART("blocked_ns.sleep"), PART("blocked_ns.net"), PART("blocked_ns.pipe"),         \
+		PART("blocked_ns.disk"), PART("blocked_ns.child"), PART("blocked_ns.kernel_lock"), \
+		PART("blocked_ns.other")
+#define PART(key)                                                                                  \
+	{                                                                                          \
+		key, NULL, CELL_NS, FOLD_WEIGHT                                                    \
+	}
+
+static const struct column thread_columns[] = {THREAD_COLUMNS, ACCOUNT_COLUMNS("LIFETIME")};
+static const struct column process_columns[] = {
+	{"pid", "PID", CELL_ID},
+	{"threads", "THREADS", CELL_COUNT},
+	{"comm", "COMM", CELL_TEXT},
+	ACCOUNT_COLUMNS("LIFETIMES"),
+};
+static const struct column total_columns[] = {{"threads", NULL, CELL_COUNT}, ACCOUNT_COLUMNS(NULL)};
+
+static const struct table_shape thread_shape = {
+	"threads",	 "Threads, busiest first (shares of each one's lifetime)",
+	LAYOUT_GRID,	 COLUMNS(thread_columns),
+	.text_rows = 12, .empty = "none"};
+static const struct table_shape process_shape = {"processes", "Processes", LAYOUT_GRID,
+						 COLUMNS(process_columns), .text_rows = 8};
+/* Text would only repeat the threads. */
+static const struct table_shape lone_process_shape = {"processes", NULL, LAYOUT_GRID,
+						      COLUMNS(process_columns)};
+static const struct table_shape total_shape = {"total", NULL, LAYOUT_FIELDS,
+					       COLUMNS(total_columns)};
+
+struct process_row {
+	const struct thread_row *named_by;
+	uint64_t threads;
+	struct account account;
+};
+
+void account_add(struct account *account, const struct account *more)
+{
+	for (int state = 0; state < THREAD_STATES; state++)
+		account->state_ns[state] += more->state_ns[state];
+	for (int reason = 0; reason < REASONS; reason++)
+		account->blocked_ns[reason] += more->blocked_ns[reason];
+	account->syscalls += more->syscalls;
+	account->faults += more->faults;
+}
+
+uint64_t account_cpu_ns(const struct account *account)
+{
+	const uint64_t *ns = account->state_ns;
+
+	return ns[STATE_USER] + ns[STATE_SYSCALL] + ns[STATE_FAULT] + ns[STATE_IRQ];
+}
+
+uint64_t account_lifetime_ns(const struct account *account)
+{
+	const uint64_t *ns = account->state_ns;
+
+	return account_cpu_ns(account) + ns[STATE_RUNQUEUE] + ns[STATE_BLOCKED] + ns[STATE_UNKNOWN];
+}
+
+/* The main reason, and the next if it is worth a mention. */
+static void put_reasons(struct table *table, const struct account *account)
+{
+	const uint64_t *ns = account->blocked_ns;
+	uint64_t lifetime_ns = account_lifetime_ns(account);
+	int first = 0;
+
+	for (int reason = 0; reason < REASONS; reason++)
+		first = ns[reason] > ns[first] ? reason : first;
+	int second = !first;
+
+	for (int reason = 0; reason < REASONS; reason++)
+		second = reason != first && ns[reason] > ns[second] ? reason : second;
+	if (ratio(ns[second], lifetime_ns) >= 0.01)
+		table_put_format(table, "%s %.0f%%, %s %.0f%%", reason_names[first],
+				 100 * ratio(ns[first], lifetime_ns), reason_names[second],
+				 100 * ratio(ns[second], lifetime_ns));
+	else
+		table_put_text(table, ns[first] ? reason_names[first] : "");
+}
+
+static void put_account(struct table *table, const struct account *account)
+{
+	table_put_int(table, account_lifetime_ns(account));
+	table_put_int(table, account_cpu_ns(account));
+	for (int state = 0; state < THREAD_STATES; state++)
+		table_put_real(table,
+			       ratio(account->state_ns[state], account_lifetime_ns(account)));
+	put_reasons(table, account);
+	table_put_int(table, account->syscalls);
+	table_put_int(table, account->faults);
+	for (int state = 0; state < THREAD_STATES; state++)
+		table_put_int(table, account->state_ns[state]);
+	for (int reason = 0; reason < REASONS; reason++)
+		table_put_int(table, account->blocked_ns[reason]);
+}
+
+static void report_processes(const struct dict *processes, const struct process_row *total,
+			     struct result *result)
+{
+	struct table *table = result_add_table(result, total->threads > processes->entries.count
+							       ? &process_shape
+							       : &lone_process_shape);
+
+	vec_for_each(entry, &processes->entries) {
+		const struct process_row *row = (*entry)->value;
+
+		table_put_int(table, row->named_by->pid);
+		table_put_int(table, row->threads);
+		table_put_text(table, row->named_by->process_comm);
+		put_account(table, &row->account);
+	}
+	table_sort(table, "cpu_ns");
+	table = result_add_table(result, &total_shape);
+	table_put_int(table, total->threads);
+	put_account(table, &total->account);
+}
+
+static void add_to_process(struct process_row *process, const struct account_row *row)
+{
+	if (!process->named_by || row->thread.tid == row->thread.pid)
+		process->named_by = &row->thread;
+	process->threads++;
+	account_add(&process->account, &row->account);
+}
+
+void accounts_report(struct thread_rows *rows, const struct query *query, struct result *result)
+{
+	struct table *table = result_add_table(result, &thread_shape);
+	struct dict processes = {0};
+	struct process_row total = {0};
+	struct hidden hidden = {0};
+
+	thread_rows_refresh(rows, query->model);
+	vec_for_each(item, &rows->all) {
+		const struct account_row *row = (const struct account_row *)*item;
+
+		if (!row->thread.was_selected)
+			continue;
+		add_to_process(dict_ensure(&processes, &row->thread.process_serial,
+					   sizeof(uint64_t), sizeof(total))
+				       ->value,
+			       row);
+		add_to_process(&total, row);
+		if (hide_if_short(&hidden, query, account_cpu_ns(&row->account)))
+			continue;
+		table_put_thread(table, &row->thread);
+		put_account(table, &row->account);
+	}
+	table_sort(table, "cpu_ns");
+	hidden_report(&hidden, query, "threads with CPU time", result);
+	report_processes(&processes, &total, result);
+	dict_free(&processes, NULL);
+}

@@ -1,0 +1,23 @@
+/* The table of analyses. */
+#include <string.h>
+
+#include "analysis/analysis.h"
+
+extern const struct analysis report_analysis;
+extern const struct analysis runqlat_analysis;
+extern const struct analysis syscall_latency_analysis;
+extern const struct analysis cpudist_analysis;
+extern const struct analysis context_switches_analysis;
+
+const struct analysis *const analyses[] = {
+	&report_analysis,  &syscall_latency_analysis,  &runqlat_analysis,
+	&cpudist_analysis, &context_switches_analysis, NULL,
+};
+
+const struct analysis *analysis_find(const char *name)
+{
+	for (const struct analysis *const *analysis = analyses; *analysis; analysis++)
+		if (strcmp((*analysis)->name, name) == 0)
+			return *analysis;
+	return NULL;
+}

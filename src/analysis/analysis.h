@@ -1,0 +1,52 @@
+/* An analysis answers one question: spans in, a result out. It is one file and a row in analyses.c.
+ */
+#pragma once
+
+#include "base/result.h"
+#include "capture/live.h"
+#include "model/model.h"
+
+/* What was asked. It outlives the analysis's state. */
+struct query {
+	uint64_t min_ns;
+	const char *operand;
+	const void *settings;	   /* filled by the analysis's own options */
+	const struct model *model; /* of the present pass */
+};
+
+struct analysis {
+	const char *name;
+	const char *summary;
+	const char *description; /* lines of at most 80 characters */
+	const char *example;
+	const char *operand;	 /* the placeholder of a word that it needs, such as "FUNCTION" */
+	bool takes_file;	 /* as a plain argument */
+	uint32_t needs;		 /* enum event_group */
+	uint32_t uses;		 /* also recorded live, but a file may lack them */
+	const char *default_min; /* NULL: 0 */
+	const struct option_spec *options;
+	size_t settings_bytes;
+	/* For a live source: asks for more than the groups. */
+	int (*prepare)(const struct query *query, struct live_settings *live, struct error *err);
+
+	/* The state is zeroed, and must begin with a const struct query *, which is filled in. */
+	size_t state_bytes;
+	int (*start)(void *state, struct error *err);
+	struct observer observer;
+	/* At the window's end. True reads it again, through a new model; a live source is spooled.
+	 */
+	bool (*wants_another_pass)(void *state);
+	/* Rows that can be shown as they come. The caller may clear the table. */
+	struct table *(*rows)(void *state);
+	/* Once, at the end of the window or of an interval. */
+	void (*report)(void *state, struct result *result);
+	/* After an interval: forgets the totals and keeps live state. NULL starts afresh. */
+	void (*reset)(void *state);
+	void (*release)(void *state);
+};
+
+/* In the order to try them. NULL follows the last. */
+extern const struct analysis *const analyses[];
+
+/* Returns NULL if there is none of that name. */
+const struct analysis *analysis_find(const char *name);

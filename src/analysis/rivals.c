@@ -1,0 +1,52 @@
+/* What ran while selected threads waited for a CPU. parts.h declares it. */
+#include <string.h>
+
+#include "analysis/parts.h"
+
+struct rival {
+	uint32_t pid;
+	char comm[COMM_BYTES];
+};
+
+void rivals_add(struct rivals *rivals, const struct slice *slice)
+{
+	struct rival rival = {slice->who.pid};
+
+	if (slice->is_idle) {
+		rivals->idle_ns += slice->delayed_ns;
+	} else if (slice->delayed_ns) {
+		memcpy(rival.comm, slice->who.comm, COMM_BYTES);
+		*(uint64_t *)dict_ensure(&rivals->by_name, &rival, sizeof(rival), sizeof(uint64_t))
+			 ->value += slice->delayed_ns;
+	}
+}
+
+void rivals_report(const struct rivals *rivals, struct result *result)
+{
+	static const struct column columns[] = {
+		{"pid", "PID", CELL_ID},
+		{"comm", "COMM", CELL_TEXT},
+		{"delayed_ns", "WAITING CAUSED", CELL_NS},
+	};
+	static const struct table_shape shape = {"ran_instead", "What ran instead", LAYOUT_GRID,
+						 COLUMNS(columns), .text_rows = 8};
+	static const struct column idle_columns[] = {
+		{"idle_wait_ns", "Waiting for an idle CPU to wake up", CELL_NS}};
+	static const struct table_shape idle_shape = {"", "", LAYOUT_FIELDS, COLUMNS(idle_columns)};
+	struct table *table = result_add_table(result, &shape);
+
+	vec_for_each(entry, &rivals->by_name.entries) {
+		const struct rival *rival = (const struct rival *)(*entry)->key;
+
+		table_put_int(table, rival->pid);
+		table_put_text(table, *rival->comm ? rival->comm : "(untraced)");
+		table_put_int(table, *(const uint64_t *)(*entry)->value);
+	}
+	table_sort(table, "delayed_ns");
+	table_put_int(result_add_table(result, &idle_shape), rivals->idle_ns);
+}
+
+void rivals_free(struct rivals *rivals)
+{
+	dict_free(&rivals->by_name, NULL);
+}

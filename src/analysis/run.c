@@ -1,0 +1,268 @@
+#include "analysis/run.h"
+
+#include <string.h>
+
+/* A job's two states: one for the whole window and, with intervals, one for the present one. */
+struct instance {
+	struct job *job;
+	void *whole;
+	void *part;
+	bool is_done;
+};
+
+struct run {
+	struct source *source;
+	const struct scope *scope;
+	struct progress_sink sink;
+	VEC(struct instance) instances;
+	struct model *model;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t interval_start_ns;
+	struct tally before_interval;
+	struct error *err;
+};
+
+int trace_require(const struct trace_info *info, uint32_t groups, const char *tool,
+		  struct error *err)
+{
+	static const struct {
+		uint32_t group;
+		const char *what;
+		const char *flag;
+	} needs[] = {
+		{EVENTS_SAMPLES, "samples", "--sample 99"},
+		{EVENTS_FUNCTIONS, "function calls", "--func FUNCTION"},
+		{EVENTS_ARGS, "syscall arguments", "--args"},
+		{EVENTS_COUNTERS, "counters", "--counters"},
+		{EVENTS_SYSCALLS, "syscalls"},
+		{EVENTS_SCHED, "wakeups"},
+		{EVENTS_STACKS, "stacks"},
+		{UINT32_MAX, "the events"},
+	};
+
+	for (size_t i = 0; i < ARRAY_COUNT(needs); i++) {
+		if (!(groups & ~info->groups & needs[i].group))
+			continue;
+		error_set(err, "%s needs %s that this trace lacks", tool, needs[i].what);
+		if (needs[i].flag)
+			return error_hint(err, "record them with: hookline record %s",
+					  needs[i].flag);
+		return error_hint(
+			err,
+			"hookline record takes them where the kernel can: see hookline doctor");
+	}
+	return 0;
+}
+
+static int start_state(struct run *run, struct job *job, void *state)
+{
+	memset(state, 0, job->analysis->state_bytes);
+	*(const struct query **)state = &job->query;
+	return job->analysis->start ? job->analysis->start(state, run->err) : 0;
+}
+
+static void release_state(const struct job *job, void *state)
+{
+	if (state && job->analysis->release)
+		job->analysis->release(state);
+}
+
+static int start_instance(struct run *run, struct instance *instance)
+{
+	const struct analysis *analysis = instance->job->analysis;
+
+	if (run->scope->interval_ns && analysis->wants_another_pass)
+		return error_usage(run->err,
+				   "%s looks at the whole window, and takes no --interval",
+				   analysis->name);
+	if (trace_require(&run->source->info, analysis->needs, analysis->name, run->err) < 0)
+		return -1;
+	instance->job->result = result_create(analysis->name);
+	instance->whole = mem_alloc(analysis->state_bytes);
+	if (start_state(run, instance->job, instance->whole) < 0)
+		return -1;
+	if (!run->scope->interval_ns)
+		return 0;
+	instance->part = mem_alloc(analysis->state_bytes);
+	return start_state(run, instance->job, instance->part);
+}
+
+static void fill_result(const struct run *run, struct result *result, uint64_t start_ns,
+			const struct tally *before)
+{
+	const struct tally *tally = model_tally(run->model);
+
+	result->start_ns = start_ns - run->source->info.start_ns;
+	result->window_ns = model_now_ns(run->model) - start_ns;
+	result->events = tally->events - before->events;
+	result->lost_events = tally_lost(tally) - tally_lost(before);
+}
+
+static int report_interval(struct run *run, struct instance *instance)
+{
+	struct job *job = instance->job;
+	struct result *result = result_create(job->analysis->name);
+
+	fill_result(run, result, run->interval_start_ns, &run->before_interval);
+	job->analysis->report(instance->part, result);
+	if (!run->sink.on_interval)
+		vec_push(&job->result->intervals, result);
+	else if (run->sink.on_interval(run->sink.context, result, run->err) < 0)
+		return -1;
+	if (job->analysis->reset) {
+		job->analysis->reset(instance->part);
+		return 0;
+	}
+	release_state(job, instance->part);
+	return start_state(run, job, instance->part);
+}
+
+static int end_interval(struct run *run)
+{
+	vec_for_each(instance, &run->instances)
+		if (instance->part && report_interval(run, instance) < 0)
+			return -1;
+	run->interval_start_ns = model_now_ns(run->model);
+	run->before_interval = *model_tally(run->model);
+	return 0;
+}
+
+static int show_rows(struct run *run)
+{
+	vec_for_each(instance, &run->instances) {
+		const struct analysis *analysis = instance->job->analysis;
+		struct table *rows = run->sink.on_rows && analysis->rows
+					     ? analysis->rows(instance->whole)
+					     : NULL;
+
+		if (rows && table_rows(rows) &&
+		    run->sink.on_rows(run->sink.context, rows, run->err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Returns 1 once an event lies beyond the window. */
+static int feed(struct run *run, const struct event *events, size_t count)
+{
+	for (;;) {
+		uint64_t interval_ns = run->scope->interval_ns;
+		uint64_t edge_ns =
+			interval_ns ? min_u64(run->interval_start_ns + interval_ns, run->end_ns)
+				    : run->end_ns;
+		size_t inside = events_until(events, count, edge_ns);
+
+		model_feed(run->model, events, inside);
+		if (inside == count)
+			return 0;
+		model_cut(run->model, edge_ns);
+		if (edge_ns == run->end_ns)
+			return 1;
+		if (end_interval(run) < 0)
+			return -1;
+		events += inside;
+		count -= inside;
+	}
+}
+
+static int read_window(struct run *run)
+{
+	const struct event *events;
+	ssize_t count = 0;
+	int status = 0;
+
+	while (!status && (count = run->source->read(run->source, &events, run->err)) > 0) {
+		status = feed(run, events, count);
+		if (status < 0 || show_rows(run) < 0)
+			return -1;
+		if (events[count - 1].kind == EVENT_TICK && run->sink.on_tick &&
+		    run->sink.on_tick(run->sink.context, run->model, run->err) < 0)
+			return -1;
+	}
+	if (count < 0)
+		return -1;
+	uint64_t length_ns = max_u64(model_now_ns(run->model), run->source->info.start_ns) -
+			     run->source->info.start_ns;
+
+	if (run->scope->from_ns && run->scope->from_ns >= length_ns)
+		return error_set(run->err, "--from %s is past the end: the trace lasts %s",
+				 format_duration(run->scope->from_ns).text,
+				 format_duration(length_ns).text);
+	model_finish(run->model, run->start_ns);
+	return show_rows(run) < 0 ? -1 : end_interval(run);
+}
+
+/* Returns how many analyses want another pass. */
+static int conclude_pass(struct run *run)
+{
+	int unfinished = 0;
+
+	vec_for_each(instance, &run->instances) {
+		const struct analysis *analysis = instance->job->analysis;
+		struct result *result = instance->job->result;
+
+		if (instance->is_done)
+			continue;
+		if (analysis->wants_another_pass && analysis->wants_another_pass(instance->whole)) {
+			unfinished++;
+			continue;
+		}
+		instance->is_done = true;
+		fill_result(run, result, run->start_ns, &(struct tally){0});
+		strings_add_all(&result->warnings, &run->source->warnings);
+		model_add_warnings(run->model, &result->warnings);
+		analysis->report(instance->whole, result);
+	}
+	return unfinished;
+}
+
+static int run_pass(struct run *run, bool is_first)
+{
+	struct source *source = run->source;
+
+	if (!is_first && !source->seek)
+		return error_set(run->err,
+				 "this needs a trace that can be read twice, which a pipe cannot");
+	if (source->seek && (!is_first || run->scope->from_ns) &&
+	    source->seek(source, run->start_ns, run->err) < 0)
+		return -1;
+	model_destroy(run->model);
+	run->model = model_create(&source->info, run->start_ns, &run->scope->filter);
+	vec_for_each(instance, &run->instances) {
+		const struct observer *observer = &instance->job->analysis->observer;
+
+		instance->job->query.model = run->model;
+		if (is_first && start_instance(run, instance) < 0)
+			return -1;
+		if (!instance->is_done)
+			model_observe(run->model, observer, instance->whole);
+		if (instance->part)
+			model_observe(run->model, observer, instance->part);
+	}
+	return read_window(run) < 0 ? -1 : conclude_pass(run);
+}
+
+int analyses_run(struct source *source, struct job *jobs, size_t job_count,
+		 const struct scope *scope, const struct progress_sink *sink, struct error *err)
+{
+	struct run run = {source, scope, sink ? *sink : (struct progress_sink){0}, .err = err};
+
+	run.interval_start_ns = run.start_ns = source->info.start_ns + scope->from_ns;
+	run.end_ns = scope->to_ns ? source->info.start_ns + scope->to_ns : UINT64_MAX;
+	for (size_t i = 0; i < job_count; i++)
+		vec_push(&run.instances, (struct instance){&jobs[i]});
+	int status = run_pass(&run, true);
+
+	while (status > 0)
+		status = run_pass(&run, false);
+	vec_for_each(instance, &run.instances) {
+		release_state(instance->job, instance->whole);
+		release_state(instance->job, instance->part);
+		free(instance->whole);
+		free(instance->part);
+	}
+	model_destroy(run.model);
+	vec_free(&run.instances);
+	return status;
+}

@@ -1,0 +1,139 @@
+/* Reading a syscall from a thread's registers: which it is, and what it acts on. x86-64. */
+#pragma once
+
+#include "bpf/ring.h"
+
+struct call {
+	__u64 a; /* as in EVENT_SYSCALL_ENTER */
+	__u64 b;
+};
+
+static __always_inline bool is_compat(struct task_struct *task)
+{
+	return task->thread_info.status & TS_COMPAT;
+}
+
+static __always_inline __u32 syscall_id(__u64 number, bool compat)
+{
+	return (number < SYSCALL_INVALID ? number : SYSCALL_INVALID) |
+	       (compat ? SYSCALL_COMPAT : 0);
+}
+
+/* The 64-bit syscall instruction copies ip to cx, which saves most calls a look at the task. */
+static __always_inline __u32 entering_syscall_id(const struct pt_regs *regs, __u64 number)
+{
+	return syscall_id(number, regs->cx != regs->ip && is_compat(bpf_get_current_task_btf()));
+}
+
+static __always_inline __u8 role_of(__u64 id)
+{
+	asm volatile("" : "+r"(id));
+	return config.roles[id & (SYSCALL_IDS - 1)];
+}
+
+static __always_inline __u64 first_argument(const struct pt_regs *regs, __u32 id)
+{
+	__u64 narrow = (__u32)regs->bx;
+	__u64 wide = regs->di;
+
+	asm volatile("" : "+r"(narrow), "+r"(wide));
+	return id & SYSCALL_COMPAT ? narrow : wide;
+}
+
+static __always_inline __u64 second_argument(const struct pt_regs *regs, __u32 id)
+{
+	__u64 narrow = (__u32)regs->cx;
+	__u64 wide = regs->si;
+
+	asm volatile("" : "+r"(narrow), "+r"(wide));
+	return id & SYSCALL_COMPAT ? narrow : wide;
+}
+
+/* Where the kernel can give an address a type, its fields are plain loads instead of calls. */
+#define TYPED(type, address)                                                                       \
+	(config.can_cast ? (type *)bpf_rdonly_cast(address, bpf_core_type_id_kernel(type))         \
+			 : (type *)(address))
+#define FIELD(pointer, field) (config.can_cast ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
+static __always_inline void *file_of(struct task_struct *task, __u32 fd)
+{
+	struct fdtable *table = task->files->fdt;
+	void *file = NULL;
+
+	if (fd < table->max_fds)
+		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
+	return file;
+}
+
+static __always_inline enum fd_kind socket_kind(const struct sock *sock)
+{
+	__u16 family = FIELD(sock, __sk_common.skc_family);
+
+	if (family == AF_UNIX)
+		return FD_UNIX;
+	if (family != AF_INET && family != AF_INET6)
+		return FD_SOCKET;
+	__u16 type = FIELD(sock, sk_type);
+
+	if (type == SOCK_STREAM)
+		return FD_TCP;
+	return type == SOCK_DGRAM ? FD_UDP : FD_SOCKET;
+}
+
+static __always_inline enum fd_kind inode_kind(__u32 format)
+{
+	if (format == S_IFREG || format == S_IFDIR)
+		return FD_FILE;
+	if (format == S_IFIFO)
+		return FD_PIPE;
+	if (format == S_IFBLK)
+		return FD_BLOCK;
+	return format == S_IFCHR ? FD_DEVICE : FD_OTHER;
+}
+
+static __always_inline struct call describe_fd(struct task_struct *task, __u32 fd)
+{
+	void *address = file_of(task, fd);
+
+	if (!address)
+		return (struct call){fd, 0};
+	const struct file *file = TYPED(struct file, address);
+	const struct inode *inode = FIELD(file, f_inode);
+	__u32 format = FIELD(inode, i_mode) & S_IFMT;
+
+	if (format != S_IFSOCK)
+		return (struct call){fd | (__u64)inode_kind(format) << 32, FIELD(inode, i_ino)};
+	const struct socket *socket = BPF_CORE_READ(file, private_data);
+	const struct sock *sock = BPF_CORE_READ(socket, sk);
+
+	return (struct call){fd | (__u64)socket_kind(TYPED(struct sock, sock)) << 32, id_of(sock)};
+}
+
+static __always_inline struct call describe_call(struct task_struct *task,
+						 const struct pt_regs *regs, __u32 id)
+{
+	__u8 role = role_of(id);
+
+	if (role >= ROLE_FIRST_FD)
+		return describe_fd(task, first_argument(regs, id));
+	if (role == ROLE_FUTEX)
+		return (struct call){(__u32)second_argument(regs, id), first_argument(regs, id)};
+	return (struct call){0, 0};
+}
+
+/* The WAIT_* word of any thread. call, unless NULL, gets the details and adds the fd's kind. */
+static __always_inline __u64 wait_of(struct task_struct *task, struct call *call)
+{
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+
+	/* ax keeps this value from the entry until the call has its result. */
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER) || (long)regs->orig_ax < 0 ||
+	    (long)regs->ax != -ENOSYS)
+		return 0;
+	__u32 id = syscall_id(regs->orig_ax, is_compat(task));
+
+	if (!call)
+		return WAIT_MAKE(id, FD_NONE);
+	*call = describe_call(task, regs, id);
+	return WAIT_MAKE(id, call->a >> 32);
+}

@@ -1,0 +1,136 @@
+/* The few kernel types and constants that the recorder uses. CO-RE finds the real offsets. */
+#pragma once
+
+#include <stdbool.h>
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#define RELOCATED __attribute__((preserve_access_index))
+
+enum { TASK_UNINTERRUPTIBLE = 0x2, TASK_DEAD = 0x80, TASK_NOLOAD = 0x400 };
+enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+enum { TS_COMPAT = 0x2, ENOSYS = 38 };
+enum { TIMER_SOFTIRQ = 1, NET_TX_SOFTIRQ, NET_RX_SOFTIRQ, BLOCK_SOFTIRQ, HRTIMER_SOFTIRQ = 8 };
+enum { S_IFIFO = 0x1000, S_IFCHR = 0x2000, S_IFDIR = 0x4000, S_IFBLK = 0x6000 };
+enum { S_IFREG = 0x8000, S_IFSOCK = 0xc000, S_IFMT = 0xf000 };
+enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, SOCK_DGRAM = 2 };
+
+struct pt_regs {
+	unsigned long ax, bx, cx, dx, si, di, bp, sp, ip, r8, r9, r10, orig_ax;
+} RELOCATED;
+
+struct thread_info {
+	__u32 status;
+	__u32 cpu;
+} RELOCATED;
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+} RELOCATED;
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+} RELOCATED;
+
+struct kernfs_node {
+	__u64 id;
+} RELOCATED;
+
+struct cgroup_subsys_state {
+	struct cgroup_subsys_state *parent;
+} RELOCATED;
+
+/* self is its first member, so the parent's state is also the parent. */
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+} RELOCATED;
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+} RELOCATED;
+
+struct cfs_rq {
+	int throttle_count;
+} RELOCATED;
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+} RELOCATED;
+
+struct sock_common {
+	unsigned short skc_family;
+} RELOCATED;
+
+struct sock {
+	struct sock_common __sk_common;
+	__u16 sk_type;
+} RELOCATED;
+
+struct socket {
+	struct sock *sk;
+} RELOCATED;
+
+struct inode {
+	unsigned short i_mode;
+	unsigned long i_ino;
+} RELOCATED;
+
+struct file {
+	struct inode *f_inode;
+	void *private_data;
+} RELOCATED;
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+} RELOCATED;
+
+struct files_struct {
+	struct fdtable *fdt;
+} RELOCATED;
+
+struct task_struct {
+	struct thread_info thread_info;
+	unsigned int __state;
+	unsigned int flags;
+	int on_cpu;
+	int exit_state;
+	unsigned int in_iowait : 1;
+	int pagefault_disabled;
+	int pid;
+	int tgid;
+	char comm[16];
+	bool throttled;
+	struct sched_entity se;
+	struct task_struct *real_parent;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct css_set *cgroups;
+	struct files_struct *files;
+} RELOCATED;
+
+/* Before 5.16. */
+struct task_struct___with_cpu {
+	unsigned int cpu;
+} RELOCATED;
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+} RELOCATED;
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+} RELOCATED;
+
+extern void bpf_preempt_disable(void) __ksym __weak;
+extern void bpf_preempt_enable(void) __ksym __weak;
+extern void *bpf_rdonly_cast(const void *address, __u32 type_id) __ksym __weak;

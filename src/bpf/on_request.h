@@ -1,0 +1,119 @@
+/* The programs that user space runs itself, to learn the state that no event has told it. */
+#pragma once
+
+#include "bpf/calls.h"
+#include "bpf/tasks.h"
+
+/* The processes to trace, by visible pid. It is emptied after the first roll call. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u8);
+} target_pids SEC(".maps");
+
+SEC("raw_tp")
+int identify_self(void *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	self.level = BPF_CORE_READ(pid, level);
+	const struct upid *upid = upid_at(pid, self.level);
+
+	self.pid_namespace = BPF_CORE_READ(upid, ns);
+	self.tgid = task->tgid;
+	return 0;
+}
+
+/* Run on each CPU in turn: reopens its ring, and says who is there. */
+SEC("raw_tp")
+int sync_cpu(void *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct cpu_page *page = this_page();
+
+	if (!page)
+		return 0;
+	if (page->is_dropping || page->dropped) {
+		/* This fits in the margin, as the record that began the loss did. */
+		__u64 *record = ring_take(page, 16);
+
+		record[1] = __sync_lock_test_and_set(&page->dropped, 0);
+		ring_commit(record, RECORD_HEAD(bpf_ktime_get_ns(), EVENT_LOSS_END, 1, 0));
+		page->is_dropping = false;
+	}
+	set_current(page, event_tid(task, traced(page, task)));
+	emit(page, EVENT_CPU, 0, 2, page->tid, page->is_traced ? wait_of(task, NULL) : 0);
+	return 0;
+}
+
+/* hookline and what it starts are left out, except for a command that is the target. */
+static __always_inline bool is_candidate(const struct task_struct *task)
+{
+	for (int depth = 0; depth < MAX_DEPTH; depth++) {
+		int tgid = BPF_CORE_READ(task, tgid);
+
+		if (tgid == self.tgid)
+			return false;
+		if (!tgid)
+			break;
+		if (config.mode == TARGET_PROCESSES) {
+			__u32 pid = visible_pid(task);
+
+			if (bpf_map_lookup_elem(&target_pids, &pid))
+				return true;
+		}
+		task = BPF_CORE_READ(task, real_parent);
+	}
+	return config.mode != TARGET_PROCESSES;
+}
+
+/* Two records as a ring would hold them. */
+struct roll_entry {
+	__u64 thread_head;
+	__u64 news;
+	struct thread_record thread;
+	__u64 state_head;
+	__u64 tid;
+	struct state_record state;
+};
+
+/* Adopts the target's threads and lists them. It bypasses the rings, so it cannot overflow one. */
+SEC("iter/task")
+int roll_call(struct bpf_iter__task *iterator)
+{
+	struct task_struct *task = iterator->task;
+	struct cpu_page *page = this_page();
+
+	if (!task || !page || task->exit_state)
+		return 0;
+	struct task_state *state = state_of(task);
+
+	if (!state && is_candidate(BPF_CORE_READ(iterator, task)))
+		state = adopt(page, task);
+	if (!state || !state->is_traced)
+		return 0;
+	/* The time comes first, so that an event that overtakes this look is also later than it. */
+	__u64 time_ns = bpf_ktime_get_ns();
+	struct call call = {0};
+	struct roll_entry entry = {
+		.thread_head = RECORD_HEAD(time_ns, EVENT_THREAD, 1, sizeof(entry.thread)),
+		.news = THREAD_SEEN,
+		.state_head = RECORD_HEAD(time_ns, EVENT_THREAD_STATE, 1, sizeof(entry.state)),
+		.tid = state->tid,
+		.state.cpu = cpu_of(task),
+	};
+
+	describe_task(task, state->tid, &entry.thread);
+	entry.state.flags = sleep_flags(task);
+	entry.state.wait = wait_of(task, &call);
+	entry.state.syscall_a = call.a;
+	entry.state.syscall_b = call.b;
+	/* The state of a thread on a CPU changes as it is read: sync_cpu gives that one. */
+	if (BPF_CORE_READ_BITFIELD(task, on_cpu))
+		bpf_seq_write(iterator->meta->seq, &entry, offsetof(struct roll_entry, state_head));
+	else
+		bpf_seq_write(iterator->meta->seq, &entry, sizeof(entry));
+	return 0;
+}

@@ -1,0 +1,133 @@
+/* Context switches, wakeups and migrations. */
+#pragma once
+
+#include "bpf/calls.h"
+#include "bpf/tasks.h"
+
+enum { WATCHED_SWITCHES = 256 };
+
+/* A traced thread now waits for this CPU, so for a while name whoever runs there instead. */
+static __always_inline void watch_cpu(struct cpu_page *page)
+{
+	if (page && page->watched_switches < WATCHED_SWITCHES / 2)
+		page->watched_switches = WATCHED_SWITCHES;
+}
+
+static __always_inline __u32 arriving_tid(struct cpu_page *page, struct task_struct *next)
+{
+	struct task_state *state = next->pid ? traced(page, next) : NULL;
+
+	/* A dead leader whose id has gone to the thread that called exec. */
+	if (state && next->exit_state && state->kernel_tid != (__u32)next->pid)
+		return TID_OTHER;
+	return event_tid(next, state);
+}
+
+static __always_inline void switch_from_traced(struct cpu_page *page, struct task_struct *prev,
+					       bool preempt, __u64 tids)
+{
+	__u32 flags = preempt ? throttle_flag(prev) : sleep_flags(prev);
+	__u64 wait = 0;
+	struct call call;
+
+	if (!(flags & SCHED_SLEEPS))
+		watch_cpu(page);
+	if (records(EVENTS_REASONS) && flags & SCHED_SLEEPS)
+		wait = wait_of(prev, &call);
+	else if (records(EVENTS_SYSCALLS))
+		wait = wait_of(prev, NULL);
+	emit(page, EVENT_SWITCH, flags, 2, tids, wait);
+}
+
+static __always_inline void switch_from_untraced(struct cpu_page *page, struct task_struct *prev,
+						 __u64 tids)
+{
+	bool involves_idle = !prev->pid || tids >> 32 == TID_IDLE;
+	bool is_named =
+		prev->pid && records(EVENTS_SCHED) && (page->is_traced || page->watched_switches);
+
+	if (is_named) {
+		if (!page->is_traced)
+			page->watched_switches--;
+		announce_stranger(page, prev);
+	}
+	if (is_named || page->is_traced ||
+	    (involves_idle && (records(EVENTS_IDLE) || page->watched_switches)))
+		emit(page, EVENT_SWITCH, is_named ? SCHED_STRANGER : 0, 1, tids, 0);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	struct cpu_page *page = this_page();
+
+	if (!page)
+		return 0;
+	struct task_state *leaving = prev->pid ? traced(page, prev) : NULL;
+	__u32 next_tid = arriving_tid(page, next);
+	__u64 tids = event_tid(prev, leaving) | (__u64)next_tid << 32;
+
+	set_current(page, next_tid);
+	page->hard_context = page->soft_context = 0;
+	if (leaving)
+		switch_from_traced(page, prev, preempt, tids);
+	else
+		switch_from_untraced(page, prev, tids);
+	return 0;
+}
+
+static __always_inline enum waker_context waker_context(const struct cpu_page *page,
+							struct task_struct *woken)
+{
+	enum waker_context context = page->hard_context ? page->hard_context : page->soft_context;
+
+	if (!records(EVENTS_REASONS))
+		return WAKER_UNKNOWN;
+	if (!context)
+		context = page->tid == TID_IDLE ? WAKER_INTERRUPT : WAKER_THREAD;
+	/* Many disk drivers complete a request in their own interrupt or an inter-processor one. */
+	if (context == WAKER_INTERRUPT && BPF_CORE_READ_BITFIELD(woken, in_iowait))
+		return WAKER_DISK;
+	return context;
+}
+
+static __always_inline void emit_wake(struct cpu_page *page, struct task_struct *woken, __u32 tid)
+{
+	__u32 flags = waker_context(page, woken);
+	__u32 cpu = cpu_of(woken);
+
+	if (flags == WAKER_THREAD && !page->is_traced) {
+		announce_stranger(page, bpf_get_current_task_btf());
+		flags |= SCHED_STRANGER;
+	}
+	/* Newer kernels throttle a thread only on its way back to user code. */
+	if (!bpf_core_field_exists(woken->throttled))
+		flags |= throttle_flag(woken);
+	watch_cpu(page_of(cpu));
+	emit(page, EVENT_WAKE, flags, 2, tid | (__u64)page->tid << 32, cpu);
+}
+
+/* sched_waking, unlike sched_wakeup, always runs in the waker's context. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *woken)
+{
+	struct cpu_page *page = this_page();
+	struct task_state *state = page ? traced(page, woken) : NULL;
+
+	if (state)
+		emit_wake(page, woken, state->tid);
+	return 0;
+}
+
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(on_migrate, struct task_struct *task, int cpu)
+{
+	struct task_state *state = state_of(task);
+	struct cpu_page *page = this_page();
+
+	if (!page || !state || !state->is_traced || cpu_of(task) == (__u32)cpu)
+		return 0;
+	watch_cpu(page_of(cpu));
+	emit(page, EVENT_MIGRATE, 0, 2, state->tid, cpu);
+	return 0;
+}

@@ -1,0 +1,84 @@
+/* Page faults and contention for kernel locks. */
+#pragma once
+
+#include "bpf/tasks.h"
+
+enum { X86_FAULT_WRITE = 2, PAGE_BYTES = 4096 };
+
+static __always_inline void emit_fault(struct cpu_page *page, __u64 address, __u64 code,
+				       __u32 flags)
+{
+	emit(page, EVENT_FAULT_ENTER, flags | (code & X86_FAULT_WRITE ? FAULT_WRITE : 0), 1,
+	     address & ~(PAGE_BYTES - 1ULL), 0);
+}
+
+SEC("raw_tp")
+int BPF_PROG(on_user_fault, __u64 address, void *regs, __u64 code)
+{
+	struct cpu_page *page = traced_page();
+
+	if (page)
+		emit_fault(page, address, code, 0);
+	return 0;
+}
+
+SEC("raw_tp")
+int BPF_PROG(on_kernel_fault, __u64 address, void *regs, __u64 code)
+{
+	struct cpu_page *page = traced_page();
+
+	if (!page || (__s64)address < PAGE_BYTES || page->hard_context || page->soft_context)
+		return 0;
+	/* With faults disabled the access just fails: nothing is handled, and no end follows. */
+	if (!bpf_get_current_task_btf()->pagefault_disabled)
+		emit_fault(page, address, code, FAULT_IN_KERNEL);
+	return 0;
+}
+
+/* No tracepoint marks a fault's end, but the software events that count faults fire there. */
+static __always_inline int end_fault(__u32 flags)
+{
+	struct cpu_page *page = traced_page();
+
+	if (page)
+		emit(page, EVENT_FAULT_EXIT, flags, 0, 0, 0);
+	return 0;
+}
+
+SEC("perf_event")
+int on_minor_done(void *sample)
+{
+	return end_fault(0);
+}
+
+SEC("perf_event")
+int on_major_done(void *sample)
+{
+	return end_fault(FAULT_MAJOR);
+}
+
+/* A lock taken in an interrupt is no wait of the thread that was interrupted. */
+static __always_inline int emit_lock(__u64 kind, __u32 flags, const void *lock)
+{
+	struct cpu_page *page = traced_page();
+
+	if (!page || page->hard_context ||
+	    (page->soft_context && page->soft_context != WAKER_THREAD))
+		return 0;
+	pin();
+	emit(page, kind, flags & 0xff, 1, id_of(lock), 0);
+	unpin();
+	return 0;
+}
+
+SEC("raw_tp")
+int BPF_PROG(on_lock_begin, void *lock, __u32 flags)
+{
+	return emit_lock(EVENT_LOCK_BEGIN, flags, lock);
+}
+
+SEC("raw_tp")
+int BPF_PROG(on_lock_end, void *lock)
+{
+	return emit_lock(EVENT_LOCK_END, 0, lock);
+}

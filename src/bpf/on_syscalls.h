@@ -1,0 +1,39 @@
+/* Syscall entry and exit: the hottest hooks. */
+#pragma once
+
+#include "bpf/calls.h"
+#include "bpf/tasks.h"
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
+{
+	struct cpu_page *page = traced_page();
+
+	if (!page)
+		return 0;
+	__u32 id = entering_syscall_id(regs, number);
+
+	pin();
+	if (role_of(id) < ROLE_FUTEX) {
+		emit(page, EVENT_SYSCALL_ENTER, id, 0, 0, 0);
+	} else {
+		struct call call = describe_call(bpf_get_current_task_btf(), regs, id);
+
+		emit(page, EVENT_SYSCALL_ENTER, id, 2, call.a, call.b);
+	}
+	unpin();
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_sys_exit, struct pt_regs *regs, long result)
+{
+	struct cpu_page *page = traced_page();
+
+	if (!page)
+		return 0;
+	pin();
+	emit(page, EVENT_SYSCALL_EXIT, 0, 1, result, 0);
+	unpin();
+	return 0;
+}

@@ -1,0 +1,9 @@
+/* The kernel side of the recorder. capture/hooks.c says which program attaches where, and when. */
+#include "bpf/on_irqs.h"
+#include "bpf/on_request.h"
+#include "bpf/on_sched.h"
+#include "bpf/on_stalls.h"
+#include "bpf/on_syscalls.h"
+#include "bpf/on_threads.h"
+
+char LICENSE[] SEC("license") = "GPL";

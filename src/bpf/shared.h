@@ -1,0 +1,249 @@
+/*
+ * What the kernel side and user space agree on. The events' numbers and fields are also the file
+ * format (docs/format.md): never change one, only add. A payload may grow at its end.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+/* The groups of events. An analysis names those it needs, and only their hooks are attached. */
+enum event_group {
+	EVENTS_THREADS = 1 << 0, /* births, deaths, names and switches; always on */
+	EVENTS_SCHED = 1 << 1,	 /* wakeups and migrations */
+	EVENTS_REASONS = 1 << 2, /* what a thread waits in, and the context of its waker */
+	EVENTS_SYSCALLS = 1 << 3,
+	EVENTS_IRQS = 1 << 4,
+	EVENTS_FAULTS = 1 << 5,
+	EVENTS_IDLE = 1 << 6, /* when CPUs go idle, whoever ran before */
+	EVENTS_MAPPINGS = 1 << 7,
+	EVENTS_STACKS = 1 << 8,
+	EVENTS_SAMPLES = 1 << 9,
+	EVENTS_SOCKETS = 1 << 10,
+	EVENTS_TCP = 1 << 11,
+	EVENTS_BLOCK = 1 << 12,
+	EVENTS_URING = 1 << 13,
+	EVENTS_EXECS = 1 << 14,
+	EVENTS_ARGS = 1 << 15,
+	EVENTS_FUNCTIONS = 1 << 16,
+	EVENTS_MARKS = 1 << 17,
+	EVENTS_COUNTERS = 1 << 18,
+	EVENTS_MEMORY = 1 << 19,
+};
+
+/*
+ * An event has a time, a CPU and three fields: aux, a and b. From EVENT_FIRST_PAYLOAD on, it has a
+ * and a payload instead. One that names no thread is about the thread on its CPU.
+ */
+enum event_kind {
+	EVENT_SYSCALL_ENTER = 1, /* aux syscall id; a, b by its role: see enum syscall_role */
+	EVENT_SYSCALL_EXIT = 2,	 /* a result */
+	EVENT_SWITCH = 3,    /* aux enum sched_flag; a previous tid | next << 32; b its WAIT_* */
+	EVENT_WAKE = 4,	     /* aux enum waker_context | flags; a tid | waker << 32; b its CPU */
+	EVENT_MIGRATE = 5,   /* a tid; b the new CPU */
+	EVENT_IRQ_ENTER = 6, /* a interrupt id */
+	EVENT_IRQ_EXIT = 7,
+	EVENT_FAULT_ENTER = 8, /* aux enum fault_flag; a the page's address */
+	EVENT_FAULT_EXIT = 9,  /* aux FAULT_MAJOR or 0 */
+	EVENT_LOCK_BEGIN = 10, /* aux enum lock_flag; a lock id */
+	EVENT_LOCK_END = 11,   /* a lock id */
+	EVENT_SIGNAL = 12,     /* a the signal being delivered */
+	EVENT_EXEC = 13,       /* a the tid before; b the tid after */
+	EVENT_LEAVE = 14,      /* a tid, alive but no longer in the target */
+	EVENT_CPU = 15,	       /* a the tid on the CPU; b its WAIT_* */
+	EVENT_LOSS_BEGIN = 16, /* the CPU's ring is full */
+	EVENT_LOSS_END = 17,   /* a events dropped */
+	EVENT_MISSED = 18,     /* aux enum miss_cause; a count */
+	EVENT_ROLL_CALL = 19,  /* every thread alive has had an EVENT_THREAD since the time a */
+	/* Made by sources and never stored. */
+	EVENT_TICK = 62, /* only says that time has come this far */
+	EVENT_GAP = 63,	 /* a events, of any CPU, are missing until the keyframe that follows */
+
+	EVENT_FIRST_PAYLOAD = 64,
+	EVENT_INFO = 64,	 /* struct trace_info */
+	EVENT_NAME = 65,	 /* a enum name_space << 56 | id; the text */
+	EVENT_THREAD = 66,	 /* a enum thread_news; struct thread_record */
+	EVENT_THREAD_STATE = 67, /* a tid; struct state_record */
+	EVENT_STRANGER = 68,	 /* struct thread_record of the untraced thread on the CPU */
+	EVENT_MAPPING = 69,	 /* a pid; struct mapping_record, then the path */
+	EVENT_KINDS = 128,
+};
+
+#define TID_IDLE 0U
+#define TID_OTHER 0xffffffffU /* an untraced thread */
+
+/* A syscall id is its number, plus SYSCALL_COMPAT if it is from the 32-bit table. */
+enum { SYSCALL_INVALID = 1023, SYSCALL_COMPAT = 1024, SYSCALL_IDS = 2048 };
+
+enum syscall_role {
+	ROLE_NONE,
+	ROLE_POLL,
+	ROLE_SLEEP,
+	ROLE_CHILD,
+	ROLE_DISK,
+	ROLE_SIGRETURN,
+	ROLE_FUTEX_OTHER,
+	ROLE_FUTEX, /* a the operation; b the address */
+	/* From here on, a is the descriptor | enum fd_kind << 32, and b its socket id or inode. */
+	ROLE_FIRST_FD,
+	ROLE_FD = ROLE_FIRST_FD,
+	ROLE_READ,
+	ROLE_WRITE,
+	ROLE_SYNC,
+};
+
+enum fd_kind {
+	FD_NONE,
+	FD_FILE,
+	FD_BLOCK,
+	FD_PIPE,
+	FD_DEVICE,
+	FD_OTHER, /* eventfd, timerfd and the like */
+	FD_FIRST_SOCKET,
+	FD_SOCKET = FD_FIRST_SOCKET, /* none of the next three */
+	FD_TCP,
+	FD_UDP,
+	FD_UNIX,
+};
+
+/* Where a thread is, in one word: its syscall id + 1 (or 0), and that call's enum fd_kind. */
+#define WAIT_MAKE(syscall, fd_kind) ((__u64)((syscall) + 1) | (__u64)(fd_kind) << 16)
+#define WAIT_SYSCALL(word) ((int)((word)&0xffff) - 1)
+#define WAIT_FD_KIND(word) ((word) >> 16 & 0xff)
+
+/* The first five describe the thread that leaves the CPU. */
+enum sched_flag {
+	SCHED_SLEEPS = 1 << 0,
+	SCHED_UNINTERRUPTIBLE = 1 << 1,
+	SCHED_IO_WAIT = 1 << 2,
+	SCHED_DEAD = 1 << 3,
+	SCHED_THROTTLED = 1 << 4, /* by its cgroup's quota; in EVENT_WAKE, the one woken is */
+	SCHED_STRANGER = 1 << 5,  /* it, or the waker, is the CPU's last EVENT_STRANGER */
+	SCHED_RUNNING = 1 << 6,	  /* in a state_record: it is on its CPU */
+};
+
+enum waker_context {
+	WAKER_UNKNOWN,
+	WAKER_THREAD, /* also a softirq that delivers what the thread itself just sent */
+	WAKER_TIMER,
+	WAKER_DISK,
+	WAKER_NETWORK,
+	WAKER_INTERRUPT,
+	WAKER_CONTEXTS,
+	WAKER_CONTEXT_MASK = 0xf,
+};
+
+/* An interrupt id is one of these classes plus a number within it. */
+enum irq_id {
+	IRQ_DEVICE = 1 << 24,
+	IRQ_SOFT = 2 << 24,
+	IRQ_CPU = 3 << 24,
+	IRQ_TIMER = IRQ_CPU,
+	IRQ_RESCHEDULE,
+	IRQ_CALL,
+	IRQ_WORK,
+	IRQ_NMI,
+	IRQ_OTHER,
+	IRQ_NUMBER_MASK = IRQ_DEVICE - 1,
+};
+
+enum fault_flag { FAULT_WRITE = 1, FAULT_IN_KERNEL = 2, FAULT_MAJOR = 4 };
+
+/* The kernel's own LCB_F_ values. */
+enum lock_flag { LOCK_SPIN = 1, LOCK_READER = 2, LOCK_WRITER = 4, LOCK_MUTEX = 32 };
+
+enum miss_cause {
+	MISS_NESTED,	/* the kernel skipped a hook that fired inside itself */
+	MISS_NO_MEMORY, /* a map was full or an allocation failed */
+	MISS_MAPPINGS,	/* the ring of mappings was full */
+	MISS_CAUSES,
+};
+
+enum thread_news { THREAD_SEEN, THREAD_BORN, THREAD_CHANGED };
+
+enum { COMM_BYTES = 16 };
+
+/* Ids are those of hookline's PID namespace; a thread outside it has zeros. */
+struct thread_record {
+	__u32 tid;
+	__u32 pid;
+	__u32 parent_pid;
+	__u32 is_kernel; /* it never runs user code */
+	__u64 cgroup_id;
+	char comm[COMM_BYTES];
+};
+
+struct state_record {
+	__u32 flags; /* enum sched_flag */
+	__u32 cpu;
+	__u64 wait;	 /* WAIT_* */
+	__u64 syscall_a; /* as in EVENT_SYSCALL_ENTER */
+	__u64 syscall_b;
+	/* Only keyframes know the rest. */
+	__u64 lock_id;
+	__u64 fault_address;
+	__u32 lock_flags;
+	__u32 fault_flags;
+	__u32 irqs[3]; /* the interrupts that it is inside, outermost first */
+	__u8 is_in_fault;
+	__u8 is_newborn;
+	__u8 reason_plus_one; /* enum block_reason + 1, or 0 to work it out */
+	__u8 is_mode_unknown;
+};
+
+/*
+ * The rest is between this binary's two sides, and free to change.
+ *
+ * A ring holds records of 64-bit words. The first, stored last, is never zero. Then come a and b
+ * as far as "words" says, or for a payload kind a and then aux bytes, padded to a word.
+ */
+#define RECORD_TIME_BITS 40
+#define RECORD_HEAD(time_ns, kind, words, aux)                                                     \
+	((__u64)(time_ns) << (64 - RECORD_TIME_BITS) | (__u64)(aux) << 9 | (words) << 7 | (kind))
+#define RECORD_KIND(head) ((head)&0x7f)
+#define RECORD_WORDS(head) ((head) >> 7 & 3)
+#define RECORD_AUX(head) ((head) >> 9 & 0x7fff)
+#define RECORD_TIME(head) ((head) >> (64 - RECORD_TIME_BITS))
+#define RECORD_PAYLOAD_SIZE(payload_bytes) (16 + (((payload_bytes) + 7) & ~7U))
+
+/* A record never wraps: it runs on into this much room after the ring's end. */
+enum { RECORD_MAX_BYTES = 8192 };
+/* Kept free for the writers that an interrupt catches between their check and their reservation. */
+enum { RING_MARGIN_BYTES = 4 * RECORD_MAX_BYTES };
+enum { RING_MAX_BYTES = 1 << 28 };
+
+/* The page before each CPU's ring. Each part has its own writer, and so its own cache lines. */
+struct cpu_page {
+	/* This CPU. */
+	__u64 head;
+	__u64 limit; /* how far head may go before tail is read again */
+	__u32 tid;   /* of the thread that runs */
+	__u8 is_traced;
+	__u8 records_irqs;
+	__u8 is_dropping;
+	__u8 hard_context; /* enum waker_context of the interrupt that runs, or 0 */
+	__u8 soft_context;
+	__u8 receive_origin; /* enum waker_context of whoever raised the network softirq */
+	__u32 receive_raiser;
+	__u64 stranger_key;
+	__u64 dropped;
+	__u64 failed_allocations;
+	/* Any CPU: how many more switches between untraced threads to name. */
+	__u32 watched_switches __attribute__((aligned(128)));
+	/* The reader. */
+	__u64 tail __attribute__((aligned(128)));
+} __attribute__((aligned(4096)));
+
+enum target_mode { TARGET_PROCESSES, TARGET_CGROUP, TARGET_ALL };
+
+/* Read-only to the programs, so the verifier removes the code that is switched off. */
+struct recorder_config {
+	__u32 groups; /* enum event_group */
+	__u32 mode;   /* enum target_mode */
+	__u64 cgroup_id;
+	__u64 ring_mask;
+	__u64 ring_usable_bytes;
+	__u64 address_key; /* hides the kernel addresses that serve as ids */
+	__u8 can_disable_preemption;
+	__u8 can_cast;
+	__u8 roles[SYSCALL_IDS]; /* enum syscall_role */
+};

@@ -1,0 +1,213 @@
+/* Which threads are traced, and the ids and names that they go by. */
+#pragma once
+
+#include "bpf/ring.h"
+
+enum { MAX_DEPTH = 32 };
+
+/*
+ * Kept for each thread that is traced or, with a cgroup as the target, could come to be. It is
+ * never created under the scheduler's locks, where an allocation could deadlock.
+ */
+struct task_state {
+	__u32 tid;	  /* as events give it; it changes only with an EVENT_EXEC */
+	__u32 kernel_tid; /* task->pid when tid was set */
+	__u64 cgroup;	  /* the one that is_traced was decided for */
+	bool is_traced;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct task_state);
+} task_states SEC(".maps");
+
+/* hookline itself. */
+struct {
+	struct pid_namespace *pid_namespace;
+	__u32 level;
+	int tgid;
+} self;
+
+static __always_inline const struct upid *upid_at(const struct pid *pid, __u64 level)
+{
+	return (const void *)pid + bpf_core_field_offset(pid->numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+/* The id in hookline's PID namespace, or 0 if it has none. */
+static __always_inline __u32 visible_tid(const struct task_struct *task)
+{
+	if (!self.level)
+		return BPF_CORE_READ(task, pid);
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	if (BPF_CORE_READ(pid, level) < self.level)
+		return 0;
+	const struct upid *upid = upid_at(pid, self.level);
+
+	return BPF_CORE_READ(upid, ns) == self.pid_namespace ? BPF_CORE_READ(upid, nr) : 0;
+}
+
+static __always_inline __u32 visible_pid(const struct task_struct *task)
+{
+	return visible_tid(BPF_CORE_READ(task, group_leader));
+}
+
+static __always_inline void describe_task(struct task_struct *task, __u32 tid,
+					  struct thread_record *record)
+{
+	record->tid = tid;
+	record->pid = visible_pid(task);
+	record->parent_pid = visible_pid(task->real_parent);
+	record->is_kernel = !!(task->flags & (PF_KTHREAD | PF_IO_WORKER));
+	record->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+	__builtin_memset(record->comm, 0, sizeof(record->comm));
+	bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), task->comm);
+}
+
+static __always_inline void announce(struct cpu_page *page, struct task_struct *task, __u32 tid,
+				     enum thread_news news)
+{
+	struct thread_record record;
+
+	describe_task(task, tid, &record);
+	emit_payload(page, EVENT_THREAD, news, &record, sizeof(record));
+}
+
+/* Names the untraced thread on this CPU, unless it was the last one named here. */
+static __always_inline void announce_stranger(struct cpu_page *page, struct task_struct *task)
+{
+	const __u64 *comm = (const __u64 *)task->comm;
+	__u64 key = ((__u64)task->pid * 0x9e3779b97f4a7c15 ^ comm[0]) * 31 + comm[1];
+	struct thread_record record;
+
+	if (page->stranger_key == key)
+		return;
+	describe_task(task, visible_tid(task), &record);
+	if (emit_payload(page, EVENT_STRANGER, 0, &record, sizeof(record)))
+		page->stranger_key = key;
+}
+
+static __always_inline bool is_in_target_cgroup(struct task_struct *task)
+{
+	const struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+	for (int depth = 0; depth < MAX_DEPTH && cgroup; depth++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == config.cgroup_id)
+			return true;
+		cgroup = (const void *)BPF_CORE_READ(cgroup, self.parent);
+	}
+	return false;
+}
+
+static __always_inline __u64 cgroup_of(struct task_struct *task)
+{
+	return task->cgroups->dfl_cgrp->kn->id;
+}
+
+static __always_inline struct task_state *state_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&task_states, task, NULL, 0);
+}
+
+static __always_inline struct task_state *adopt(struct cpu_page *page, struct task_struct *task)
+{
+	struct task_state fresh = {
+		.tid = visible_tid(task),
+		.kernel_tid = task->pid,
+		.cgroup = cgroup_of(task),
+		.is_traced = config.mode != TARGET_CGROUP || is_in_target_cgroup(task),
+	};
+	struct task_state *state =
+		bpf_task_storage_get(&task_states, task, &fresh, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!state)
+		__sync_fetch_and_add(&page->failed_allocations, 1);
+	return state;
+}
+
+/* Notices that a thread has moved into or out of the target cgroup. */
+static __always_inline void follow_cgroup(struct cpu_page *page, struct task_struct *task,
+					  struct task_state *state)
+{
+	if (config.mode != TARGET_CGROUP || state->cgroup == cgroup_of(task))
+		return;
+	bool was_traced = state->is_traced;
+
+	state->cgroup = cgroup_of(task);
+	state->is_traced = is_in_target_cgroup(task);
+	if (state->is_traced)
+		announce(page, task, state->tid, THREAD_SEEN);
+	else if (was_traced)
+		emit(page, EVENT_LEAVE, 0, 1, state->tid, 0);
+}
+
+/* Returns NULL unless the thread is traced. */
+static __always_inline struct task_state *traced(struct cpu_page *page, struct task_struct *task)
+{
+	struct task_state *state = state_of(task);
+
+	if (!state)
+		return NULL;
+	follow_cgroup(page, task, state);
+	return state->is_traced ? state : NULL;
+}
+
+/* The tid that events give a thread whose state, if it is traced, is this. */
+static __always_inline __u32 event_tid(struct task_struct *task, const struct task_state *state)
+{
+	if (state)
+		return state->tid;
+	return task->pid ? TID_OTHER : TID_IDLE;
+}
+
+/* Decides once, for every hook that follows on this CPU, whether it has anything to record. */
+static __always_inline void set_current(struct cpu_page *page, __u32 tid)
+{
+	page->tid = tid;
+	page->is_traced = tid != TID_OTHER && tid != TID_IDLE;
+	page->records_irqs = records(EVENTS_IRQS) && (page->is_traced || config.mode == TARGET_ALL);
+}
+
+/* This CPU's page if the thread on it is traced, else NULL. */
+static __always_inline struct cpu_page *traced_page(void)
+{
+	struct cpu_page *page = this_page();
+
+	return page && page->is_traced ? page : NULL;
+}
+
+static __always_inline __u32 cpu_of(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->thread_info.cpu))
+		return task->thread_info.cpu;
+	return ((struct task_struct___with_cpu *)task)->cpu;
+}
+
+static __always_inline __u32 throttle_flag(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->throttled))
+		return task->throttled ? SCHED_THROTTLED : 0;
+	if (bpf_core_field_exists(task->se.cfs_rq->throttle_count))
+		return task->se.cfs_rq->throttle_count ? SCHED_THROTTLED : 0;
+	return 0;
+}
+
+/* How a thread that is not being preempted leaves its CPU. */
+static __always_inline __u32 sleep_flags(struct task_struct *task)
+{
+	__u32 state = task->__state;
+	__u32 flags = SCHED_SLEEPS;
+
+	if (!state)
+		return throttle_flag(task);
+	if (state & TASK_DEAD)
+		flags |= SCHED_DEAD;
+	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+		flags |= SCHED_UNINTERRUPTIBLE;
+	if (BPF_CORE_READ_BITFIELD(task, in_iowait))
+		flags |= SCHED_IO_WAIT;
+	return flags;
+}

@@ -1,0 +1,148 @@
+#include "capture/checkup.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "capture/drain.h"
+#include "capture/live.h"
+#include "capture/loader.h"
+#include "capture/mapping_feed.h"
+
+static const struct column check_columns[] = {
+	{"name", "CHECK", CELL_TEXT},	 {"ok", NULL, CELL_BOOL},  {"status", "STATUS", CELL_TEXT},
+	{"detail", "DETAIL", CELL_TEXT}, {"fix", NULL, CELL_TEXT},
+};
+static const struct column verdict_columns[] = {
+	{"fixes", "To fix", CELL_LIST}, {"ready", NULL, CELL_BOOL}, {NULL, "", CELL_TEXT}};
+static const struct table_shape check_shape = {"checks", "", LAYOUT_GRID, COLUMNS(check_columns)};
+static const struct table_shape verdict_shape = {"", "", LAYOUT_FIELDS, COLUMNS(verdict_columns)};
+
+struct checkup {
+	struct table *checks;
+	struct strings fixes;
+	bool is_ready;
+};
+
+/* problem is NULL if all is well. */
+static bool add_check(struct checkup *checkup, const char *name, const char *detail,
+		      const struct error *problem, bool is_essential)
+{
+	table_put_text(checkup->checks, name);
+	table_put_int(checkup->checks, !problem);
+	table_put_text(checkup->checks, !problem ? "ok" : is_essential ? "FAILED" : "missing");
+	table_put_text(checkup->checks, problem ? problem->message : detail);
+	table_put_text(checkup->checks, problem ? problem->hint : "");
+	for (const char *line = problem ? problem->hint : ""; *line;) {
+		int length = (int)strcspn(line, "\n");
+
+		strings_add(&checkup->fixes, "%s: %.*s", name, length, line);
+		line += length + !!line[length];
+	}
+	checkup->is_ready &= !problem || !is_essential;
+	return !problem;
+}
+
+static bool run_check(struct checkup *checkup, const char *name, const char *detail,
+		      int (*check)(struct error *), bool is_essential)
+{
+	struct error err;
+
+	return add_check(checkup, name, detail, check(&err) < 0 ? &err : NULL, is_essential);
+}
+
+static void check_hook(struct checkup *checkup, const struct kernel_offer *offer,
+		       const struct hook *hook)
+{
+	bool is_present = kernel_has_tracepoint(offer, hook->tracepoint);
+	struct error err;
+
+	if (!is_present && hook->weight == HOOK_OPTIONAL)
+		return;
+	error_set(&err, "%s are not recorded", hook->gives);
+	error_hint(&err, "use a newer kernel, or one built with this tracepoint");
+	add_check(checkup, hook->tracepoint, hook->gives, is_present ? NULL : &err,
+		  hook->weight == HOOK_ESSENTIAL && hook->groups & EVENTS_THREADS);
+}
+
+static void check_hooks(struct checkup *checkup)
+{
+	struct kernel_offer offer;
+	struct strings done = {0};
+	struct error err;
+
+	if (kernel_offer_load(&offer, &err) < 0) {
+		add_check(checkup, "hooks", "", &err, true);
+		return;
+	}
+	for (const struct hook *hook = recorder_hooks; hook->program; hook++) {
+		if (hook->tracepoint && !strings_contain(&done, hook->tracepoint)) {
+			check_hook(checkup, &offer, hook);
+			strings_add(&done, "%s", hook->tracepoint);
+		}
+	}
+	strings_free(&done);
+	kernel_offer_free(&offer);
+}
+
+/* The real programs, loaded and attached. No thread is adopted, so none is traced. */
+static int check_loading(struct error *err)
+{
+	struct programs programs;
+	struct strings warnings = {0};
+	bool works = programs_open(&programs, EVENTS_DEFAULT, &warnings, err) == 0 &&
+		     drain_size_rings(&programs, libbpf_num_possible_cpus(), 4 * KIB, err) == 0 &&
+		     programs_load(&programs, err) == 0 && programs_attach(&programs, err) == 0;
+
+	programs_close(&programs);
+	strings_free(&warnings);
+	return works ? 0 : -1;
+}
+
+static int check_perf_events(struct error *err)
+{
+	struct mapping_feed feed = {0};
+	int status = mapping_feed_open(&feed, err);
+	char level[16];
+
+	mapping_feed_close(&feed);
+	if (status == 0)
+		return 0;
+	file_read_line("/proc/sys/kernel/perf_event_paranoid", level, sizeof(level));
+	error_set(err, "faults are not timed, and new code is not named: %s", err->message);
+	return error_hint(err, "run it with sudo, or set kernel.perf_event_paranoid (now %s) to 2",
+			  level);
+}
+
+bool checkup_run(struct result *result)
+{
+	struct checkup checkup = {result_add_table(result, &check_shape), .is_ready = true};
+	struct utsname system;
+
+	uname(&system);
+	loader_prepare();
+	add_check(&checkup, "kernel", system.release, NULL, false);
+	run_check(&checkup, "privileges", "CAP_BPF and CAP_PERFMON, or CAP_SYS_ADMIN",
+		  loader_check_privileges, true);
+	run_check(&checkup, "lockdown", "allows tracing", loader_check_lockdown, true);
+	bool has_btf = run_check(&checkup, "BTF", "the kernel describes its types",
+				 loader_check_btf, true);
+
+	if (checkup.is_ready) {
+		run_check(&checkup, "BPF programs", "the recorder loads and attaches",
+			  check_loading, true);
+		run_check(&checkup, "perf events", "the ends of faults, and mappings",
+			  check_perf_events, false);
+	}
+	if (has_btf)
+		check_hooks(&checkup);
+	struct table *verdict = result_add_table(result, &verdict_shape);
+
+	table_put_list(verdict, &checkup.fixes);
+	table_put_int(verdict, checkup.is_ready);
+	table_put_text(verdict, checkup.is_ready ? "hookline can record here."
+						 : "hookline cannot record here.");
+	strings_free(&checkup.fixes);
+	return checkup.is_ready;
+}

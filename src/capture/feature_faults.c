@@ -1,0 +1,49 @@
+/* The ends of page faults, which come from software perf events. */
+#include "capture/feature.h"
+
+struct faults {
+	bool has_no_ends;
+};
+
+static int attach_counter(struct live *live, uint64_t counter, const char *program,
+			  struct error *err)
+{
+	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+				       .size = sizeof(attr),
+				       .config = counter,
+				       .sample_period = 1};
+
+	return attach_sampler(&live->programs.attachments, programs_fd(&live->programs, program),
+			      &attr, err);
+}
+
+static int attach(struct live *live, void *state, struct error *err)
+{
+	struct error cause;
+
+	if (attach_counter(live, PERF_COUNT_SW_PAGE_FAULTS_MIN, "on_minor_done", &cause) == 0 &&
+	    attach_counter(live, PERF_COUNT_SW_PAGE_FAULTS_MAJ, "on_major_done", &cause) == 0)
+		return 0;
+	((struct faults *)state)->has_no_ends = true;
+	strings_add(&live->warnings,
+		    "page faults are counted but not timed: %s (see hookline doctor)",
+		    cause.message);
+	return 0;
+}
+
+static void on_fault(struct live *live, void *state, const struct event *event)
+{
+	live_pass(live, event);
+	if (((struct faults *)state)->has_no_ends)
+		live_pass(live, &(struct event){.time_ns = event->time_ns,
+						.cpu = event->cpu,
+						.kind = EVENT_FAULT_EXIT});
+}
+
+const struct feature faults_feature = {
+	.groups = EVENTS_FAULTS,
+	.state_bytes = sizeof(struct faults),
+	.attach = attach,
+	.kinds = {EVENT_FAULT_ENTER},
+	.on_event = on_fault,
+};

@@ -1,0 +1,13 @@
+/* The table of features. */
+#include "capture/feature.h"
+
+extern const struct feature roll_call_feature;
+extern const struct feature losses_feature;
+extern const struct feature names_feature;
+extern const struct feature faults_feature;
+extern const struct feature mappings_feature;
+
+const struct feature *const recorder_features[] = {
+	&roll_call_feature, &losses_feature,   &names_feature,
+	&faults_feature,    &mappings_feature, NULL,
+};

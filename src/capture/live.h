@@ -1,0 +1,27 @@
+/* The running kernel as a source of events. */
+#pragma once
+
+#include "capture/session.h"
+#include "trace/source.h"
+
+/* What `record` takes unless told otherwise. */
+#define EVENTS_DEFAULT                                                                             \
+	(EVENTS_THREADS | EVENTS_SCHED | EVENTS_REASONS | EVENTS_SYSCALLS | EVENTS_IRQS |          \
+	 EVENTS_FAULTS | EVENTS_IDLE | EVENTS_MAPPINGS)
+
+struct live_settings {
+	struct target_settings target;
+	uint32_t groups;     /* enum event_group */
+	uint64_t ring_bytes; /* per CPU; 0 picks a size */
+};
+
+struct live;
+
+/* Attaches the hooks and starts the measurement. The settings must outlive it. */
+struct live *live_start(const struct live_settings *settings, struct error *err);
+
+/* It gives a tick at least 10 times a second. It cannot seek, and live_close() closes it. */
+struct source *live_source(struct live *live);
+
+/* Returns the exit status that the measurement should have: see session_close(). */
+int live_close(struct live *live);

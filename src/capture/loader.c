@@ -1,0 +1,127 @@
+#include "capture/loader.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/units.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
+/* The end of libbpf's warnings, which is where a verifier's log gives its verdict. */
+static char recent_log[700];
+
+static int keep_message(enum libbpf_print_level level, const char *format, va_list args)
+{
+	if (level != LIBBPF_WARN)
+		return 0;
+	char *message = mem_vprintf(format, args);
+	char *joined = mem_printf("%s%s", recent_log, message);
+	size_t length = strlen(joined);
+
+	snprintf(recent_log, sizeof(recent_log), "%s",
+		 joined + length - min_u64(length, sizeof(recent_log) - 1));
+	free(joined);
+	free(message);
+	return 0;
+}
+
+void loader_prepare(void)
+{
+	recent_log[0] = '\0';
+	libbpf_set_print(keep_message);
+}
+
+static bool has_capability(unsigned capability)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+/* The first user namespace maps every id to itself. */
+static bool is_in_user_namespace(void)
+{
+	char line[80];
+
+	return file_read_line("/proc/self/uid_map", line, sizeof(line)) &&
+	       !strstr(line, "4294967295");
+}
+
+int loader_check_privileges(struct error *err)
+{
+	bool has_bpf = has_capability(CAP_BPF);
+	bool has_perfmon = has_capability(CAP_PERFMON);
+
+	if (!has_capability(CAP_SYS_ADMIN) && !(has_bpf && has_perfmon)) {
+		error_set(err, "missing %s%s%s", has_bpf ? "" : "CAP_BPF",
+			  has_bpf || has_perfmon ? "" : " and ", has_perfmon ? "" : "CAP_PERFMON");
+		return error_hint(err, "run it with sudo, or once: sudo hookline setup --caps");
+	}
+	if (is_in_user_namespace()) {
+		error_set(err, "capabilities inside a user namespace do not count for BPF");
+		return error_hint(err,
+				  "run it with sudo on the host, or in a privileged container");
+	}
+	return 0;
+}
+
+int loader_check_btf(struct error *err)
+{
+	if (access(BTF_PATH, R_OK) == 0)
+		return 0;
+	error_set(err, "the kernel's type information (BTF) is not at " BTF_PATH);
+	return error_hint(
+		err, "use a kernel built with CONFIG_DEBUG_INFO_BTF=y; in a container, mount /sys");
+}
+
+int loader_check_lockdown(struct error *err)
+{
+	char modes[80];
+
+	if (!file_read_line("/sys/kernel/security/lockdown", modes, sizeof(modes)) ||
+	    !strstr(modes, "[confidentiality]"))
+		return 0;
+	error_set(err, "kernel lockdown is set to confidentiality, which forbids tracing");
+	return error_hint(err, "boot with lockdown=integrity");
+}
+
+static void explain_refusal(struct error *err, int code)
+{
+	struct rlimit limit;
+
+	error_set(err, "%s", strerror(code));
+	if (code != EPERM && code != ENOMEM)
+		error_hint(err, "%s", recent_log);
+	else if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+		error_hint(
+			err,
+			"before Linux 5.11, BPF memory counts against RLIMIT_MEMLOCK, which is %s: "
+			"raise it with ulimit -l\nlater kernels count it against the cgroup's memory; "
+			"a security module or seccomp filter can also refuse",
+			format_size(limit.rlim_cur).text);
+	else
+		error_hint(
+			err,
+			"the cgroup may be out of memory, or a security module or seccomp filter refuses");
+}
+
+int loader_explain(struct error *err, int code, const char *what)
+{
+	struct error cause;
+
+	if (loader_check_privileges(&cause) == 0 && loader_check_lockdown(&cause) == 0 &&
+	    loader_check_btf(&cause) == 0)
+		explain_refusal(&cause, abs(code));
+	error_set(err, "cannot %s: %s", what, cause.message);
+	err->code = abs(code);
+	return error_hint(err, "%s", cause.hint);
+}

@@ -1,0 +1,15 @@
+/* Loading BPF code: keeping libbpf quiet, and saying why the kernel refused. */
+#pragma once
+
+#include "base/error.h"
+
+/* Keeps libbpf's messages off standard error. Call it before anything else in libbpf. */
+void loader_prepare(void);
+
+/* Each of these returns 0, or -1 with the cause and the fix. */
+int loader_check_privileges(struct error *err);
+int loader_check_btf(struct error *err);
+int loader_check_lockdown(struct error *err);
+
+/* Fills err with "cannot WHAT" and the likeliest cause of the errno, of either sign. Returns -1. */
+int loader_explain(struct error *err, int code, const char *what);

@@ -1,0 +1,20 @@
+/* Executable mappings as processes make them, from the kernel's perf records. */
+#pragma once
+
+#include "capture/perf_ring.h"
+#include "symbols/mapping.h"
+#include "trace/batch.h"
+
+/* A zeroed one is closed, and reads nothing. */
+struct mapping_feed {
+	VEC(struct perf_ring) rings;
+};
+
+int mapping_feed_open(struct mapping_feed *feed, struct error *err);
+/* Fills an empty batch, in time order, with EVENT_MAPPING for any process, and EVENT_MISSED. */
+void mapping_feed_read(struct mapping_feed *feed, struct batch *batch);
+void mapping_feed_close(struct mapping_feed *feed);
+
+/* Adds the EVENT_MAPPING for a mapping. */
+void batch_add_mapping(struct batch *batch, uint64_t time_ns, uint32_t pid,
+		       const struct mapping *mapping);

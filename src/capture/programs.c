@@ -1,0 +1,183 @@
+#include "capture/programs.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "capture/loader.h"
+#include "trace/syscalls.h"
+
+extern const char recorder_object[], recorder_object_end[];
+
+struct bpf_map *programs_map(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_map_by_name(programs->object, name);
+}
+
+struct bpf_program *programs_find(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_program_by_name(programs->object, name);
+}
+
+int programs_fd(const struct programs *programs, const char *name)
+{
+	return bpf_program__fd(programs_find(programs, name));
+}
+
+static bool is_available(const struct programs *programs, const struct hook *hook)
+{
+	return !hook->tracepoint || kernel_has_tracepoint(&programs->offer, hook->tracepoint);
+}
+
+static int drop_unavailable(struct programs *programs, struct strings *warnings, struct error *err)
+{
+	const char *last_missed = "";
+
+	for (const struct hook *hook = recorder_hooks; hook->program; hook++) {
+		if (!(hook->groups & programs->config.groups) || is_available(programs, hook) ||
+		    hook->weight == HOOK_OPTIONAL)
+			continue;
+		if (hook->weight == HOOK_ESSENTIAL && hook->groups & EVENTS_THREADS)
+			return error_set(
+				err, "this kernel lacks the %s tracepoint, which hookline needs",
+				hook->tracepoint);
+		if (hook->weight == HOOK_ESSENTIAL)
+			programs->config.groups &= ~hook->groups;
+		if (strcmp(hook->gives, last_missed) != 0)
+			strings_add(warnings,
+				    "this kernel lacks the %s tracepoint, so %s are not recorded",
+				    hook->tracepoint, hook->gives);
+		last_missed = hook->gives;
+	}
+	return 0;
+}
+
+static void configure(struct programs *programs)
+{
+	struct recorder_config *config = &programs->config;
+
+	config->can_disable_preemption =
+		kernel_has_function(&programs->offer, "bpf_preempt_disable");
+	config->can_cast = kernel_has_function(&programs->offer, "bpf_rdonly_cast");
+	if (getrandom(&config->address_key, sizeof(config->address_key), 0) < 0)
+		config->address_key = clock_now_ns();
+	syscall_roles(ARCH_X86_64, config->roles);
+}
+
+int programs_open(struct programs *programs, uint32_t groups, struct strings *warnings,
+		  struct error *err)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "hookline");
+	struct bpf_program *program;
+
+	*programs = (struct programs){.config.groups = groups | EVENTS_THREADS};
+	loader_prepare();
+	if (loader_check_privileges(err) < 0 || loader_check_btf(err) < 0)
+		return loader_explain(err, EPERM, "load BPF programs");
+	if (kernel_offer_load(&programs->offer, err) < 0 ||
+	    drop_unavailable(programs, warnings, err) < 0)
+		return -1;
+	programs->object = bpf_object__open_mem(recorder_object,
+						recorder_object_end - recorder_object, &options);
+	if (!programs->object)
+		return loader_explain(err, errno, "open the built-in BPF programs");
+	bpf_object__for_each_program(program, programs->object)
+		bpf_program__set_autoload(program, false);
+	for (const struct hook *hook = recorder_hooks; hook->program; hook++) {
+		if (!(hook->groups & programs->config.groups) || !is_available(programs, hook))
+			continue;
+		bpf_program__set_autoload(programs_find(programs, hook->program), true);
+		vec_push(&programs->hooks, hook);
+	}
+	configure(programs);
+	return 0;
+}
+
+int programs_load(struct programs *programs, struct error *err)
+{
+	kernel_offer_free(&programs->offer);
+	int code = bpf_map__set_initial_value(programs_map(programs, ".rodata.config"),
+					      &programs->config, sizeof(programs->config));
+
+	if (code == 0)
+		code = bpf_object__load(programs->object);
+	if (code == 0)
+		code = programs_run(programs, "identify_self", -1);
+	return code ? loader_explain(err, code, "load BPF programs") : 0;
+}
+
+int programs_attach(struct programs *programs, struct error *err)
+{
+	vec_for_each(hook, &programs->hooks) {
+		const struct bpf_program *program = programs_find(programs, (*hook)->program);
+		/* A BTF-typed program has had its tracepoint since it was loaded. */
+		bool is_typed = bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
+
+		if ((*hook)->tracepoint &&
+		    attach_raw(&programs->attachments, bpf_program__fd(program),
+			       is_typed ? NULL : (*hook)->tracepoint, err) < 0)
+			return error_system(err, err->code, "cannot attach to the %s tracepoint",
+					    (*hook)->tracepoint);
+	}
+	return 0;
+}
+
+void programs_close(struct programs *programs)
+{
+	attachments_close(&programs->attachments);
+	bpf_object__close(programs->object);
+	kernel_offer_free(&programs->offer);
+	vec_free(&programs->hooks);
+}
+
+int programs_run(const struct programs *programs, const char *name, int cpu)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options, .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU,
+		    .cpu = cpu < 0 ? 0 : cpu);
+
+	return bpf_prog_test_run_opts(programs_fd(programs, name), &options);
+}
+
+int programs_iterate(const struct programs *programs, const char *name, struct bytes *output,
+		     struct error *err)
+{
+	int link = bpf_link_create(programs_fd(programs, name), 0, BPF_TRACE_ITER, NULL);
+	int fd = link < 0 ? link : bpf_iter_create(link);
+	int code = fd < 0 ? errno : 0;
+
+	while (!code) {
+		vec_reserve(output, output->count + 64 * KIB);
+		ssize_t got = read(fd, output->items + output->count, 64 * KIB);
+
+		if (got == 0)
+			break;
+		if (got > 0)
+			output->count += (size_t)got;
+		else if (errno != EINTR && errno != EAGAIN)
+			code = errno;
+	}
+	if (fd >= 0)
+		close(fd);
+	if (link >= 0)
+		close(link);
+	return code ? loader_explain(err, code, "list the kernel's threads") : 0;
+}
+
+uint64_t programs_missed_runs(const struct programs *programs)
+{
+	struct bpf_program *program;
+	uint64_t missed = 0;
+
+	bpf_object__for_each_program(program, programs->object) {
+		struct bpf_prog_info info = {0};
+		uint32_t size_bytes = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size_bytes) == 0)
+			missed += info.recursion_misses;
+	}
+	return missed;
+}

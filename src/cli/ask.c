@@ -1,0 +1,183 @@
+#include "cli/ask.h"
+
+#include <unistd.h>
+
+#include "cli/destination.h"
+#include "cli/input.h"
+#include "cli/message.h"
+#include "cli/recording.h"
+
+#define SHORTEST_INTERVAL_NS NS_PER_MS
+
+struct ask_settings {
+	struct input_settings input;
+	struct output_settings output;
+	uint64_t min_ns;
+	max_align_t own[]; /* the analysis's */
+};
+
+struct ask_command {
+	struct command command;
+	struct option_spec options[3];
+	char usage[160];
+};
+
+/* What the run's callbacks need. */
+struct asking {
+	struct destination destination;
+	bool is_live;
+	bool is_streaming;
+};
+
+static int on_interval(void *context, struct result *interval, struct error *err)
+{
+	int status = destination_write(&((struct asking *)context)->destination, interval, err);
+
+	result_destroy(interval);
+	return status;
+}
+
+static int on_rows(void *context, struct table *rows, struct error *err)
+{
+	struct asking *asking = context;
+	struct renderer *renderer = &asking->destination.renderer;
+
+	if (render_can_stream(renderer, rows)) {
+		message_clear_status();
+		render_stream(renderer, rows);
+		asking->is_streaming = true;
+	} else if (renderer->is_interval) {
+		/* The intervals have shown them. */
+		table_clear(rows);
+	}
+	return ferror(renderer->out) ? destination_commit(&asking->destination, err) : 0;
+}
+
+static int on_tick(void *context, const struct model *model, struct error *err)
+{
+	struct asking *asking = context;
+
+	if (asking->is_streaming)
+		return destination_commit(&asking->destination, err);
+	if (asking->is_live)
+		show_progress(model, 0);
+	return 0;
+}
+
+/* After intervals, text adds the whole; a format for programs must not count everything twice. */
+static int deliver(struct destination *destination, const struct result *result, struct error *err)
+{
+	struct renderer *renderer = &destination->renderer;
+
+	if (renderer->is_interval && renderer->format != FORMAT_TEXT) {
+		message_warnings(&result->warnings);
+		return 0;
+	}
+	renderer->is_interval = false;
+	return destination_write(destination, result, err);
+}
+
+static int answer(struct job *job, struct input_settings *settings, struct asking *asking,
+		  struct error *err)
+{
+	struct renderer *renderer = &asking->destination.renderer;
+	struct input input;
+
+	if (input_open(&input, settings, job->analysis->wants_another_pass, err) < 0)
+		return -1;
+	asking->is_live = input.live;
+	renderer->is_interval = settings->scope.interval_ns && renderer->format != FORMAT_JSON;
+	struct progress_sink sink = {asking, renderer->is_interval ? on_interval : NULL, on_rows,
+				     on_tick};
+	int status = analyses_run(input.source, job, 1, &settings->scope, &sink, err);
+	int exit_status = input_close(&input);
+
+	if (status == 0)
+		status = deliver(&asking->destination, job->result, err);
+	result_destroy(job->result);
+	return status < 0 ? -1 : exit_status;
+}
+
+static int prepare_live(const struct job *job, struct live_settings *live, struct error *err)
+{
+	const struct analysis *analysis = job->analysis;
+
+	if (!target_count(&live->target)) {
+		if (analysis->takes_file)
+			return error_usage(err, "give a trace file, or a target: " TARGET_USAGE);
+		message_note("no target given: tracing everything (-a)");
+		live->target.is_all = true;
+	}
+	live->groups = analysis->needs | analysis->uses;
+	return analysis->prepare ? analysis->prepare(&job->query, live, err) : 0;
+}
+
+static int run(const struct command *command, void *data, const struct arguments *arguments,
+	       struct error *err)
+{
+	const struct analysis *analysis = command->analysis;
+	struct ask_settings *settings = data;
+	struct input_settings *input = &settings->input;
+	const char *word = arguments->words.count ? arguments->words.items[0] : NULL;
+	struct job job = {analysis,
+			  {settings->min_ns, analysis->operand ? word : NULL, settings->own}};
+	struct asking asking = {0};
+
+	if (analysis->operand && !word)
+		return error_usage(err, "%s needs a %s", analysis->name, analysis->operand);
+	if (input->scope.interval_ns && input->scope.interval_ns < SHORTEST_INTERVAL_NS)
+		return error_usage(err, "--interval must be at least %s",
+				   format_duration(SHORTEST_INTERVAL_NS).text);
+	if (input_settle(input, arguments, analysis->operand ? NULL : word, err) < 0 ||
+	    (!input->path && prepare_live(&job, &input->live, err) < 0) ||
+	    destination_open(&asking.destination, &settings->output, err) < 0)
+		return -1;
+	if (destination_needs_stdout(&asking.destination))
+		input->live.target.command_output_fd = input->live.target.during_output_fd =
+			STDERR_FILENO;
+	return destination_close(&asking.destination, answer(&job, input, &asking, err), err);
+}
+
+const struct command *ask_command(const struct analysis *analysis)
+{
+	struct ask_command *ask = mem_alloc(sizeof(*ask));
+
+	snprintf(ask->usage, sizeof(ask->usage), "%s%s[OPTIONS] [%s" INPUT_USAGE "]",
+		 analysis->operand ? analysis->operand : "", analysis->operand ? " " : "",
+		 analysis->takes_file ? "FILE | " : "");
+	ask->options[0] = (struct option_spec){"min",
+					       0,
+					       "TIME",
+					       OPTION_DURATION,
+					       offsetof(struct ask_settings, min_ns),
+					       "only count and total what is shorter",
+					       analysis->default_min};
+	ask->options[1] =
+		(struct option_spec){"interval",
+				     0,
+				     "TIME",
+				     OPTION_DURATION,
+				     offsetof(struct ask_settings, input.scope.interval_ns),
+				     "give a result for each such stretch",
+				     .is_positive = true};
+	ask->command = (struct command){
+		.name = analysis->name,
+		.summary = analysis->summary,
+		.usage = ask->usage,
+		.description = analysis->description,
+		.example = analysis->example,
+		.groups =
+			{
+				{"Options", analysis->options, offsetof(struct ask_settings, own)},
+				INPUT_GROUPS(offsetof(struct ask_settings, input)),
+				{"Filters", ask->options, 0},
+				{"Output", output_options, offsetof(struct ask_settings, output)},
+			},
+		.settings_bytes = sizeof(struct ask_settings) + analysis->settings_bytes,
+		.max_words = 1,
+		.takes_command = true,
+		.analysis = analysis,
+		.run = run,
+	};
+	return &ask->command;
+}

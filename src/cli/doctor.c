@@ -1,0 +1,28 @@
+/* hookline doctor */
+#include "capture/checkup.h"
+#include "cli/command.h"
+#include "cli/destination.h"
+
+static int run(const struct command *command, void *settings, const struct arguments *arguments,
+	       struct error *err)
+{
+	struct result *result = result_create("doctor");
+	bool can_record = checkup_run(result);
+	int status = destination_deliver(settings, result, err);
+
+	result_destroy(result);
+	if (status < 0)
+		return -1;
+	return can_record ? STATUS_OK : STATUS_FAILURE;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "check that this machine can trace, and say how to fix what is missing",
+	.usage = "[OPTIONS]",
+	.description = "It exits with status 1 if hookline cannot record here.",
+	.example = "sudo hookline doctor",
+	.groups = {{"Output", output_options, 0}},
+	.settings_bytes = sizeof(struct output_settings),
+	.run = run,
+};

@@ -1,0 +1,41 @@
+#include "cli/options.h"
+
+#define TARGET(name) offsetof(struct target_settings, name)
+#define SCOPE(name) offsetof(struct scope, name)
+
+const struct option_spec target_options[] = {
+	{"pid", 'p', "PID,...", OPTION_IDS, TARGET(pids),
+	 .help = "these processes, with their threads and children"},
+	{"cgroup", 0, "PATH", OPTION_TEXT, TARGET(cgroup),
+	 .help = "everything in a cgroup (version 2) or below it"},
+	{"all", 'a', NULL, OPTION_FLAG, TARGET(is_all), .help = "everything but hookline itself"},
+	{0},
+};
+
+const struct option_spec timing_options[] = {
+	{"duration", 'd', "TIME", OPTION_DURATION, TARGET(duration_ns), .is_positive = true,
+	 .help = "stop after this long: 10, 10s, 500ms, 2m"},
+	{"during", 0, "'COMMAND'", OPTION_TEXT, TARGET(during),
+	 .help = "run this untraced, and measure until it exits"},
+	{"delay", 0, "TIME", OPTION_DURATION, TARGET(delay_ns), .help = "skip this long a warm-up"},
+	{"ready-file", 0, "PATH", OPTION_TEXT, TARGET(ready_file),
+	 .help = "create this file once the hooks are attached"},
+	{0},
+};
+
+const struct option_spec ring_options[] = {
+	{"ring-size", 0, "SIZE", OPTION_SIZE, offsetof(struct live_settings, ring_bytes),
+	 .is_positive = true, .help = "of each CPU's ring (16M; less on over 8 CPUs)"},
+	{0},
+};
+
+const struct option_spec scope_options[] = {
+	{"comm", 0, "GLOB", OPTION_TEXTS, SCOPE(filter.comms),
+	 .help = "only threads with such a name; it repeats"},
+	{"tid", 0, "TID,...", OPTION_IDS, SCOPE(filter.tids), .help = "only these threads"},
+	{"from", 0, "TIME", OPTION_DURATION, SCOPE(from_ns),
+	 .help = "begin this long after the trace's start"},
+	{"to", 0, "TIME", OPTION_DURATION, SCOPE(to_ns), .is_positive = true,
+	 .help = "end this long after the trace's start"},
+	{0},
+};

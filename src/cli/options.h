@@ -1,0 +1,22 @@
+/* The options that commands share. */
+#pragma once
+
+#include "analysis/run.h"
+
+/* These fill a struct target_settings. */
+extern const struct option_spec target_options[];
+extern const struct option_spec timing_options[];
+/* This fills a struct live_settings. */
+extern const struct option_spec ring_options[];
+/* This fills a struct scope. */
+extern const struct option_spec scope_options[];
+
+#define TARGET_USAGE "-p PID | --cgroup PATH | -a | -- COMMAND..."
+
+/* The option groups of a struct live_settings that lies at offset. */
+#define LIVE_GROUPS(offset)                                                                        \
+	{"Target", target_options, (offset) + offsetof(struct live_settings, target)},             \
+		{"Measuring", timing_options, (offset) + offsetof(struct live_settings, target)},  \
+	{                                                                                          \
+		"Measuring", ring_options, (offset)                                                \
+	}

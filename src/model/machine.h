@@ -1,0 +1,182 @@
+/* The inside of the model, shared by the files of this folder alone. */
+#pragma once
+
+#include "base/dict.h"
+#include "model/tracker.h"
+
+enum { MAX_NESTED_IRQS = 3 };
+
+/* A thread with all that the state machine knows of it. */
+struct task {
+	struct thread thread;
+	struct span span; /* the open one */
+	struct cpu *cpu;  /* NULL unless it is known to be on one */
+	/* Whether it is known if it is in user code, a syscall or a fault. */
+	bool is_mode_known;
+	bool is_newborn; /* it has yet to return from the call that made it */
+	bool is_unborn;	 /* its life begins with the wakeup that follows */
+	bool is_in_fault;
+	bool has_run;
+	uint16_t last_cpu;
+	struct call call; /* open while span.syscall names it */
+	struct wait wait; /* open in STATE_BLOCKED and STATE_RUNQUEUE */
+	struct fault fault;
+	struct lock_wait
+		locks[2]; /* a sleeping lock and a spinning one; open unless lock_id is 0 */
+	/* A wakeup can arrive before the sleeper has left its CPU, so keep it until the switch. */
+	struct waker early_waker;
+	uint64_t early_wake_ns; /* or 0 */
+	struct cpu *awaited;	/* the CPU whose count of waiters includes it */
+	uint64_t seen_ns;	/* its last EVENT_THREAD */
+};
+
+struct cpu {
+	struct task *task;
+	uint32_t irqs[MAX_NESTED_IRQS];
+	uint32_t irq_depth;
+	enum state occupant; /* without a task: STATE_IDLE, STATE_OTHER or STATE_UNKNOWN */
+	struct span span;    /* the open one, without a task */
+	struct slice slice;  /* open unless the occupant is unknown */
+	struct who stranger;
+	uint32_t waiters;
+	uint64_t waiters_since_ns;
+	bool is_losing;
+};
+
+struct listener {
+	const struct observer *observer;
+	void *state;
+};
+
+struct listeners {
+	struct listener *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Those who have each function of struct observer. */
+struct audience {
+	struct listeners on_span, on_cpu_span, on_call, on_wait, on_slice, on_fault, on_lock,
+		on_thread_end, on_event;
+};
+
+struct model {
+	struct cpu *cpus;
+	struct audience audience; /* empty until the window opens */
+	uint64_t now_ns;
+	bool is_watched[EVENT_KINDS]; /* by a tracker or an observer */
+	uint8_t roles[SYSCALL_IDS];
+	struct trace_info info;
+	uint64_t start_ns;
+	bool is_open;
+	uint32_t losing_cpus;
+	struct tally tally;
+	struct listeners observers;
+	VEC(void *) tracker_states;
+	struct map tasks;     /* by tid */
+	struct map processes; /* by pid */
+	VEC(struct task *) slots;
+	VEC(uint32_t) free_slots;
+	uint64_t serial;
+	struct map names;
+	const struct thread_filter *filter;
+	bool has_matched;
+	struct dict comms_seen;
+};
+
+/* Tells each listener that cares about the thread, which may be NULL. */
+#define TELL(model, function, thread, item)                                                        \
+	for (size_t listener_ = 0; listener_ < (model)->audience.function.count; listener_++) {    \
+		const struct listener *to_ = &(model)->audience.function.items[listener_];         \
+		if (is_selected(thread) || to_->observer->sees_all_threads)                        \
+			to_->observer->function(to_->state, item);                                 \
+	}
+
+static inline bool is_selected(const struct thread *thread)
+{
+	return thread && thread->is_selected;
+}
+
+/* Ends the open span now. The next one is the same until it is changed. */
+static inline void task_close_span(struct model *model, struct task *task)
+{
+	struct span *span = &task->span;
+
+	span->end_ns = model->now_ns;
+	if (span->end_ns > span->start_ns || span->is_entry)
+		TELL(model, on_span, &task->thread, span)
+	span->start_ns = model->now_ns;
+	span->is_entry = false;
+}
+
+/* Works out the state of a thread that is on a CPU. */
+static inline void task_settle(struct task *task)
+{
+	const struct cpu *cpu = task->cpu;
+	struct span *span = &task->span;
+
+	if (cpu->irq_depth) {
+		span->state = STATE_IRQ;
+		span->irq = cpu->irqs[min_u64(cpu->irq_depth, MAX_NESTED_IRQS) - 1];
+	} else if (task->is_in_fault) {
+		span->state = STATE_FAULT;
+	} else if (span->syscall != NO_SYSCALL || task->is_newborn || task->thread.is_kernel) {
+		span->state = STATE_SYSCALL;
+	} else {
+		span->state = task->is_mode_known ? STATE_USER : STATE_UNKNOWN;
+	}
+}
+
+/* threads.c: who is who. */
+struct task *task_ensure(struct model *model, uint32_t tid);
+struct who task_who(const struct task *task);
+struct who who_of_record(const struct thread_record *record);
+void task_end(struct model *model, struct task *task);
+void apply_thread(struct model *model, const struct event *event);
+void apply_exec(struct model *model, const struct event *event);
+
+/* filter.c */
+void task_select(struct model *model, struct task *task);
+void filter_add_warning(const struct model *model, struct strings *warnings);
+
+/* running.h has the hot transitions; running.c the rest of what happens on a CPU. */
+void task_set_mode(struct model *model, struct task *task, uint64_t wait_word, uint64_t a,
+		   uint64_t b);
+void task_forget_mode(struct model *model, struct task *task);
+void task_end_fault(struct model *model, struct task *task, uint32_t flags);
+void task_end_lock(struct model *model, struct lock_wait *lock);
+void task_abandon_call(struct model *model, struct task *task, bool is_cut);
+void apply_fault(struct model *model, struct task *task, const struct event *event);
+void apply_lock(struct model *model, struct task *task, const struct event *event);
+void apply_irq(struct model *model, struct cpu *cpu, const struct event *event);
+
+/* cpus.c: who is on each CPU. */
+void cpu_close_span(struct model *model, struct cpu *cpu);
+void cpu_count_waiters(struct model *model, struct cpu *cpu);
+/* Ends the slice, leaving the CPU and its thread unknown. */
+void cpu_vacate(struct model *model, struct cpu *cpu);
+void cpu_occupy(struct model *model, struct cpu *cpu, uint32_t tid);
+void apply_switch(struct model *model, struct cpu *cpu, const struct event *event);
+
+/* waits.c: threads that are off their CPUs. */
+void task_begin_wait(struct model *model, struct task *task, uint32_t flags, uint64_t wait_word);
+/* Leaves the thread unknown. has_arrived says that it ended by getting a CPU. */
+void task_end_wait(struct model *model, struct task *task, bool has_arrived);
+/* Moves it to the count of waiters of the CPU that it now waits for, if any. */
+void task_recount(struct model *model, struct task *task);
+void apply_wake(struct model *model, struct cpu *cpu, const struct event *event);
+void apply_migrate(struct model *model, const struct event *event);
+
+/* doubt.c: losing track, and finding it again. */
+void apply_loss(struct model *model, struct cpu *cpu, const struct event *event);
+void apply_gap(struct model *model, const struct event *event);
+void apply_cpu(struct model *model, struct cpu *cpu, const struct event *event);
+void apply_thread_state(struct model *model, const struct event *event);
+void apply_roll_call(struct model *model, const struct event *event);
+
+/* names.c */
+void apply_name(struct model *model, const struct event *event);
+
+/* window.c */
+void model_open_window(struct model *model);
+void model_dismiss_audience(struct model *model);

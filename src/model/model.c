@@ -1,0 +1,233 @@
+/* The model's loop: each event to the file that applies it, then to trackers and observers. */
+#include <string.h>
+
+#include "model/running.h"
+#include "trace/source.h"
+
+static void watch(struct model *model, const uint8_t *kinds)
+{
+	for (; *kinds; kinds++)
+		model->is_watched[*kinds] = true;
+}
+
+struct model *model_create(const struct trace_info *info, uint64_t start_ns,
+			   const struct thread_filter *filter)
+{
+	struct model *model = mem_alloc(sizeof(*model));
+
+	model->info = *info;
+	model->start_ns = start_ns;
+	model->filter = filter;
+	model->cpus = mem_array(info->cpu_count, sizeof(*model->cpus));
+	for (size_t cpu = 0; cpu < info->cpu_count; cpu++) {
+		model->cpus[cpu].occupant = STATE_UNKNOWN;
+		model->cpus[cpu].span =
+			(struct span){.cpu = cpu, .state = STATE_UNKNOWN, .syscall = NO_SYSCALL};
+	}
+	syscall_roles(info->architecture, model->roles);
+	for (const struct tracker *const *tracker = model_trackers; *tracker; tracker++) {
+		vec_push(&model->tracker_states, mem_alloc((*tracker)->state_bytes));
+		watch(model, (*tracker)->kinds);
+	}
+	return model;
+}
+
+void model_destroy(struct model *model)
+{
+	if (!model)
+		return;
+	model_dismiss_audience(model);
+	vec_for_each(slot, &model->slots)
+		if (*slot)
+			task_end(model, *slot);
+	for (size_t i = 0; model_trackers[i]; i++) {
+		if (model_trackers[i]->release)
+			model_trackers[i]->release(model->tracker_states.items[i]);
+		free(model->tracker_states.items[i]);
+	}
+	vec_free(&model->tracker_states);
+	vec_free(&model->observers);
+	vec_free(&model->slots);
+	vec_free(&model->free_slots);
+	map_free(&model->tasks, NULL);
+	map_free(&model->processes, NULL);
+	map_free(&model->names, free);
+	dict_free(&model->comms_seen, NULL);
+	free(model->cpus);
+	free(model);
+}
+
+void model_observe(struct model *model, const struct observer *observer, void *state)
+{
+	vec_push(&model->observers, (struct listener){observer, state});
+	watch(model, observer->kinds);
+}
+
+static void apply_to_task(struct model *model, struct task *task, const struct event *event)
+{
+	if (!task)
+		return;
+	if (event->kind == EVENT_LOCK_BEGIN || event->kind == EVENT_LOCK_END)
+		apply_lock(model, task, event);
+	else
+		apply_fault(model, task, event);
+}
+
+static void apply_rare(struct model *model, struct cpu *cpu, const struct event *event)
+{
+	switch (event->kind) {
+	case EVENT_THREAD:
+		apply_thread(model, event);
+		break;
+	case EVENT_EXEC:
+		apply_exec(model, event);
+		break;
+	case EVENT_LEAVE:
+		if (model_thread(model, event->a))
+			task_end(model, map_get(&model->tasks, (uint32_t)event->a));
+		break;
+	case EVENT_STRANGER:
+		if (event_payload(event, struct thread_record))
+			cpu->stranger = who_of_record(event->payload);
+		break;
+	case EVENT_CPU:
+		apply_cpu(model, cpu, event);
+		break;
+	case EVENT_THREAD_STATE:
+		apply_thread_state(model, event);
+		break;
+	case EVENT_ROLL_CALL:
+		apply_roll_call(model, event);
+		break;
+	case EVENT_LOSS_BEGIN:
+	case EVENT_LOSS_END:
+		apply_loss(model, cpu, event);
+		break;
+	case EVENT_MISSED:
+		model->tally.missed[event->aux < MISS_CAUSES ? event->aux : MISS_NO_MEMORY] +=
+			event->a;
+		break;
+	case EVENT_NAME:
+		apply_name(model, event);
+		break;
+	case EVENT_GAP:
+		apply_gap(model, event);
+		model->tally.events--;
+		break;
+	case EVENT_TICK:
+		model->tally.events--;
+		break;
+	}
+}
+
+__attribute__((noinline)) static void apply_other(struct model *model, struct cpu *cpu,
+						  const struct event *event)
+{
+	switch (event->kind) {
+	case EVENT_SWITCH:
+		apply_switch(model, cpu, event);
+		break;
+	case EVENT_WAKE:
+		apply_wake(model, cpu, event);
+		break;
+	case EVENT_MIGRATE:
+		apply_migrate(model, event);
+		break;
+	case EVENT_IRQ_ENTER:
+	case EVENT_IRQ_EXIT:
+		apply_irq(model, cpu, event);
+		break;
+	case EVENT_FAULT_ENTER:
+	case EVENT_FAULT_EXIT:
+	case EVENT_SIGNAL:
+	case EVENT_LOCK_BEGIN:
+	case EVENT_LOCK_END:
+		apply_to_task(model, cpu->task, event);
+		break;
+	default:
+		apply_rare(model, cpu, event);
+	}
+}
+
+static bool lists(const uint8_t *kinds, uint16_t kind)
+{
+	return strchr((const char *)kinds, kind);
+}
+
+__attribute__((noinline)) static void show(struct model *model, const struct cpu *cpu,
+					   const struct event *event)
+{
+	const struct thread *thread = cpu->task ? &cpu->task->thread : NULL;
+
+	for (size_t i = 0; model_trackers[i]; i++)
+		if (lists(model_trackers[i]->kinds, event->kind))
+			model_trackers[i]->on_event(model, model->tracker_states.items[i], event,
+						    thread);
+	vec_for_each(listener, &model->audience.on_event)
+		if (lists(listener->observer->kinds, event->kind))
+			listener->observer->on_event(listener->state, event, thread);
+}
+
+static void apply_all(struct model *model, const struct event *events, size_t count)
+{
+	struct cpu *cpus = model->cpus;
+	uint32_t cpu_count = model->info.cpu_count;
+
+	model->tally.events += count;
+	for (const struct event *event = events; event < events + count; event++) {
+		if (event->cpu >= cpu_count)
+			continue;
+		struct cpu *cpu = &cpus[event->cpu];
+
+		model->now_ns = event->time_ns;
+		if (event->kind == EVENT_SYSCALL_ENTER && cpu->task)
+			apply_syscall_enter(model, cpu->task, event);
+		else if (event->kind == EVENT_SYSCALL_EXIT && cpu->task)
+			apply_syscall_exit(model, cpu->task, event);
+		else
+			apply_other(model, cpu, event);
+		if (model->is_watched[event->kind])
+			show(model, cpu, event);
+	}
+}
+
+void model_feed(struct model *model, const struct event *events, size_t count)
+{
+	size_t early = model->is_open ? 0 : events_until(events, count, model->start_ns);
+
+	apply_all(model, events, early);
+	if (early == count)
+		return;
+	model_open_window(model);
+	apply_all(model, events + early, count - early);
+}
+
+const struct trace_info *model_info(const struct model *model)
+{
+	return &model->info;
+}
+
+uint64_t model_start_ns(const struct model *model)
+{
+	return model->start_ns;
+}
+
+uint64_t model_now_ns(const struct model *model)
+{
+	return model->now_ns;
+}
+
+const struct tally *model_tally(const struct model *model)
+{
+	static const struct tally nothing;
+
+	return model->is_open ? &model->tally : &nothing;
+}
+
+void *model_tracker_state(const struct model *model, const struct tracker *tracker)
+{
+	for (size_t i = 0; model_trackers[i]; i++)
+		if (model_trackers[i] == tracker)
+			return model->tracker_states.items[i];
+	return NULL;
+}

@@ -1,0 +1,75 @@
+/* The state machine that turns events into spans and episodes, and tells them to its observers. */
+#pragma once
+
+#include "base/option.h"
+#include "base/units.h"
+#include "model/span.h"
+#include "trace/batch.h"
+
+/* Any function may be NULL. What they are given lasts only for the call. */
+struct observer {
+	/* Otherwise it is told only of selected threads, and of no slice of an untraced one. */
+	bool sees_all_threads;
+	void (*on_span)(void *state, const struct span *span);
+	/* The time of a CPU on which no traced thread runs. With the threads', these tile it. */
+	void (*on_cpu_span)(void *state, const struct span *span);
+	void (*on_call)(void *state, const struct call *call);
+	void (*on_wait)(void *state, const struct wait *wait);
+	void (*on_slice)(void *state, const struct slice *slice);
+	void (*on_fault)(void *state, const struct fault *fault);
+	void (*on_lock)(void *state, const struct lock_wait *lock);
+	/* For every thread, selected or not, and at the latest when the window ends. */
+	void (*on_thread_end)(void *state, const struct thread *thread);
+	/* Each event of these kinds, once it has been applied. thread is on its CPU, or NULL. */
+	uint8_t kinds[12];
+	void (*on_event)(void *state, const struct event *event, const struct thread *thread);
+};
+
+/* Which threads are selected: those that match both lists. An empty list matches any. */
+struct thread_filter {
+	struct strings comms; /* globs */
+	struct ids tids;
+};
+
+/* What has happened within the window so far. */
+struct tally {
+	uint64_t events;
+	uint64_t dropped; /* by full rings */
+	uint64_t damaged; /* in parts of a file that cannot be read */
+	uint64_t missed[MISS_CAUSES];
+	uint64_t unpaired; /* entries, exits and wakeups whose partner never came */
+};
+
+struct model;
+
+/* The window is the time after start_ns. The filter, which may be NULL, must outlive the model. */
+struct model *model_create(const struct trace_info *info, uint64_t start_ns,
+			   const struct thread_filter *filter) NEVER_NULL;
+void model_destroy(struct model *model);
+void model_observe(struct model *model, const struct observer *observer, void *state);
+
+void model_feed(struct model *model, const struct event *events, size_t count);
+/* Ends every span at time_ns, which is no earlier than any event so far. Episodes go on. */
+void model_cut(struct model *model, uint64_t time_ns);
+/* Ends the window: every span, episode and thread. */
+void model_finish(struct model *model, uint64_t time_ns);
+
+/* Adds the events from which a new model reaches this one's state: a keyframe. */
+void model_restate(struct model *model, uint64_t time_ns, struct batch *keyframe);
+
+const struct trace_info *model_info(const struct model *model);
+uint64_t model_start_ns(const struct model *model);
+/* The time of the last event or cut. */
+uint64_t model_now_ns(const struct model *model);
+const struct tally *model_tally(const struct model *model);
+/* Each of these returns NULL if there is none. */
+const struct thread *model_thread(const struct model *model, uint32_t tid);
+const struct thread *model_thread_at(const struct model *model, size_t index);
+const char *model_name(const struct model *model, enum name_space space, uint64_t id);
+/* Above every thread's index. */
+size_t model_thread_slots(const struct model *model);
+struct label model_irq_name(const struct model *model, uint32_t irq);
+
+uint64_t tally_lost(const struct tally *tally);
+/* Adds what the recorder could not do, what was lost, and a filter that matched nothing. */
+void model_add_warnings(const struct model *model, struct strings *warnings);

@@ -1,0 +1,79 @@
+/* The words for states and interrupts, the names that a trace carries, and its warnings. */
+#include <stdio.h>
+
+#include "model/machine.h"
+
+const char *const state_names[STATES] = {"user",    "syscall", "fault", "irq",	"runqueue",
+					 "blocked", "unknown", "idle",	"other"};
+const char *const reason_names[REASONS] = {"futex", "poll",  "sleep",	    "net",  "pipe",
+					   "disk",  "child", "kernel_lock", "other"};
+const char *const waker_names[WAKER_CONTEXTS] = {"unknown", "thread",  "timer",
+						 "disk",    "network", "interrupt"};
+
+void apply_name(struct model *model, const struct event *event)
+{
+	free(map_get(&model->names, event->a));
+	map_put(&model->names, event->a, mem_string(event->payload));
+}
+
+const char *model_name(const struct model *model, enum name_space space, uint64_t id)
+{
+	return map_get(&model->names, NAME_KEY(space, id));
+}
+
+struct label model_irq_name(const struct model *model, uint32_t irq)
+{
+	static const char *const soft[] = {"hi",       "timer",	  "net_tx", "net_rx",  "block",
+					   "irq_poll", "tasklet", "sched",  "hrtimer", "rcu"};
+	static const char *const own[] = {"timer",    "reschedule", "function call",
+					  "irq work", "nmi",	    "platform"};
+	const char *name = model_name(model, NAME_IRQ, irq);
+	uint32_t number = irq & IRQ_NUMBER_MASK;
+	struct label label;
+
+	if (!name && irq - number == IRQ_CPU && number < ARRAY_COUNT(own))
+		name = own[number];
+	if (name)
+		snprintf(label.text, sizeof(label.text), "%s", name);
+	else if (irq - number == IRQ_SOFT && number < ARRAY_COUNT(soft))
+		snprintf(label.text, sizeof(label.text), "softirq %s", soft[number]);
+	else
+		snprintf(label.text, sizeof(label.text), "irq %u", number);
+	return label;
+}
+
+uint64_t tally_lost(const struct tally *tally)
+{
+	uint64_t lost = tally->dropped + tally->damaged;
+
+	for (int cause = 0; cause < MISS_CAUSES; cause++)
+		lost += tally->missed[cause];
+	return lost;
+}
+
+void model_add_warnings(const struct model *model, struct strings *warnings)
+{
+	static const char *const causes[MISS_CAUSES] = {
+		[MISS_NESTED] = "the kernel skipped a hook that fired inside itself",
+		[MISS_NO_MEMORY] = "a map was full or the kernel had no memory",
+		[MISS_MAPPINGS] = "code was mapped faster than it could be read",
+	};
+	const struct tally *tally = &model->tally;
+	const char *stored;
+
+	for (uint64_t i = 0; (stored = model_name(model, NAME_WARNING, i)); i++)
+		strings_add(warnings, "%s", stored);
+	if (tally->dropped)
+		strings_add(
+			warnings,
+			"%s events were lost to full rings, and the time that they cover is unknown; a larger --ring-size helps",
+			format_count(tally->dropped).text);
+	else if (model->losing_cpus)
+		strings_add(warnings,
+			    "events were being lost to a full ring when the window ended");
+	for (int cause = 0; cause < MISS_CAUSES; cause++)
+		if (tally->missed[cause])
+			strings_add(warnings, "%s events were lost: %s",
+				    format_count(tally->missed[cause]).text, causes[cause]);
+	filter_add_warning(model, warnings);
+}

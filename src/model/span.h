@@ -1,0 +1,161 @@
+/* What the model tells analyses. Times are on the events' clock, and always inside the window. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "bpf/shared.h"
+
+enum state {
+	STATE_USER,
+	STATE_SYSCALL, /* all of a kernel thread's running time too */
+	STATE_FAULT,
+	STATE_IRQ,
+	STATE_RUNQUEUE,
+	STATE_BLOCKED,
+	STATE_UNKNOWN,
+	THREAD_STATES,
+	/* Only CPUs are in these. */
+	STATE_IDLE = THREAD_STATES,
+	STATE_OTHER, /* running an untraced thread */
+	STATES,
+};
+
+/* Keyframes store these numbers. */
+enum block_reason {
+	REASON_FUTEX,
+	REASON_POLL,
+	REASON_SLEEP,
+	REASON_NET,
+	REASON_PIPE,
+	REASON_DISK,
+	REASON_CHILD,
+	REASON_KERNEL_LOCK,
+	REASON_OTHER,
+	REASONS,
+};
+
+/* As JSON spells them. */
+extern const char *const state_names[STATES];
+extern const char *const reason_names[REASONS];
+extern const char *const waker_names[WAKER_CONTEXTS];
+
+enum { NO_SYSCALL = -1 };
+
+struct process {
+	uint32_t pid;
+	uint32_t parent_pid;
+	uint64_t serial; /* unlike a pid, never used again */
+	uint32_t thread_count;
+	char comm[COMM_BYTES]; /* of its main thread */
+};
+
+/* A traced thread. It lives until on_thread_end has been called for it. */
+struct thread {
+	uint32_t tid;
+	uint32_t index;	 /* small, for arrays; another thread gets it after this one's end */
+	uint64_t serial; /* from 1, and never used again */
+	struct process *process;
+	uint64_t cgroup_id;
+	char comm[COMM_BYTES];
+	bool is_kernel;
+	bool is_selected;  /* by --comm and --tid, under its present name */
+	bool was_selected; /* at any time in the window */
+};
+
+/* A thread's spans tile its life. An interval's edge or a change of name also ends one. */
+struct span {
+	const struct thread *thread; /* NULL in a CPU's span */
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint32_t irq;	 /* the interrupt id, in STATE_IRQ */
+	int16_t syscall; /* the id of the call that the thread is inside, or NO_SYSCALL */
+	uint16_t cpu;	 /* that it runs on, waits for, or last ran on */
+	uint8_t state;
+	uint8_t reason;	   /* in STATE_BLOCKED */
+	bool is_entry;	   /* a syscall or fault begins here; only such a span can be empty */
+	bool is_throttled; /* in STATE_RUNQUEUE: by its cgroup's quota */
+};
+
+/* The rest are episodes, told once when they end. One is cut if an edge or a loss hides a part. */
+
+struct call {
+	const struct thread *thread;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	int64_t result;
+	uint64_t object; /* a socket's id, a file's inode, or a futex's address */
+	uint32_t fd;	 /* or the futex operation */
+	int16_t syscall;
+	uint8_t role;	 /* enum syscall_role */
+	uint8_t fd_kind; /* enum fd_kind */
+	bool has_result;
+	bool is_error;
+	bool is_cut;
+};
+
+/* Any thread, traced or not. One that is not known has an empty name. */
+struct who {
+	uint64_t serial; /* 0 unless it is traced */
+	uint32_t tid;
+	uint32_t pid;
+	char comm[COMM_BYTES];
+};
+
+struct waker {
+	uint8_t context; /* enum waker_context */
+	struct who who;	 /* in WAKER_THREAD */
+};
+
+/* One absence from the CPU: blocked until ready_ns, then in the run queue. Either may be missing.
+ */
+struct wait {
+	const struct thread *thread;
+	uint64_t start_ns;
+	uint64_t ready_ns;
+	uint64_t end_ns;
+	struct waker waker; /* or the parent, for a new thread */
+	uint64_t object;    /* as in a call, or the id of a kernel lock */
+	uint32_t fd;
+	int16_t syscall;
+	uint16_t cpu;
+	uint8_t reason;
+	bool was_blocked;
+	bool was_queued;
+	bool is_in_fault;
+	bool is_throttled;
+	bool is_start_cut;
+	bool is_end_cut;
+};
+
+/* One stay on a CPU, by anyone. */
+struct slice {
+	const struct thread *thread; /* NULL if it is idle or untraced */
+	struct who who;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t delayed_ns; /* how long selected threads waited for this CPU meanwhile, summed */
+	uint16_t cpu;
+	bool is_idle;
+	bool has_switched; /* it ended with a switch that is in the trace */
+	bool is_voluntary;
+	bool has_migrated; /* the thread's last slice was on another CPU */
+	bool is_cut;
+};
+
+struct fault {
+	const struct thread *thread;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t address;
+	uint32_t flags; /* enum fault_flag */
+};
+
+/* Contention for a kernel lock, spinning or asleep. */
+struct lock_wait {
+	const struct thread *thread;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t lock_id;
+	uint32_t flags; /* enum lock_flag */
+};

@@ -1,0 +1,86 @@
+/*
+ * The window's edges. Nobody is told anything until it opens; then all that is under way is made
+ * to begin there, so that nothing has to be clipped later.
+ */
+#include "model/machine.h"
+
+#define EACH_FUNCTION(apply)                                                                       \
+	apply(on_span) apply(on_cpu_span) apply(on_call) apply(on_wait) apply(on_slice)            \
+		apply(on_fault) apply(on_lock) apply(on_thread_end) apply(on_event)
+
+static void seat(struct audience *audience, const struct listener *listener)
+{
+#define SEAT(function)                                                                             \
+	if (listener->observer->function)                                                          \
+		vec_push(&audience->function, *listener);
+	EACH_FUNCTION(SEAT)
+}
+
+void model_dismiss_audience(struct model *model)
+{
+#define DISMISS(function) vec_free(&model->audience.function);
+	EACH_FUNCTION(DISMISS)
+}
+
+static void restart_task(struct model *model, struct task *task)
+{
+	uint64_t now_ns = model->now_ns;
+	struct wait *wait = &task->wait;
+
+	task_close_span(model, task);
+	task->call.start_ns = task->fault.start_ns = now_ns;
+	task->locks[0].start_ns = now_ns;
+	task->locks[1].lock_id = 0;
+	task->call.is_cut = wait->is_start_cut = true;
+	task->has_run = task->cpu;
+	wait->start_ns = wait->ready_ns = now_ns;
+	wait->was_blocked = task->span.state == STATE_BLOCKED;
+	wait->waker = (struct waker){0};
+	task_select(model, task);
+}
+
+static void restart_cpu(struct model *model, struct cpu *cpu)
+{
+	cpu_close_span(model, cpu);
+	cpu->slice.start_ns = cpu->waiters_since_ns = model->now_ns;
+	cpu->slice.delayed_ns = 0;
+	cpu->slice.has_migrated = false;
+	cpu->slice.is_cut = true;
+}
+
+void model_open_window(struct model *model)
+{
+	if (model->is_open)
+		return;
+	model->is_open = true;
+	model->now_ns = model->start_ns;
+	vec_for_each(slot, &model->slots)
+		if (*slot)
+			restart_task(model, *slot);
+	for (size_t cpu = 0; cpu < model->info.cpu_count; cpu++)
+		restart_cpu(model, &model->cpus[cpu]);
+	model->tally = (struct tally){0};
+	vec_for_each(listener, &model->observers)
+		seat(&model->audience, listener);
+}
+
+void model_cut(struct model *model, uint64_t time_ns)
+{
+	model_open_window(model);
+	model->now_ns = max_u64(model->now_ns, time_ns);
+	vec_for_each(slot, &model->slots)
+		if (*slot)
+			task_close_span(model, *slot);
+	for (size_t cpu = 0; cpu < model->info.cpu_count; cpu++)
+		cpu_close_span(model, &model->cpus[cpu]);
+}
+
+void model_finish(struct model *model, uint64_t time_ns)
+{
+	model_cut(model, time_ns);
+	for (size_t cpu = 0; cpu < model->info.cpu_count; cpu++)
+		cpu_vacate(model, &model->cpus[cpu]);
+	vec_for_each(slot, &model->slots)
+		if (*slot)
+			task_end(model, *slot);
+}

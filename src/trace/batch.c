@@ -1,0 +1,40 @@
+#include "trace/batch.h"
+
+#include <string.h>
+
+void batch_add(struct batch *batch, const struct event *event)
+{
+	struct event copy = *event;
+
+	if (event_has_payload(event)) {
+		void *payload = mem_copy(event->payload, event->payload_bytes);
+
+		vec_push(&batch->payloads, payload);
+		batch->payload_bytes += payload_room(event->payload_bytes);
+		copy.payload = payload;
+	}
+	vec_push(&batch->events, copy);
+}
+
+void batch_add_name(struct batch *batch, uint64_t time_ns, uint64_t key, const char *text)
+{
+	batch_add(batch, &(struct event){.time_ns = time_ns,
+					 .kind = EVENT_NAME,
+					 .a = key,
+					 .payload = text,
+					 .payload_bytes = strnlen(text, MAX_PAYLOAD_BYTES)});
+}
+
+void batch_clear(struct batch *batch)
+{
+	vec_for_each(payload, &batch->payloads)
+		free(*payload);
+	batch->payloads.count = batch->events.count = batch->payload_bytes = 0;
+}
+
+void batch_free(struct batch *batch)
+{
+	batch_clear(batch);
+	vec_free(&batch->payloads);
+	vec_free(&batch->events);
+}
