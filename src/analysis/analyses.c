@@ -4,14 +4,18 @@
 #include "analysis/analysis.h"
 
 extern const struct analysis report_analysis;
+extern const struct analysis offcputime_analysis;
+extern const struct analysis profile_analysis;
 extern const struct analysis runqlat_analysis;
 extern const struct analysis syscall_latency_analysis;
 extern const struct analysis cpudist_analysis;
 extern const struct analysis context_switches_analysis;
 
 const struct analysis *const analyses[] = {
-	&report_analysis,  &syscall_latency_analysis,  &runqlat_analysis,
-	&cpudist_analysis, &context_switches_analysis, NULL,
+	&report_analysis,	    &offcputime_analysis,
+	&profile_analysis,	    &syscall_latency_analysis,
+	&runqlat_analysis,	    &cpudist_analysis,
+	&context_switches_analysis, NULL,
 };
 
 const struct analysis *analysis_find(const char *name)

@@ -37,7 +37,7 @@ int trace_require(const struct trace_info *info, uint32_t groups, const char *to
 		{EVENTS_COUNTERS, "counters", "--counters"},
 		{EVENTS_SYSCALLS, "syscalls"},
 		{EVENTS_SCHED, "wakeups"},
-		{EVENTS_STACKS, "stacks"},
+		{EVENTS_STACKS, "stacks", "--stack-min 1ms"},
 		{UINT32_MAX, "the events"},
 	};
 

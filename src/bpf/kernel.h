@@ -97,8 +97,20 @@ struct files_struct {
 	struct fdtable *fdt;
 } RELOCATED;
 
+struct mm_struct {
+	unsigned long start_stack;
+} RELOCATED;
+
+struct thread_struct {
+	unsigned long fsbase;
+} RELOCATED;
+
 struct task_struct {
 	struct thread_info thread_info;
+	struct thread_struct thread;
+	struct mm_struct *mm;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/calls.h"
+#include "bpf/on_stacks.h"
 #include "bpf/tasks.h"
 
 enum { WATCHED_SWITCHES = 256 };
@@ -13,14 +14,15 @@ static __always_inline void watch_cpu(struct cpu_page *page)
 		page->watched_switches = WATCHED_SWITCHES;
 }
 
-static __always_inline __u32 arriving_tid(struct cpu_page *page, struct task_struct *next)
+static __always_inline struct task_state *arriving_state(struct cpu_page *page,
+							 struct task_struct *next)
 {
 	struct task_state *state = next->pid ? traced(page, next) : NULL;
 
 	/* A dead leader whose id has gone to the thread that called exec. */
 	if (state && next->exit_state && state->kernel_tid != (__u32)next->pid)
-		return TID_OTHER;
-	return event_tid(next, state);
+		return NULL;
+	return state;
 }
 
 static __always_inline void switch_from_traced(struct cpu_page *page, struct task_struct *prev,
@@ -64,15 +66,25 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (!page)
 		return 0;
 	struct task_state *leaving = prev->pid ? traced(page, prev) : NULL;
-	__u32 next_tid = arriving_tid(page, next);
+	struct task_state *arriving = arriving_state(page, next);
+	__u32 next_tid = event_tid(next, arriving);
+
 	__u64 tids = event_tid(prev, leaving) | (__u64)next_tid << 32;
 
 	set_current(page, next_tid);
+	__u64 now_ns =
+		records(EVENTS_STACKS) && (leaving || page->is_traced) ? bpf_ktime_get_ns() : 0;
+
 	page->hard_context = page->soft_context = 0;
 	if (leaving)
 		switch_from_traced(page, prev, preempt, tids);
 	else
 		switch_from_untraced(page, prev, tids);
+	finish_stack(page);
+	if (records(EVENTS_STACKS) && leaving)
+		stacks_on_departure(leaving, !preempt && prev->__state, now_ns);
+	if (records(EVENTS_STACKS) && arriving)
+		stacks_on_arrival(page, next, arriving, now_ns);
 	return 0;
 }
 
@@ -114,8 +126,10 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 	struct cpu_page *page = this_page();
 	struct task_state *state = page ? traced(page, woken) : NULL;
 
-	if (state)
-		emit_wake(page, woken, state->tid);
+	if (!state)
+		return 0;
+	stacks_on_wake(page, state);
+	emit_wake(page, woken, state->tid);
 	return 0;
 }
 

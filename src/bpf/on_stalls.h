@@ -1,6 +1,7 @@
 /* Page faults and contention for kernel locks. */
 #pragma once
 
+#include "bpf/on_stacks.h"
 #include "bpf/tasks.h"
 
 enum { X86_FAULT_WRITE = 2, PAGE_BYTES = 4096 };
@@ -40,8 +41,10 @@ static __always_inline int end_fault(__u32 flags)
 {
 	struct cpu_page *page = traced_page();
 
-	if (page)
-		emit(page, EVENT_FAULT_EXIT, flags, 0, 0, 0);
+	if (!page)
+		return 0;
+	finish_stack(page);
+	emit(page, EVENT_FAULT_EXIT, flags, 0, 0, 0);
 	return 0;
 }
 

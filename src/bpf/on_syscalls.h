@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/calls.h"
+#include "bpf/on_stacks.h"
 #include "bpf/tasks.h"
 
 SEC("tp_btf/sys_enter")
@@ -33,6 +34,7 @@ int BPF_PROG(on_sys_exit, struct pt_regs *regs, long result)
 	if (!page)
 		return 0;
 	pin();
+	finish_stack(page);
 	emit(page, EVENT_SYSCALL_EXIT, 0, 1, result, 0);
 	unpin();
 	return 0;

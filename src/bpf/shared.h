@@ -42,18 +42,19 @@ enum event_kind {
 	EVENT_MIGRATE = 5,   /* a tid; b the new CPU */
 	EVENT_IRQ_ENTER = 6, /* a interrupt id */
 	EVENT_IRQ_EXIT = 7,
-	EVENT_FAULT_ENTER = 8, /* aux enum fault_flag; a the page's address */
-	EVENT_FAULT_EXIT = 9,  /* aux FAULT_MAJOR or 0 */
-	EVENT_LOCK_BEGIN = 10, /* aux enum lock_flag; a lock id */
-	EVENT_LOCK_END = 11,   /* a lock id */
-	EVENT_SIGNAL = 12,     /* a the signal being delivered */
-	EVENT_EXEC = 13,       /* a the tid before; b the tid after */
-	EVENT_LEAVE = 14,      /* a tid, alive but no longer in the target */
-	EVENT_CPU = 15,	       /* a the tid on the CPU; b its WAIT_* */
-	EVENT_LOSS_BEGIN = 16, /* the CPU's ring is full */
-	EVENT_LOSS_END = 17,   /* a events dropped */
-	EVENT_MISSED = 18,     /* aux enum miss_cause; a count */
-	EVENT_ROLL_CALL = 19,  /* every thread alive has had an EVENT_THREAD since the time a */
+	EVENT_FAULT_ENTER = 8,	   /* aux enum fault_flag; a the page's address */
+	EVENT_FAULT_EXIT = 9,	   /* aux FAULT_MAJOR or 0 */
+	EVENT_LOCK_BEGIN = 10,	   /* aux enum lock_flag; a lock id */
+	EVENT_LOCK_END = 11,	   /* a lock id */
+	EVENT_SIGNAL = 12,	   /* a the signal being delivered */
+	EVENT_EXEC = 13,	   /* a the tid before; b the tid after */
+	EVENT_LEAVE = 14,	   /* a tid, alive but no longer in the target */
+	EVENT_CPU = 15,		   /* a the tid on the CPU; b its WAIT_* */
+	EVENT_LOSS_BEGIN = 16,	   /* the CPU's ring is full */
+	EVENT_LOSS_END = 17,	   /* a events dropped */
+	EVENT_MISSED = 18,	   /* aux enum miss_cause; a count */
+	EVENT_ROLL_CALL = 19,	   /* every thread alive has had an EVENT_THREAD since the time a */
+	EVENT_STACKS_SKIPPED = 30, /* aux STACK_WAIT or STACK_SAMPLE; a count */
 	/* Made by sources and never stored. */
 	EVENT_TICK = 62, /* only says that time has come this far */
 	EVENT_GAP = 63,	 /* a events, of any CPU, are missing until the keyframe that follows */
@@ -65,6 +66,8 @@ enum event_kind {
 	EVENT_THREAD_STATE = 67, /* a tid; struct state_record */
 	EVENT_STRANGER = 68,	 /* struct thread_record of the untraced thread on the CPU */
 	EVENT_MAPPING = 69,	 /* a pid; struct mapping_record, then the path */
+	EVENT_STACK = 80,	 /* a tid; struct stack_record */
+	EVENT_RAW_STACK = 127,	 /* struct raw_stack; it never leaves the live source */
 	EVENT_KINDS = 128,
 };
 
@@ -220,6 +223,7 @@ struct cpu_page {
 	__u8 is_traced;
 	__u8 records_irqs;
 	__u8 is_dropping;
+	__u8 has_pending_stack;
 	__u8 hard_context; /* enum waker_context of the interrupt that runs, or 0 */
 	__u8 soft_context;
 	__u8 receive_origin; /* enum waker_context of whoever raised the network softirq */
@@ -242,6 +246,7 @@ struct recorder_config {
 	__u64 cgroup_id;
 	__u64 ring_mask;
 	__u64 ring_usable_bytes;
+	__u64 stack_min_ns;
 	__u64 address_key; /* hides the kernel addresses that serve as ids */
 	__u8 can_disable_preemption;
 	__u8 can_cast;

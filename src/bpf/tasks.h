@@ -14,6 +14,10 @@ struct task_state {
 	__u32 kernel_tid; /* task->pid when tid was set */
 	__u64 cgroup;	  /* the one that is_traced was decided for */
 	bool is_traced;
+	/* For stacks. */
+	bool is_awake; /* it last left its CPU without going to sleep */
+	__u64 slept_at_ns;
+	__u64 listed_switches; /* its count of switches when list_sleepers last gave its stack */
 };
 
 struct {

@@ -6,8 +6,9 @@ extern const struct feature losses_feature;
 extern const struct feature names_feature;
 extern const struct feature faults_feature;
 extern const struct feature mappings_feature;
+extern const struct feature stacks_feature;
 
 const struct feature *const recorder_features[] = {
-	&roll_call_feature, &losses_feature,   &names_feature,
-	&faults_feature,    &mappings_feature, NULL,
+	&roll_call_feature, &losses_feature, &names_feature, &faults_feature,
+	&mappings_feature,  &stacks_feature, NULL,
 };

@@ -58,6 +58,8 @@ const struct hook recorder_hooks[] = {
 	{"on_lock_end", "contention_end", EVENTS_REASONS, HOOK_USEFUL, "waits for kernel locks"},
 	{"on_lock_begin", "contention_begin", EVENTS_REASONS, HOOK_USEFUL,
 	 "waits for kernel locks"},
+	{"name_address", NULL, EVENTS_STACKS | EVENTS_SAMPLES},
+	{"on_sample", NULL, EVENTS_SAMPLES},
 	{0},
 };
 

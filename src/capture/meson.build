@@ -11,6 +11,7 @@ sources += files(
   'feature_mappings.c',
   'feature_names.c',
   'feature_roll_call.c',
+  'feature_stacks.c',
   'features.c',
   'hooks.c',
   'journal.c',
@@ -27,6 +28,8 @@ sources += files(
   'setting.c',
   'setting_file.c',
   'setup.c',
+  'stack_feed.c',
+  'stack_namer.c',
   'stop.c',
   'tracefs.c',
 )

@@ -15,6 +15,7 @@ struct record_settings {
 	const char *path;
 	uint64_t last_ns;
 	uint64_t last_bytes;
+	bool omits_stacks;
 	bool is_json;
 };
 
@@ -27,6 +28,11 @@ static const struct option_spec options[] = {
 	 .help = "keep only this much, and write it on SIGUSR1 and at the end"},
 	{"last-size", 0, "SIZE", OPTION_SIZE, FIELD(last_bytes),
 	 "the most memory that --last holds", "48M", true},
+	{"stack-min", 0, "TIME", OPTION_DURATION, FIELD(live.stack_min_ns),
+	 "take the stack of each wait this long", "1ms"},
+	{"no-stacks", 0, NULL, OPTION_FLAG, FIELD(omits_stacks), .help = "take no stacks of waits"},
+	{"sample", 0, "HZ", OPTION_COUNT, FIELD(live.sample_hz), .is_positive = true,
+	 .help = "also sample running threads' stacks this often, for profile"},
 	{"json", 0, NULL, OPTION_FLAG, FIELD(is_json), .help = "print the summary as JSON"},
 	{0},
 };
@@ -153,6 +159,17 @@ static int record(const struct record_settings *settings, struct outfile *file, 
 	return status < 0 ? -1 : exit_status;
 }
 
+static void choose_stacks(struct record_settings *settings)
+{
+	struct live_settings *live = &settings->live;
+
+	live->stack_min_ns = max_u64(live->stack_min_ns, 1);
+	if (settings->omits_stacks)
+		live->groups &= ~EVENTS_STACKS;
+	if (live->sample_hz)
+		live->groups |= EVENTS_SAMPLES;
+}
+
 static int run(const struct command *command, void *data, const struct arguments *arguments,
 	       struct error *err)
 {
@@ -162,6 +179,7 @@ static int run(const struct command *command, void *data, const struct arguments
 
 	target->command = arguments->command;
 	settings->live.groups |= EVENTS_DEFAULT;
+	choose_stacks(settings);
 	if (settings->is_json && is_pipe(settings->path))
 		return error_usage(err, "--json and -o - cannot share standard output");
 	if (settings->is_json || is_pipe(settings->path))

@@ -25,9 +25,11 @@ struct task {
 		locks[2]; /* a sleeping lock and a spinning one; open unless lock_id is 0 */
 	/* A wakeup can arrive before the sleeper has left its CPU, so keep it until the switch. */
 	struct waker early_waker;
-	uint64_t early_wake_ns; /* or 0 */
-	struct cpu *awaited;	/* the CPU whose count of waiters includes it */
-	uint64_t seen_ns;	/* its last EVENT_THREAD */
+	uint64_t early_wake_ns;		  /* or 0 */
+	struct cpu *awaited;		  /* the CPU whose count of waiters includes it */
+	uint64_t seen_ns;		  /* its last EVENT_THREAD */
+	const struct stack *waking_stack; /* of the call that began at waking_call_ns */
+	uint64_t waking_call_ns;
 };
 
 struct cpu {
@@ -57,7 +59,7 @@ struct listeners {
 /* Those who have each function of struct observer. */
 struct audience {
 	struct listeners on_span, on_cpu_span, on_call, on_wait, on_slice, on_fault, on_lock,
-		on_thread_end, on_event;
+		on_sample, on_thread_end, on_event;
 };
 
 struct model {
@@ -79,6 +81,7 @@ struct model {
 	VEC(uint32_t) free_slots;
 	uint64_t serial;
 	struct map names;
+	struct stack_pool stacks;
 	const struct thread_filter *filter;
 	bool has_matched;
 	struct dict comms_seen;
@@ -173,6 +176,11 @@ void apply_gap(struct model *model, const struct event *event);
 void apply_cpu(struct model *model, struct cpu *cpu, const struct event *event);
 void apply_thread_state(struct model *model, const struct event *event);
 void apply_roll_call(struct model *model, const struct event *event);
+
+/* stacks.c */
+void apply_stack(struct model *model, const struct event *event);
+void apply_skipped_stacks(struct model *model, const struct event *event);
+void task_restate_stacks(const struct task *task, struct batch *keyframe);
 
 /* names.c */
 void apply_name(struct model *model, const struct event *event);

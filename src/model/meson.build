@@ -7,6 +7,7 @@ sources += files(
   'names.c',
   'restate.c',
   'running.c',
+  'stacks.c',
   'store.c',
   'threads.c',
   'trackers.c',

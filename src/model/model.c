@@ -52,6 +52,7 @@ void model_destroy(struct model *model)
 	map_free(&model->tasks, NULL);
 	map_free(&model->processes, NULL);
 	map_free(&model->names, free);
+	stack_pool_free(&model->stacks);
 	dict_free(&model->comms_seen, NULL);
 	free(model->cpus);
 	free(model);
@@ -106,6 +107,12 @@ static void apply_rare(struct model *model, struct cpu *cpu, const struct event 
 	case EVENT_MISSED:
 		model->tally.missed[event->aux < MISS_CAUSES ? event->aux : MISS_NO_MEMORY] +=
 			event->a;
+		break;
+	case EVENT_STACK:
+		apply_stack(model, event);
+		break;
+	case EVENT_STACKS_SKIPPED:
+		apply_skipped_stacks(model, event);
 		break;
 	case EVENT_NAME:
 		apply_name(model, event);

@@ -18,6 +18,7 @@ struct observer {
 	void (*on_slice)(void *state, const struct slice *slice);
 	void (*on_fault)(void *state, const struct fault *fault);
 	void (*on_lock)(void *state, const struct lock_wait *lock);
+	void (*on_sample)(void *state, const struct sample *sample);
 	/* For every thread, selected or not, and at the latest when the window ends. */
 	void (*on_thread_end)(void *state, const struct thread *thread);
 	/* Each event of these kinds, once it has been applied. thread is on its CPU, or NULL. */
@@ -38,6 +39,9 @@ struct tally {
 	uint64_t damaged; /* in parts of a file that cannot be read */
 	uint64_t missed[MISS_CAUSES];
 	uint64_t unpaired; /* entries, exits and wakeups whose partner never came */
+	/* No events are lost with these: a wait keeps its time. */
+	uint64_t skipped_stacks;
+	uint64_t skipped_samples;
 };
 
 struct model;

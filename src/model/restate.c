@@ -76,6 +76,7 @@ static void restate_task(const struct task *task, struct batch *keyframe)
 		batch_add(keyframe, &(struct event){.kind = EVENT_THREAD_STATE,
 						    .a = thread->tid,
 						    WITH_PAYLOAD(state)});
+	task_restate_stacks(task, keyframe);
 }
 
 void model_restate(struct model *model, uint64_t time_ns, struct batch *keyframe)

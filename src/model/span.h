@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/stack.h"
 #include "bpf/shared.h"
 
 enum state {
@@ -102,9 +103,20 @@ struct who {
 	char comm[COMM_BYTES];
 };
 
+/*
+ * Both are NULL if none was taken; otherwise either may be empty. They last as long as the model,
+ * and equal stacks are equal pointers.
+ */
+struct stacks {
+	const struct stack *kernel;
+	const struct stack *user;
+};
+
 struct waker {
 	uint8_t context; /* enum waker_context */
 	struct who who;	 /* in WAKER_THREAD */
+	/* Its user stack in a futex call: for a long wait, and a sample of short ones. Or NULL. */
+	const struct stack *stack;
 };
 
 /* One absence from the CPU: blocked until ready_ns, then in the run queue. Either may be missing.
@@ -114,8 +126,9 @@ struct wait {
 	uint64_t start_ns;
 	uint64_t ready_ns;
 	uint64_t end_ns;
-	struct waker waker; /* or the parent, for a new thread */
-	uint64_t object;    /* as in a call, or the id of a kernel lock */
+	struct waker waker;   /* or the parent, for a new thread */
+	struct stacks stacks; /* for a wait over --stack-min, and a sample of short futex waits */
+	uint64_t object;      /* as in a call, or the id of a kernel lock */
 	uint32_t fd;
 	int16_t syscall;
 	uint16_t cpu;
@@ -141,6 +154,15 @@ struct slice {
 	bool is_voluntary;
 	bool has_migrated; /* the thread's last slice was on another CPU */
 	bool is_cut;
+};
+
+/* A timer found the thread on a CPU. */
+struct sample {
+	const struct thread *thread;
+	uint64_t time_ns;
+	uint64_t period_ns; /* the CPU time that it stands for */
+	struct stacks stacks;
+	uint16_t cpu;
 };
 
 struct fault {

@@ -163,6 +163,9 @@ static struct waker waker_of(const struct cpu *cpu, const struct event *event)
 		waker.who = cpu->stranger;
 	else if (cpu->task)
 		waker.who = task_who(cpu->task);
+	if (cpu->task && cpu->task->span.syscall != NO_SYSCALL &&
+	    cpu->task->waking_call_ns == cpu->task->call.start_ns)
+		waker.stack = cpu->task->waking_stack;
 	return waker;
 }
 

@@ -8,6 +8,8 @@
 #include "symbols/perf_map.h"
 #include "symbols/search.h"
 
+#define REREAD_NS (250 * NS_PER_MS)
+
 struct region {
 	uint64_t start;
 	uint64_t end;
@@ -20,6 +22,7 @@ struct process {
 	pid_t parent;		    /* or 0 */
 	VEC(struct region) regions; /* sorted, and apart */
 	struct perf_map *jit;
+	uint64_t read_ns; /* when /proc was last read */
 };
 
 struct symbolizer {
@@ -120,6 +123,14 @@ void symbolizer_map(struct symbolizer *symbolizer, pid_t pid, const struct mappi
 	insert_region(symbolizer, process, region);
 }
 
+static const struct region *find_region(const struct process *process, uint64_t address)
+{
+	const struct region *all = process->regions.items;
+	size_t after = count_up_to(all, process->regions.count, sizeof(*all), address);
+
+	return after && address < all[after - 1].end ? &all[after - 1] : NULL;
+}
+
 struct reading {
 	struct symbolizer *symbolizer;
 	pid_t pid;
@@ -129,26 +140,16 @@ static void add_mapping(void *context, const struct mapping *mapping)
 {
 	const struct reading *reading = context;
 
-	symbolizer_map(reading->symbolizer, reading->pid, mapping);
+	if (!find_region(ensure_process(reading->symbolizer, reading->pid), mapping->end - 1))
+		symbolizer_map(reading->symbolizer, reading->pid, mapping);
 }
 
 void symbolizer_read_process(struct symbolizer *symbolizer, pid_t pid)
 {
 	struct error err;
 
-	/* A process that cannot be read stays empty, and is not tried again for each address. */
-	ensure_process(symbolizer, pid);
+	ensure_process(symbolizer, pid)->read_ns = clock_now_ns();
 	mappings_read(pid, add_mapping, &(struct reading){symbolizer, pid}, &err);
-}
-
-static struct process *known_process(struct symbolizer *symbolizer, pid_t pid)
-{
-	struct process *process = map_get(&symbolizer->processes, pid);
-
-	if (process)
-		return process;
-	symbolizer_read_process(symbolizer, pid);
-	return ensure_process(symbolizer, pid);
 }
 
 void symbolizer_fork(struct symbolizer *symbolizer, pid_t parent, pid_t child)
@@ -193,13 +194,15 @@ struct place {
 
 static struct place locate(struct symbolizer *symbolizer, pid_t pid, uint64_t address)
 {
-	struct place place = {.process = known_process(symbolizer, pid)};
-	const struct region *all = place.process->regions.items;
-	size_t after = count_up_to(all, place.process->regions.count, sizeof(*all), address);
+	struct place place = {.process = ensure_process(symbolizer, pid)};
 
-	if (!after || address >= all[after - 1].end)
+	place.region = find_region(place.process, address);
+	if (!place.region && clock_now_ns() - place.process->read_ns >= REREAD_NS) {
+		symbolizer_read_process(symbolizer, pid);
+		place.region = find_region(place.process, address);
+	}
+	if (!place.region)
 		return place;
-	place.region = &all[after - 1];
 	struct object *object = place.region->shared ? place.region->shared->object : NULL;
 	uint64_t offset = address - place.region->start + place.region->file_offset;
 
@@ -263,8 +266,9 @@ const struct cfi_rule *symbolizer_rule(struct symbolizer *symbolizer, pid_t pid,
 	return place.region ? &unknown : NULL;
 }
 
-void symbolizer_list_missing(const struct symbolizer *symbolizer, struct strings *names)
+const char *symbolizer_missing_file(const struct symbolizer *symbolizer, size_t index)
 {
-	vec_for_each(entry, &symbolizer->missing.entries)
-		strings_add(names, "%s", (*entry)->key);
+	const struct dict *missing = &symbolizer->missing;
+
+	return index < missing->entries.count ? missing->entries.items[index]->key : NULL;
 }

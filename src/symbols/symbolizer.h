@@ -16,7 +16,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 
 /* It takes the place of whatever it overlaps. */
 void symbolizer_map(struct symbolizer *symbolizer, pid_t pid, const struct mapping *mapping);
-/* Adds what /proc says now. This happens by itself for a process that it was told nothing of. */
+/* Fills the gaps with what /proc says now. An address in a gap does so too, every so often. */
 void symbolizer_read_process(struct symbolizer *symbolizer, pid_t pid);
 void symbolizer_fork(struct symbolizer *symbolizer, pid_t parent, pid_t child);
 /* The mappings of the new program must follow. */
@@ -37,5 +37,5 @@ char *symbolizer_name(struct symbolizer *symbolizer, pid_t pid, uint64_t address
 /* How to find the caller of the code at an address. NULL if no code is mapped there. */
 const struct cfi_rule *symbolizer_rule(struct symbolizer *symbolizer, pid_t pid, uint64_t address);
 
-/* Adds the name of each file that held code in a stack but could not be opened. */
-void symbolizer_list_missing(const struct symbolizer *symbolizer, struct strings *names);
+/* The names of the files that held code in a stack but could not be opened, in turn, then NULL. */
+const char *symbolizer_missing_file(const struct symbolizer *symbolizer, size_t index);

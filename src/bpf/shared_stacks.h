@@ -1,0 +1,59 @@
+/* Stacks as the kernel side hands them over: addresses, registers and a copy of the user stack. */
+#pragma once
+
+#include "bpf/shared.h"
+
+/* Why a stack was taken. The numbers are part of the file format. */
+enum stack_cause {
+	STACK_WAIT = 1,	  /* the thread is about to run again after this wait */
+	STACK_ASLEEP = 2, /* the thread is still in this wait */
+	STACK_WAKE = 3,	  /* the thread is about to wake others from a futex */
+	STACK_SAMPLE = 4, /* a timer found the thread on its CPU */
+};
+
+enum {
+	STACK_KERNEL_FRAMES = 64,
+	STACK_REGISTER_WORDS = 34, /* struct pt_regs, as far as it holds user registers */
+	STACK_COPY_BYTES = 30 << 10,
+	STACK_COPY_STEP_BYTES = 4096,
+	KERNEL_NAME_BYTES = 256,
+	FUTEX_SLOTS = 32,
+};
+
+/* It ends with the word that holds the last of copy_bytes. An iterator can hand over at most 32 KiB
+ * at a time. */
+struct raw_stack {
+	__u64 time_ns;
+	__u64 slept_at_ns; /* when the wait began, or 0 if that was before the recording */
+	__u64 user_sp;	   /* 0 if there is no user stack */
+	__u32 tid;
+	__u32 pid;
+	__u32 cpu;
+	__u16 cause; /* enum stack_cause */
+	__u16 kernel_depth;
+	__u64 copy_bytes;
+	__u64 kernel[STACK_KERNEL_FRAMES];
+	__u64 registers[STACK_REGISTER_WORDS];
+	__u8 copy[STACK_COPY_BYTES];
+};
+
+#define RAW_STACK_HEAD_BYTES __builtin_offsetof(struct raw_stack, copy)
+
+/* The verifier wants room for a whole step from anywhere in the copy. */
+struct stack_buffer {
+	struct raw_stack stack;
+	__u8 slack[STACK_COPY_STEP_BYTES];
+};
+
+/* The elements of an array that user space maps: first the iterator's, then one for each CPU. */
+struct stack_scratch {
+	__u64 pending_ns;     /* the time of the stack that waits for its user half, or 0 */
+	__u64 listing_min_ns; /* the iterator lists threads that have slept this long */
+	__u64 skipped_waits;
+	__u64 skipped_samples;
+	__u64 spent_until_ns;
+	__u64 futex_spent_until_ns[FUTEX_SLOTS];
+	char kernel_name[KERNEL_NAME_BYTES];
+	struct stack_buffer pending;
+	struct stack_buffer sample; /* apart, because a sample can interrupt the other */
+};

@@ -1,0 +1,117 @@
+/* Copying a user stack, and the ring and budget that the copies have to themselves. */
+#pragma once
+
+#include "bpf/shared_stacks.h"
+#include "bpf/tasks.h"
+
+/*
+ * A CPU earns a nanosecond of budget each nanosecond. At these prices it can take about 8,000 small
+ * stacks or 1,300 of the largest a second, and a quarter of that at once.
+ */
+enum { STACK_PRICE_NS = 100000, STACK_BYTE_PRICE_NS = 20, STACK_CREDIT_NS = 250000000 };
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct stack_scratch);
+	__uint(max_entries, 1);
+} stack_scratch SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} stack_ring SEC(".maps");
+
+static __always_inline struct stack_scratch *scratch_at(__u32 index)
+{
+	return bpf_map_lookup_elem(&stack_scratch, &index);
+}
+
+static __always_inline struct stack_scratch *this_scratch(void)
+{
+	return scratch_at(bpf_get_smp_processor_id() + 1);
+}
+
+static __always_inline void charge(__u64 *spent_until_ns, __u64 now_ns, __u64 price_ns)
+{
+	*spent_until_ns = (*spent_until_ns > now_ns ? *spent_until_ns : now_ns) + price_ns;
+}
+
+static __always_inline void begin_stack(struct raw_stack *stack, struct task_struct *task,
+					__u32 tid, enum stack_cause cause, __u64 time_ns)
+{
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	__u32 regs_bytes = bpf_core_type_size(struct pt_regs);
+
+	stack->time_ns = time_ns;
+	stack->tid = tid;
+	stack->pid = self.level ? visible_pid(task) : task->tgid;
+	stack->cpu = bpf_get_smp_processor_id();
+	stack->cause = cause;
+	stack->kernel_depth = 0;
+	stack->copy_bytes = 0;
+	stack->user_sp = task->flags & (PF_KTHREAD | PF_IO_WORKER) || !task->mm ? 0 : regs->sp;
+	bpf_probe_read_kernel(stack->registers,
+			      regs_bytes < sizeof(stack->registers) ? regs_bytes
+								    : sizeof(stack->registers),
+			      regs);
+}
+
+static __always_inline void set_kernel_depth(struct raw_stack *stack, long size_bytes)
+{
+	stack->kernel_depth = size_bytes > 0 ? size_bytes / sizeof(__u64) : 0;
+}
+
+/* The main thread's stack ends at its arguments, and any other's below its thread pointer. */
+static __always_inline __u64 wanted_bytes(struct task_struct *task, __u64 sp)
+{
+	__u64 to_arguments = task->mm->start_stack + sizeof(__u64) - sp;
+	__u64 to_thread_pointer = task->thread.fsbase - sp;
+
+	if (to_arguments < STACK_COPY_BYTES)
+		return to_arguments;
+	return to_thread_pointer < STACK_COPY_BYTES ? to_thread_pointer : STACK_COPY_BYTES;
+}
+
+/* A page at a time, because one that is absent, such as an untouched buffer, fails a whole read. */
+static __always_inline void copy_user_stack(struct raw_stack *stack, struct task_struct *task,
+					    bool is_current)
+{
+	__u64 sp = stack->user_sp;
+	__u64 total = sp ? wanted_bytes(task, sp) : 0;
+
+	stack->copy_bytes = 0;
+	for (int step = 0; step <= STACK_COPY_BYTES / STACK_COPY_STEP_BYTES + 1; step++) {
+		__u64 done = step ? step * STACK_COPY_STEP_BYTES - sp % STACK_COPY_STEP_BYTES : 0;
+		__u64 size = STACK_COPY_STEP_BYTES - (sp + done) % STACK_COPY_STEP_BYTES;
+
+		if (done >= total)
+			break;
+		if (size > total - done)
+			size = total - done;
+		asm volatile("" : "+r"(done), "+r"(size));
+		if (done >= STACK_COPY_BYTES || size > STACK_COPY_STEP_BYTES)
+			break;
+		void *to = stack->copy + done;
+		const void *from = (const void *)(sp + done);
+
+		if (!(is_current ? bpf_probe_read_user(to, size, from)
+				 : bpf_copy_from_user_task(to, size, from, task, 0)))
+			stack->copy_bytes = done + size;
+	}
+}
+
+static __always_inline __u64 stack_bytes(const struct raw_stack *stack)
+{
+	__u64 copy_bytes = (stack->copy_bytes + 7) & ~7ULL;
+
+	asm volatile("" : "+r"(copy_bytes));
+	return RAW_STACK_HEAD_BYTES +
+	       (copy_bytes < STACK_COPY_BYTES ? copy_bytes : STACK_COPY_BYTES);
+}
+
+static __always_inline bool send_stack(struct raw_stack *stack)
+{
+	return !bpf_ringbuf_output(&stack_ring, stack, stack_bytes(stack), BPF_RB_NO_WAKEUP);
+}

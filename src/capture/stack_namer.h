@@ -1,0 +1,26 @@
+/* Turns raw stacks into named ones, following the traced processes through their events. */
+#pragma once
+
+#include "bpf/shared_stacks.h"
+#include "symbols/symbolizer.h"
+#include "trace/event.h"
+
+/* Set the first three; the rest starts as zeros. */
+struct stack_namer {
+	struct symbolizer *symbolizer;
+	int naming_program_fd;
+	char *kernel_name;	  /* where that program puts its answer */
+	struct map kernel_frames; /* struct bytes, by address */
+	struct map processes;
+	struct bytes payload;
+};
+
+/* Takes EVENT_THREAD, EVENT_EXEC and EVENT_MAPPING, in time order with the stacks. */
+void stack_namer_follow(struct stack_namer *namer, const struct event *event);
+/* Lets go of the processes that had exited by done_ns, up to which all stacks have been named. */
+void stack_namer_sweep(struct stack_namer *namer, uint64_t done_ns);
+
+/* Makes the payload of an EVENT_STACK, which lasts until the next call. */
+const struct bytes *stack_namer_name(struct stack_namer *namer, const struct raw_stack *stack,
+				     enum stack_cause cause, uint32_t period_ns);
+void stack_namer_free(struct stack_namer *namer);

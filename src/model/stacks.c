@@ -1,0 +1,67 @@
+/* Gives each stack to the wait, the waker or the sample that it belongs to. */
+#include "model/machine.h"
+#include "trace/stack_event.h"
+
+static struct stacks unpack(struct model *model, const struct stack_record *record,
+			    size_t frame_bytes)
+{
+	size_t kernel_bytes = min_u64(record->kernel_bytes, frame_bytes);
+
+	return (struct stacks){
+		.kernel = stack_pool_unpack(&model->stacks, record->frames, kernel_bytes),
+		.user = stack_pool_unpack(&model->stacks, record->frames + kernel_bytes,
+					  frame_bytes - kernel_bytes),
+	};
+}
+
+void apply_stack(struct model *model, const struct event *event)
+{
+	const struct stack_record *record = event_payload(event, struct stack_record);
+	struct task *task = map_get(&model->tasks, (uint32_t)event->a);
+
+	/* A model that only makes keyframes would gather every stack of a long recording in vain.
+	 */
+	if (!record || !task || (!model->observers.count && record->cause != STACK_ASLEEP))
+		return;
+	struct stacks stacks = unpack(model, record, event->payload_bytes - sizeof(*record));
+
+	if (record->cause == STACK_SAMPLE) {
+		struct sample sample = {&task->thread, model->now_ns, record->period_ns, stacks,
+					event->cpu};
+
+		TELL(model, on_sample, &task->thread, &sample)
+	} else if (record->cause == STACK_WAKE) {
+		task->waking_stack = stacks.user;
+		task->waking_call_ns = task->call.start_ns;
+	} else if (!task->cpu && (record->cause == STACK_WAIT || record->cause == STACK_ASLEEP)) {
+		task->wait.stacks = stacks;
+	}
+}
+
+void apply_skipped_stacks(struct model *model, const struct event *event)
+{
+	*(event->aux == STACK_SAMPLE ? &model->tally.skipped_samples
+				     : &model->tally.skipped_stacks) += event->a;
+}
+
+void task_restate_stacks(const struct task *task, struct batch *keyframe)
+{
+	const struct stacks *stacks = &task->wait.stacks;
+	struct bytes payload = {0};
+
+	if (task->span.state != STATE_BLOCKED || !stacks->kernel)
+		return;
+	bytes_add(&payload, &(struct stack_record){.cause = STACK_ASLEEP},
+		  sizeof(struct stack_record));
+	for (size_t i = 0; i < stacks->kernel->depth; i++)
+		stack_pack_frame(&payload, &stacks->kernel->frames[i]);
+	((struct stack_record *)payload.items)->kernel_bytes =
+		payload.count - sizeof(struct stack_record);
+	for (size_t i = 0; i < stacks->user->depth; i++)
+		stack_pack_frame(&payload, &stacks->user->frames[i]);
+	batch_add(keyframe, &(struct event){.kind = EVENT_STACK,
+					    .a = task->thread.tid,
+					    .payload = payload.items,
+					    .payload_bytes = payload.count});
+	vec_free(&payload);
+}
