@@ -87,3 +87,20 @@ void file_give_to_invoker(int fd)
 	if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
 		(void)!fchown(fd, (uid_t)uid, (gid_t)gid);
 }
+
+int file_open_temporary(struct error *err)
+{
+	const char *chosen = secure_getenv("TMPDIR");
+	const char *folder = chosen && *chosen ? chosen : "/var/tmp";
+	char *path = mem_printf("%s/hookline.XXXXXX", folder);
+	int fd = mkostemp(path, O_CLOEXEC);
+
+	if (fd >= 0)
+		unlink(path);
+	else
+		error_system(err, errno,
+			     "cannot create a temporary file in %s (TMPDIR chooses the folder)",
+			     folder);
+	free(path);
+	return fd;
+}

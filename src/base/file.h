@@ -18,3 +18,6 @@ int file_write_all(int fd, const void *data, size_t size_bytes);
 
 /* Under sudo, hands a regular file or folder that hookline made to the user who ran sudo. */
 void file_give_to_invoker(int fd);
+
+/* Opens a file under TMPDIR that has no name, so nothing is left behind. Returns it, or -1. */
+int file_open_temporary(struct error *err);

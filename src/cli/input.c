@@ -1,9 +1,9 @@
 #include "cli/input.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "cli/message.h"
 #include "cli/recording.h"
 #include "trace/reader.h"
@@ -52,30 +52,12 @@ int input_settle(struct input_settings *settings, const struct arguments *argume
 	return 0;
 }
 
-/* It has no name, so nothing is left behind. */
-static int open_temporary(const char **folder)
-{
-	const char *chosen = secure_getenv("TMPDIR");
-
-	*folder = chosen && *chosen ? chosen : "/var/tmp";
-	char *path = mem_printf("%s/hookline.XXXXXX", *folder);
-	int fd = mkostemp(path, O_CLOEXEC);
-
-	if (fd >= 0)
-		unlink(path);
-	free(path);
-	return fd;
-}
-
 static int spool(struct input *input, struct error *err)
 {
-	const char *folder;
-	int fd = open_temporary(&folder);
+	int fd = file_open_temporary(err);
 
 	if (fd < 0)
-		return error_system(
-			err, errno,
-			"cannot create a temporary file in %s (TMPDIR chooses the folder)", folder);
+		return -1;
 	struct outfile *file =
 		outfile_adopt(fcntl(fd, F_DUPFD_CLOEXEC, 3), "the temporary trace", 0, err);
 	int status = file ? recording_to_file(input->source, file, NULL, err) : -1;

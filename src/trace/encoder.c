@@ -3,6 +3,7 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "base/varint.h"
 #include "trace/format.h"
 
 enum { CACHE_BITS = 13, PAYLOADS_ENOUGH_BYTES = 4 << 20, COMPRESSION_LEVEL = 1 };
@@ -55,19 +56,9 @@ void encoder_begin(struct encoder *encoder, uint64_t start_ns)
 	memset(encoder->last_b, 0, sizeof(encoder->last_b));
 }
 
-static void put_varint(struct bytes *column, uint64_t value)
-{
-	vec_reserve(column, column->count + 10);
-	for (; value >= 0x80; value >>= 7)
-		column->items[column->count++] = (uint8_t)(value | 0x80);
-	column->items[column->count++] = (uint8_t)value;
-}
-
 static void put_change(struct bytes *column, uint64_t *last, uint64_t value)
 {
-	uint64_t change = value - *last;
-
-	put_varint(column, change << 1 ^ -(change >> 63));
+	put_varint(column, zigzag(value - *last));
 	*last = value;
 }
 
