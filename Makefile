@@ -2,7 +2,7 @@
 BUILD ?= build
 MESON_OPTIONS ?=
 
-.PHONY: all demo test test-quick test-build lint format bench clean
+.PHONY: all demo test test-quick test-thorough test-build lint format bench clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -25,6 +25,10 @@ test: test-build
 
 test-quick: test-build
 	@tools/run-tests $(BUILD) quick
+
+test-thorough: test-build
+	@tools/install-packages thorough
+	@tools/run-tests $(BUILD) thorough
 
 lint: test-build
 	@tools/install-packages lint
