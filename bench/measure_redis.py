@@ -18,7 +18,7 @@ def server_ns(port: int, tracer: Optional[Argv]) -> float:
     """Nanoseconds a request. Server and client have a CPU each; the tracer goes anywhere."""
     client = ["redis-benchmark", "-p", port, "-t", "set", "-n", 150_000, "--csv"]
     with running(tracer):
-        rate = output(on_cpu(TRACER_CPU, client)).splitlines()[-1].split(",")[1]
+        rate: str = output(on_cpu(TRACER_CPU, client)).splitlines()[-1].split(",")[1]
     return 1e9 / float(rate.strip('"'))
 
 

@@ -5,7 +5,7 @@
 
 static __always_inline int enter_hard(enum waker_context context, __u32 id)
 {
-	struct cpu_page *page = this_page();
+	struct cpu_page *page = checked_page();
 
 	if (!page)
 		return 0;

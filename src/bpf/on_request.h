@@ -43,7 +43,7 @@ int sync_cpu(void *arguments)
 		ring_commit(record, RECORD_HEAD(bpf_ktime_get_ns(), EVENT_LOSS_END, 1, 0));
 		page->is_dropping = false;
 	}
-	set_current(page, event_tid(task, traced(page, task)));
+	set_current(page, task, event_tid(task, traced(page, task)));
 	emit(page, EVENT_CPU, 0, 2, page->tid, page->is_traced ? wait_of(task, NULL) : 0);
 	return 0;
 }

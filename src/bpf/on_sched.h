@@ -71,7 +71,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 
 	__u64 tids = event_tid(prev, leaving) | (__u64)next_tid << 32;
 
-	set_current(page, next_tid);
+	set_current(page, next, next_tid);
 	__u64 now_ns =
 		records(EVENTS_STACKS) && (leaving || page->is_traced) ? bpf_ktime_get_ns() : 0;
 

@@ -16,9 +16,9 @@ static __always_inline void emit_fault(struct cpu_page *page, __u64 address, __u
 SEC("raw_tp")
 int BPF_PROG(on_user_fault, __u64 address, void *regs, __u64 code)
 {
-	struct cpu_page *page = traced_page();
+	struct cpu_page *page = checked_page();
 
-	if (page)
+	if (page && page->is_traced)
 		emit_fault(page, address, code, 0);
 	return 0;
 }

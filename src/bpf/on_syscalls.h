@@ -8,9 +8,9 @@
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
 {
-	struct cpu_page *page = traced_page();
+	struct cpu_page *page = checked_page();
 
-	if (!page)
+	if (!page || !page->is_traced)
 		return 0;
 	__u32 id = entering_syscall_id(regs, number);
 
@@ -29,9 +29,9 @@ int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_sys_exit, struct pt_regs *regs, long result)
 {
-	struct cpu_page *page = traced_page();
+	struct cpu_page *page = checked_page();
 
-	if (!page)
+	if (!page || !page->is_traced)
 		return 0;
 	pin();
 	finish_stack(page);

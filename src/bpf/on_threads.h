@@ -80,7 +80,7 @@ int BPF_PROG(on_cgroup_move, void *cgroup, const char *path, struct task_struct 
 	if (state && config.mode != TARGET_CGROUP)
 		announce(page, task, state->tid, THREAD_CHANGED);
 	if (config.mode == TARGET_CGROUP && task->pid == (int)bpf_get_current_pid_tgid()) {
-		set_current(page, event_tid(task, state));
+		set_current(page, task, event_tid(task, state));
 		emit(page, EVENT_CPU, 0, 2, page->tid, wait_of(task, NULL));
 	}
 	return 0;

@@ -42,14 +42,14 @@ enum event_kind {
 	EVENT_MIGRATE = 5,   /* a tid; b the new CPU */
 	EVENT_IRQ_ENTER = 6, /* a interrupt id */
 	EVENT_IRQ_EXIT = 7,
-	EVENT_FAULT_ENTER = 8,	   /* aux enum fault_flag; a the page's address */
-	EVENT_FAULT_EXIT = 9,	   /* aux FAULT_MAJOR or 0 */
-	EVENT_LOCK_BEGIN = 10,	   /* aux enum lock_flag; a lock id */
-	EVENT_LOCK_END = 11,	   /* a lock id */
-	EVENT_SIGNAL = 12,	   /* a the signal being delivered */
-	EVENT_EXEC = 13,	   /* a the tid before; b the tid after */
-	EVENT_LEAVE = 14,	   /* a tid, alive but no longer in the target */
-	EVENT_CPU = 15,		   /* a the tid on the CPU; b its WAIT_* */
+	EVENT_FAULT_ENTER = 8, /* aux enum fault_flag; a the page's address */
+	EVENT_FAULT_EXIT = 9,  /* aux FAULT_MAJOR or 0 */
+	EVENT_LOCK_BEGIN = 10, /* aux enum lock_flag; a lock id */
+	EVENT_LOCK_END = 11,   /* a lock id */
+	EVENT_SIGNAL = 12,     /* a the signal being delivered */
+	EVENT_EXEC = 13,       /* a the tid before; b the tid after */
+	EVENT_LEAVE = 14,      /* a tid, alive but no longer in the target */
+	EVENT_CPU = 15, /* a the tid on the CPU; b its WAIT_*, or aux 1 if its arrival was missed */
 	EVENT_LOSS_BEGIN = 16,	   /* the CPU's ring is full */
 	EVENT_LOSS_END = 17,	   /* a events dropped */
 	EVENT_MISSED = 18,	   /* aux enum miss_cause; a count */
@@ -219,7 +219,8 @@ struct cpu_page {
 	/* This CPU. */
 	__u64 head;
 	__u64 limit; /* how far head may go before tail is read again */
-	__u32 tid;   /* of the thread that runs */
+	__u64 task;  /* the address of the thread that runs */
+	__u32 tid;
 	__u8 is_traced;
 	__u8 records_irqs;
 	__u8 is_dropping;

@@ -168,8 +168,9 @@ static __always_inline __u32 event_tid(struct task_struct *task, const struct ta
 }
 
 /* Decides once, for every hook that follows on this CPU, whether it has anything to record. */
-static __always_inline void set_current(struct cpu_page *page, __u32 tid)
+static __always_inline void set_current(struct cpu_page *page, struct task_struct *task, __u32 tid)
 {
+	page->task = (__u64)task;
 	page->tid = tid;
 	page->is_traced = tid != TID_OTHER && tid != TID_IDLE;
 	page->records_irqs = records(EVENTS_IRQS) && (page->is_traced || config.mode == TARGET_ALL);
@@ -181,6 +182,29 @@ static __always_inline struct cpu_page *traced_page(void)
 	struct cpu_page *page = this_page();
 
 	return page && page->is_traced ? page : NULL;
+}
+
+static __noinline void catch_up(struct cpu_page *page)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = state_of(task);
+
+	set_current(page, task, event_tid(task, state && state->is_traced ? state : NULL));
+	if (page->is_traced || records(EVENTS_IDLE))
+		emit(page, EVENT_CPU, 1, 1, page->tid, 0);
+}
+
+/*
+ * This CPU's page, after checking that no switch has gone unseen: a kernel may skip a hook, and
+ * the flag would then be wrong for a whole slice. Not for hooks that can fire inside a switch.
+ */
+static __always_inline struct cpu_page *checked_page(void)
+{
+	struct cpu_page *page = this_page();
+
+	if (page && __builtin_expect(page->task != bpf_get_current_task(), 0))
+		catch_up(page);
+	return page;
 }
 
 static __always_inline __u32 cpu_of(struct task_struct *task)

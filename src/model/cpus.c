@@ -17,6 +17,8 @@ void cpu_close_span(struct model *model, struct cpu *cpu)
 
 void cpu_count_waiters(struct model *model, struct cpu *cpu)
 {
+	if (model->now_ns <= cpu->waiters_since_ns)
+		return;
 	cpu->slice.delayed_ns += cpu->waiters * (model->now_ns - cpu->waiters_since_ns);
 	cpu->waiters_since_ns = model->now_ns;
 }
@@ -102,8 +104,7 @@ static struct task *find_leaving(struct model *model, struct cpu *cpu, const str
 	if (!task || task->cpu || (event->aux & SCHED_DEAD && task->span.state != STATE_UNKNOWN))
 		return NULL;
 	/* It joined the target while it ran, or its arrival was missed. */
-	task->span.state = STATE_UNKNOWN;
-	task_end_wait(model, task, false);
+	task_doubt_arrival(model, task, cpu);
 	return task;
 }
 

@@ -54,10 +54,29 @@ static void place(struct model *model, struct cpu *cpu, uint32_t tid)
 	cpu_occupy(model, cpu, tid);
 }
 
+void task_doubt_arrival(struct model *model, struct task *task, const struct cpu *cpu)
+{
+	uint64_t now_ns = model->now_ns;
+
+	if (task->span.state == STATE_UNKNOWN)
+		return;
+	model->tally.unpaired++;
+	/* It was still waiting at the last switch that was seen on the CPU. */
+	model->now_ns = max_u64(task->span.start_ns,
+				task->span.state == STATE_RUNQUEUE ? cpu->slice.start_ns : 0);
+	task_end_wait(model, task, false);
+	model->now_ns = now_ns;
+}
+
 void apply_cpu(struct model *model, struct cpu *cpu, const struct event *event)
 {
+	struct task *task = map_get(&model->tasks, (uint32_t)event->a);
+	bool was_missed = event->aux;
+
+	if (was_missed && task && !task->cpu)
+		task_doubt_arrival(model, task, cpu);
 	place(model, cpu, (uint32_t)event->a);
-	if (cpu->task)
+	if (cpu->task && !was_missed)
 		task_set_mode(model, cpu->task, event->b, 0, 0);
 }
 

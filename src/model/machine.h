@@ -173,6 +173,8 @@ void apply_migrate(struct model *model, const struct event *event);
 /* doubt.c: losing track, and finding it again. */
 void apply_loss(struct model *model, struct cpu *cpu, const struct event *event);
 void apply_gap(struct model *model, const struct event *event);
+/* The thread turns out to be on the CPU, since a moment that is not known. */
+void task_doubt_arrival(struct model *model, struct task *task, const struct cpu *cpu);
 void apply_cpu(struct model *model, struct cpu *cpu, const struct event *event);
 void apply_thread_state(struct model *model, const struct event *event);
 void apply_roll_call(struct model *model, const struct event *event);

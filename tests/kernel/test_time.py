@@ -1,0 +1,252 @@
+"""Time lands in the right column, judged by what the kernel and the workload measured."""
+
+import collections
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import GUEST, HOOKLINE, MS, ask, only, run, wait_until, workload
+from pytest import approx
+from timeline import KNOWN, calls_by_name, record, report, start_attached, stolen_ns
+
+everywhere = pytest.mark.everywhere
+
+
+@everywhere
+def test_syscall_counts_equal_straces():
+    run("strace", "-o", "strace.txt", KNOWN, "calls", 200)
+    lines = Path("strace.txt").read_text().splitlines()[:-1]
+    names = [re.match(r"\w+", line)[0] for line in lines]
+    errors = [name for name, line in zip(names, lines) if "= -1 E" in line]
+    record(KNOWN, "calls", 200)
+    calls = calls_by_name()
+    assert {name: row["latency"]["count"] for name, row in calls.items()} == collections.Counter(
+        names
+    )
+    assert {
+        name: row["errors"] for name, row in calls.items() if row["errors"]
+    } == collections.Counter(errors)
+    assert only(report("trace.hlt")["threads"], comm="known")["syscalls"] == len(names)
+
+
+def test_cpu_time_agrees_with_getrusage():
+    before = stolen_ns()
+    [truth] = record(KNOWN, "compute", 700)
+    stolen = stolen_ns() - before
+    thread = only(report("trace.hlt")["threads"], tid=truth["tid"])
+    assert 0.97 * truth["rusage_ns"] <= thread["cpu_ns"] <= 1.03 * truth["rusage_ns"] + stolen
+    assert thread["time_ns"]["user"] > 0.9 * thread["cpu_ns"]
+    assert thread["time_ns"]["irq"] > 0
+
+
+@everywhere
+def test_waits_land_under_their_reason_with_their_waker():
+    truths = record(KNOWN, "waits", 2000 if GUEST else 500)
+    answer = report("trace.hlt")
+    assert len(truths) == 6
+    for truth in truths:
+        thread = only(answer["threads"], tid=truth["tid"])
+        assert thread["blocked_ns"][truth["reason"]] == approx(truth["blocked_ns"], rel=0.03)
+    longest = {}
+    for row in answer["wakers"]:
+        longest.setdefault(row["comm"], (row["context"], row["waker_comm"]))
+    assert longest["sleep"] == longest["poll"] == ("timer", "")
+    assert longest["pipe"] == longest["futex"] == longest["net"] == ("thread", "known")
+    assert longest["child"] == ("thread", "awaited")
+
+
+def test_starved_threads_are_runnable_and_not_blocked():
+    before = stolen_ns()
+    truths = record(KNOWN, "starve", 250)
+    stolen = stolen_ns() - before
+    answer = report("trace.hlt")
+    slices = ask("cpudist", "--per-thread", "-i", "trace.hlt")["threads"]
+    waits = ask("runqlat", "--per-thread", "-i", "trace.hlt")
+    switches = ask("context-switches", "-i", "trace.hlt")["threads"]
+    assert len(truths) == 3
+    for truth in truths:
+        thread = only(answer["threads"], tid=truth["tid"])
+        queued = thread["time_ns"]["runqueue"]
+        assert queued == approx(truth["runqueue_ns"], abs=0.03 * queued + stolen)
+        assert queued > 400 * MS and thread["time_ns"]["blocked"] < 0.05 * queued
+        assert only(waits["threads"], tid=truth["tid"])["latency"]["total_ns"] == queued
+        assert only(slices, tid=truth["tid"])["latency"]["total_ns"] == thread["cpu_ns"]
+        assert only(switches, tid=truth["tid"])["involuntary"] == approx(
+            truth["involuntary"], abs=3
+        )
+    rival = only(waits["ran_instead"], pid=answer["threads"][0]["pid"], comm="known")
+    assert rival["delayed_ns"] > 1200 * MS
+
+
+@everywhere
+def test_wakeups_that_race_with_the_switch_keep_their_waker():
+    [truth] = record(KNOWN, "ping-pong", 300 if GUEST else 2000)
+    answer = report("trace.hlt")
+    echo = only(answer["threads"], comm="echo")
+    switches = only(ask("context-switches", "-i", "trace.hlt")["threads"], comm="echo")
+    assert switches["voluntary"] == approx(truth["voluntary"], abs=5)
+    woken = only(answer["wakers"], comm="echo", waker_comm="known")["count"]
+    assert woken == approx(truth["voluntary"], rel=0.02, abs=5)
+    assert echo["time_ns"]["unknown"] < 0.02 * echo["lifetime_ns"]
+    assert ask("runqlat", "-i", "trace.hlt")["latency"]["max_ns"] < answer["window_ns"]
+
+
+@everywhere
+def test_sleepers_appear_on_attaching_and_are_cut(spawn):
+    target = spawn(KNOWN, "waits", 600_000)
+    tasks = Path(f"/proc/{target.pid}/task")
+    wait_until(lambda: [task.read_text().count(") S ") for task in tasks.glob("*/stat")] == [1] * 7)
+    answer = report("-p", target.pid, "-d", "200ms")
+    assert answer["window_ns"] == 200 * MS
+    for reason in ["sleep", "poll", "futex", "child", "pipe", "net"]:
+        assert only(answer["threads"], comm=reason)["blocked_ns"][reason] == 200 * MS
+    assert only(answer["threads"], comm="awaited")["pid"] != target.pid
+    read = calls_by_name("-p", target.pid, "-d", "100ms")["read"]
+    assert (read["cut"], read["latency"]["total_ns"]) == (2, 200 * MS)
+    assert target.poll() is None
+
+
+def test_a_thread_that_never_leaves_its_cpu_is_found(spawn):
+    target = spawn("sh", "-c", "while :; do :; done")
+    [thread] = report("-p", target.pid, "-d", "300ms")["threads"]
+    time = thread["time_ns"]
+    assert thread["lifetime_ns"] == 300 * MS
+    assert time["user"] + time["runqueue"] > 270 * MS and time["user"] > 0
+    assert time["syscall"] == time["blocked"] == 0
+
+
+def test_an_untraced_waker_counts_and_is_named(spawn):
+    run("mkfifo", "fifo")
+    target = spawn("sh", "-c", "exec cat <>fifo", stdout=subprocess.DEVNULL)
+    writes = "for i in 1 2 3 4 5; do sleep 0.05; /bin/echo x >fifo; done; sleep 0.1"
+    answer = report("-p", target.pid, "--during", writes)
+    assert [thread["comm"] for thread in answer["threads"]] == ["cat"]
+    assert 3 <= sum(row["count"] for row in answer["wakers"] if row["waker_comm"] == "echo") <= 5
+
+
+def test_intervals_add_up_to_the_total():
+    record(KNOWN, "waits", 200)
+    answer = report("trace.hlt", "--interval", "30ms")
+    intervals = answer.pop("intervals")
+    assert answer == report("trace.hlt") and len(intervals) >= 7
+    for field in ["window_ns", "events"]:
+        assert sum(part[field] for part in intervals) == answer[field]
+    for state, total in answer["total"]["time_ns"].items():
+        assert sum(part["total"]["time_ns"][state] for part in intervals) == total
+    waits = ask("runqlat", "-i", "trace.hlt", "--interval", "30ms")
+    for field in ["count", "total_ns"]:
+        assert sum(part["latency"][field] for part in waits["intervals"]) == waits["latency"][field]
+
+
+@everywhere
+def test_a_thread_that_moves_between_cpus_stays_in_order():
+    record(KNOWN, "hop", 100)
+    calls = calls_by_name()
+    assert (
+        calls["getppid"]["latency"]["count"]
+        == calls["sched_setaffinity"]["latency"]["count"]
+        == 100
+    )
+    assert calls["sched_setaffinity"]["cut"] == 0
+    assert ask("context-switches", "-i", "trace.hlt")["threads"][0]["migrations"] >= 99
+
+
+@everywhere
+def test_faults_are_counted_and_timed():
+    few, many = (report("--", KNOWN, "faults", pages)["threads"][0] for pages in (1, 3001))
+    assert many["faults"] - few["faults"] == approx(3000, abs=30)
+    assert 3000 * 50 < many["time_ns"]["fault"] < many["cpu_ns"]
+
+
+def test_a_failed_fault_ends_with_its_signal():
+    [thread] = report("--", KNOWN, "failed-fault", 200_000_000)["threads"]
+    assert thread["time_ns"]["fault"] < 0.2 * thread["time_ns"]["user"]
+
+
+@everywhere
+def test_a_32_bit_program_gets_the_32_bit_names():
+    calls = calls_by_name("--", workload("calls32"))
+    assert {name: row["latency"]["count"] for name, row in calls.items()} == {
+        "execve": 1,
+        "getpid": 25,
+        "exit": 1,
+    }
+
+
+def test_signals_leave_no_restart_code_and_no_invalid_call():
+    calls = calls_by_name("--", KNOWN, "interrupted", 3)
+    for name in ["clock_nanosleep", "pause"]:
+        assert (calls[name]["latency"]["count"], calls[name]["errors"]) == (3, 0)
+    assert calls["rt_sigreturn"]["latency"]["count"] >= 6 and not calls["rt_sigreturn"]["errors"]
+    assert not [name for name in calls if "syscall" in name]
+
+
+@pytest.mark.guest
+def test_an_exit_without_an_entry_is_counted():
+    record(KNOWN, "denied", 7)
+    assert report("trace.hlt")["unpaired_events"] == 7
+    assert calls_by_name()["getppid"]["latency"]["count"] == 7
+
+
+@everywhere
+def test_an_exec_from_a_second_thread_goes_on_under_the_leaders_id():
+    [truth] = record(KNOWN, "exec-from-thread")
+    answer = report("trace.hlt")
+    assert len(answer["threads"]) == 2 and len(answer["processes"]) == 1
+    assert only(answer["threads"], comm="leader")["tid"] == truth["pid"]
+    after = only(answer["threads"], comm="exe")
+    assert after["tid"] == after["pid"] == truth["pid"] and after["syscalls"] > 110
+
+
+def test_a_target_in_a_pid_namespace_has_the_ids_seen_outside(spawn):
+    outer = spawn("unshare", "--pid", "--fork", "--kill-child", "sleep", 600)
+    inner = int(
+        wait_until(lambda: run("pgrep", "-P", outer.pid, "-x", "sleep", status=None).stdout)
+    )
+    assert only(report("-p", outer.pid, "-d", "50ms")["threads"], comm="sleep")["pid"] == inner
+
+
+@everywhere
+def test_inside_a_pid_namespace_an_id_used_again_is_two_threads():
+    run("unshare", "--pid", "--fork", "--mount-proc", HOOKLINE, "record", "--", KNOWN, "reuse-id")
+    answer = report("trace.hlt")
+    assert sorted(row["comm"] for row in answer["threads"] if row["tid"] == 500) == [
+        "first",
+        "second",
+    ]
+    assert len(answer["processes"]) == 3
+
+
+@pytest.mark.guest
+def test_everything_leaves_out_the_idle_task_and_hookline():
+    run(HOOKLINE, "record", "-a", "--during", "sleep 0.5")
+    answer = report("trace.hlt")
+    names = {thread["comm"] for thread in answer["threads"]}
+    assert "kthreadd" in names and not [
+        name for name in names if re.match("swapper|hookline|sleep", name)
+    ]
+    assert sum(cpu["time_ns"]["idle"] for cpu in answer["cpus"]) > 0.3 * answer["window_ns"]
+    assert all(row["tid"] for row in ask("runqlat", "--per-thread", "-i", "trace.hlt")["threads"])
+
+
+@pytest.mark.guest
+def test_a_cgroup_takes_in_whoever_enters_it_or_is_below_it(spawn):
+    inner = Path("/sys/fs/cgroup/team/inner")
+    inner.mkdir(parents=True)
+    resident = spawn("sleep", 600)
+    (inner / "cgroup.procs").write_text(str(resident.pid))
+    tracer = start_attached(spawn, "record", "--cgroup", "/team")
+    run(KNOWN, "calls", 11)
+    run("sh", "-c", f"echo $$ >{inner}/cgroup.procs; exec {KNOWN} calls 50")
+    tracer.terminate()
+    assert tracer.wait() == 0
+    assert sorted(row["comm"] for row in report("trace.hlt")["threads"]) == ["known", "sleep"]
+    assert calls_by_name()["getppid"]["latency"]["count"] == 50
+
+
+@pytest.mark.guest
+def test_a_disk_wait_is_ended_by_the_disk():
+    answer = report("--", "dd", "if=/dev/vda", "of=/dev/null", "iflag=direct", "bs=1M", "count=60")
+    assert answer["threads"][0]["blocked_ns"]["disk"] > 0
+    assert only(answer["wakers"], comm="dd", context="disk")["count"] >= 10

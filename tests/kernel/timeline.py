@@ -1,0 +1,53 @@
+"""Helpers for the tests of the recorder and the model."""
+
+import json
+from pathlib import Path
+
+from harness import HOOKLINE, ask, hookline, wait_until, workload
+
+KNOWN = workload("known")
+
+
+def record(*command, options=()):
+    """Records a command to trace.hlt, and returns the lines of JSON that it printed."""
+    printed = hookline("record", *options, "--", *command).stdout
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+def report(*argv):
+    """A report, after checking that every nanosecond in it is accounted for."""
+    answer = ask("report", *argv)
+    for row in answer["threads"] + answer["processes"]:
+        assert sum(row["time_ns"].values()) == row["lifetime_ns"]
+        assert sum(row["blocked_ns"].values()) == row["time_ns"]["blocked"]
+    for cpu in answer["cpus"]:
+        assert sum(cpu["time_ns"].values()) == answer["window_ns"]
+        assert min(cpu["time_ns"].values()) >= 0
+    return answer
+
+
+def calls_by_name(*source):
+    rows = ask("syscall-latency", "--min", "0", *(source or ["-i", "trace.hlt"]))["syscalls"]
+    return {row["name"]: row for row in rows}
+
+
+def start_attached(spawn, *argv, **options):
+    """Starts hookline in the background, and waits until its hooks are attached."""
+    ready = Path("ready")
+    ready.unlink(missing_ok=True)
+    process = spawn(HOOKLINE, argv[0], "--ready-file", ready, *argv[1:], **options)
+    wait_until(lambda: ready.exists() or process.poll() is not None)
+    assert ready.exists()
+    return process
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def stolen_ns():
+    """The time so far that a hypervisor took, which the kernel leaves out of CPU time."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 10_000_000

@@ -1,0 +1,373 @@
+/*
+ * Workloads whose behaviour is known. Each prints what it measured about itself as one line of
+ * JSON, so that a test has the truth even on a loaded machine.
+ *
+ *   known SCENE [NUMBER]
+ */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MS 1000000L
+
+static long number;
+static int pipe_fds[2];
+static int socket_fds[2];
+static sem_t semaphore;
+
+static void check(int is_fine)
+{
+	if (!is_fine) {
+		perror("known");
+		exit(1);
+	}
+}
+
+static long clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000 * MS + now.tv_nsec;
+}
+
+static void sleep_ms(long duration_ms)
+{
+	nanosleep(&(struct timespec){duration_ms / 1000, duration_ms % 1000 * MS}, NULL);
+}
+
+static void spin_ms(long duration_ms)
+{
+	long end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + duration_ms * MS;
+
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
+		for (volatile int i = 0; i < 200000; i++) {
+		}
+}
+
+/* The kernel's own count of this thread's time in the run queue. */
+static long runqueue_ns(void)
+{
+	char text[128] = "";
+	int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+
+	check(read(fd, text, sizeof(text) - 1) > 0);
+	close(fd);
+	return strtol(strchr(text, ' '), NULL, 10);
+}
+
+static void print_usage(void)
+{
+	struct rusage usage;
+	long queued_ns = runqueue_ns();
+	long cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	getrusage(RUSAGE_THREAD, &usage);
+	printf("{\"tid\": %d, \"cpu_ns\": %ld, \"rusage_ns\": %ld, \"runqueue_ns\": %ld, \"faults\": %ld, "
+	       "\"voluntary\": %ld, \"involuntary\": %ld}\n",
+	       gettid(), cpu_ns,
+	       (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 * MS +
+		       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000,
+	       queued_ns, usage.ru_minflt + usage.ru_majflt, usage.ru_nvcsw, usage.ru_nivcsw);
+}
+
+static pthread_t start(void *(*run)(void *), void *argument)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 1 << 16);
+	check(pthread_create(&thread, &small, run, argument) == 0);
+	return thread;
+}
+
+static void stay_on(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	check(sched_setaffinity(0, sizeof(set), &set) == 0);
+}
+
+static void calls(void)
+{
+	for (long i = 0; i < number; i++) {
+		syscall(SYS_getppid);
+		if (i % 10 == 0)
+			close(-1);
+	}
+}
+
+static void flood(void)
+{
+	for (;;)
+		syscall(SYS_getppid);
+}
+
+static void compute(void)
+{
+	spin_ms(number);
+	print_usage();
+}
+
+static void *compute_thread(void *unused)
+{
+	compute();
+	return NULL;
+}
+
+/* Three threads share one CPU. */
+static void starve(void)
+{
+	stay_on(sched_getcpu());
+	pthread_t threads[] = {start(compute_thread, NULL), start(compute_thread, NULL),
+			       start(compute_thread, NULL)};
+
+	for (int i = 0; i < 3; i++)
+		pthread_join(threads[i], NULL);
+}
+
+static void *wait_in(void *argument)
+{
+	const char *how = argument;
+	char byte;
+
+	prctl(PR_SET_NAME, how);
+	long before_ns = clock_ns(CLOCK_MONOTONIC) - runqueue_ns();
+
+	if (strcmp(how, "sleep") == 0)
+		sleep_ms(number);
+	else if (strcmp(how, "poll") == 0)
+		poll(NULL, 0, (int)number);
+	else if (strcmp(how, "futex") == 0)
+		sem_wait(&semaphore);
+	else if (strcmp(how, "child") == 0)
+		wait(NULL);
+	else
+		check(read(strcmp(how, "pipe") == 0 ? pipe_fds[0] : socket_fds[0], &byte, 1) == 1);
+	printf("{\"tid\": %d, \"reason\": \"%s\", \"blocked_ns\": %ld}\n", gettid(), how,
+	       clock_ns(CLOCK_MONOTONIC) - runqueue_ns() - before_ns);
+	return NULL;
+}
+
+static void connect_on_loopback(void)
+{
+	struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+	socklen_t length = sizeof(address);
+	int listener = socket(AF_INET, SOCK_STREAM, 0);
+
+	socket_fds[1] = socket(AF_INET, SOCK_STREAM, 0);
+	check(!bind(listener, (void *)&address, length) && !listen(listener, 1) &&
+	      !getsockname(listener, (void *)&address, &length) &&
+	      !connect(socket_fds[1], (void *)&address, length));
+	socket_fds[0] = accept(listener, NULL, NULL);
+}
+
+/* A thread for each way to wait, named after it. The main thread ends the waits that need that. */
+static void waits(void)
+{
+	char *ways[] = {"sleep", "poll", "futex", "child", "pipe", "net"};
+	pthread_t threads[6];
+
+	if (fork() == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		prctl(PR_SET_NAME, "awaited");
+		sleep_ms(number);
+		_exit(0);
+	}
+	check(pipe(pipe_fds) == 0 && sem_init(&semaphore, 0, 0) == 0);
+	connect_on_loopback();
+	for (int i = 0; i < 6; i++)
+		threads[i] = start(wait_in, ways[i]);
+	sleep_ms(number);
+	check(write(pipe_fds[1], "", 1) == 1 && write(socket_fds[1], "", 1) == 1 &&
+	      !sem_post(&semaphore));
+	for (int i = 0; i < 6; i++)
+		pthread_join(threads[i], NULL);
+}
+
+static void *echo(void *unused)
+{
+	char byte;
+
+	prctl(PR_SET_NAME, "echo");
+	for (long i = 0; i < number; i++)
+		check(read(pipe_fds[0], &byte, 1) == 1 && write(socket_fds[1], &byte, 1) == 1);
+	print_usage();
+	return NULL;
+}
+
+/* On two CPUs, many wakeups race with the switch of the thread that they wake. */
+static void ping_pong(void)
+{
+	char byte = 0;
+
+	check(pipe(pipe_fds) == 0 && pipe(socket_fds) == 0);
+	stay_on(0);
+	pthread_t partner = start(echo, NULL);
+
+	stay_on(1);
+	for (long i = 0; i < number; i++)
+		check(write(pipe_fds[1], &byte, 1) == 1 && read(socket_fds[0], &byte, 1) == 1);
+	pthread_join(partner, NULL);
+}
+
+static void hop(void)
+{
+	for (long i = 0; i < number; i++) {
+		stay_on((int)(i % 2));
+		syscall(SYS_getppid);
+	}
+}
+
+static void faults(void)
+{
+	char *memory = mmap(NULL, number * 4096, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	madvise(memory, number * 4096, MADV_NOHUGEPAGE);
+	for (long page = 0; page < number; page++)
+		memory[page * 4096] = 1;
+}
+
+static sigjmp_buf escape;
+
+static void on_signal(int which)
+{
+	if (which == SIGSEGV)
+		siglongjmp(escape, 1);
+}
+
+/* A fault that fails and is survived, and then only user code. */
+static void failed_fault(void)
+{
+	volatile char *forbidden = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_signal}, NULL);
+	if (!sigsetjmp(escape, 0))
+		*forbidden = 1;
+	for (volatile long i = 0; i < number; i++) {
+	}
+}
+
+static void interrupted(void)
+{
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_signal}, NULL);
+	setitimer(ITIMER_REAL, &(struct itimerval){{0, 20000}, {0, 20000}}, NULL);
+	for (long i = 0; i < number; i++) {
+		sleep_ms(10000);
+		pause();
+	}
+}
+
+static void denied(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getuid, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	check(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	      !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, code}));
+	for (long i = 0; i < number; i++)
+		check(syscall(SYS_getuid) == -1);
+	calls();
+}
+
+static void *exec_self(void *unused)
+{
+	prctl(PR_SET_NAME, "caller");
+	execl("/proc/self/exe", "known", "calls", "100", NULL);
+	return NULL;
+}
+
+static void exec_from_thread(void)
+{
+	prctl(PR_SET_NAME, "leader");
+	printf("{\"pid\": %d}\n", getpid());
+	fflush(stdout);
+	pthread_join(start(exec_self, NULL), NULL);
+}
+
+/* Run it in a PID namespace of its own, where it can choose the next id. */
+static void reuse_id(void)
+{
+	for (int round = 0; round < 2; round++) {
+		int fd = open("/proc/sys/kernel/ns_last_pid", O_WRONLY);
+
+		check(write(fd, "499", 3) == 3);
+		if (fork() == 0) {
+			prctl(PR_SET_NAME, round ? "second" : "first");
+			_exit(0);
+		}
+		check(wait(NULL) == 500);
+	}
+}
+
+static void *nap(void *unused)
+{
+	sleep_ms(100);
+	return NULL;
+}
+
+static void crowd(void)
+{
+	for (long i = 0; i < number; i++)
+		pthread_detach(start(nap, NULL));
+	sleep_ms(150);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} scenes[] = {
+		{"calls", calls},
+		{"flood", flood},
+		{"compute", compute},
+		{"starve", starve},
+		{"waits", waits},
+		{"ping-pong", ping_pong},
+		{"hop", hop},
+		{"faults", faults},
+		{"failed-fault", failed_fault},
+		{"interrupted", interrupted},
+		{"denied", denied},
+		{"exec-from-thread", exec_from_thread},
+		{"reuse-id", reuse_id},
+		{"crowd", crowd},
+	};
+
+	number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+	for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(*scenes); i++) {
+		if (strcmp(argv[1], scenes[i].name) == 0) {
+			scenes[i].run();
+			return 0;
+		}
+	}
+	return 2;
+}
