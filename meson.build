@@ -48,6 +48,7 @@ core = declare_dependency(
 hookline = executable('hookline', 'src/cli/main.c', dependencies: core, install: true)
 
 if get_option('tests')
+  subdir('examples')
   subdir('tests')
   subdir('bench')
 endif

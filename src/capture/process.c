@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
@@ -99,7 +100,7 @@ void process_open_family(pid_t pid, struct pid_fds *family)
 	vec_free(&all);
 }
 
-int cgroup_find(const char *path, uint64_t *id, struct error *err)
+int cgroup_open(const char *path, struct error *err)
 {
 	static const char *const roots[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
 	bool is_v1 = false;
@@ -107,15 +108,14 @@ int cgroup_find(const char *path, uint64_t *id, struct error *err)
 	for (size_t i = 0; *path && !is_v1 && i < ARRAY_COUNT(roots); i++) {
 		char *folder = mem_printf("%s%s", roots[i], path);
 		struct statfs system;
-		struct stat status;
-		bool exists = statfs(folder, &system) == 0 && stat(folder, &status) == 0 &&
-			      S_ISDIR(status.st_mode);
+		int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		bool exists = fd >= 0 && fstatfs(fd, &system) == 0;
 
 		free(folder);
-		if (exists && system.f_type == CGROUP2_SUPER_MAGIC) {
-			*id = status.st_ino;
-			return 0;
-		}
+		if (exists && system.f_type == CGROUP2_SUPER_MAGIC)
+			return fd;
+		if (fd >= 0)
+			close(fd);
 		is_v1 = exists && system.f_type == CGROUP_SUPER_MAGIC;
 	}
 	error_set(err,
@@ -124,4 +124,17 @@ int cgroup_find(const char *path, uint64_t *id, struct error *err)
 		  path);
 	return error_hint(
 		err, "the line that begins with 0:: in /proc/PID/cgroup gives a process's cgroup");
+}
+
+int cgroup_find(const char *path, uint64_t *id, struct error *err)
+{
+	struct stat status = {0};
+	int fd = cgroup_open(path, err);
+
+	if (fd < 0)
+		return -1;
+	fstat(fd, &status);
+	close(fd);
+	*id = status.st_ino;
+	return 0;
 }

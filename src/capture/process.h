@@ -24,3 +24,5 @@ long process_status_number(pid_t id, const char *field);
 char *process_cgroup(pid_t tid);
 /* The id of a v2 cgroup, given as a folder or as a path within the hierarchy. */
 int cgroup_find(const char *path, uint64_t *id, struct error *err);
+/* A descriptor of its folder, or -1. */
+int cgroup_open(const char *path, struct error *err);

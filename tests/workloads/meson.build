@@ -13,3 +13,19 @@ executable(
   link_args: ['-m32', '-static', '-nostdlib'],
   override_options: ['b_sanitize=none'],
 )
+executable('getppid_loop', 'getppid_loop.c', dependencies: dependency('libbpf'))
+foreach name, flags : {
+  'planted': [],
+  'planted-long': ['-DROUNDS=300'],
+  'planted-empty': ['-DEMPTY_TABLE'],
+  'planted-unrelated': ['-DHOOK="raw_tp/sched_process_exec"'],
+  'planted-switch': ['-DHOOK="raw_tp/sched_switch"'],
+}
+  custom_target(
+    input: 'planted.bpf.c',
+    output: name + '.bpf.o',
+    depfile: name + '.d',
+    command: bpf_compile_with_source + flags,
+    build_by_default: true,
+  )
+endforeach

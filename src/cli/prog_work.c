@@ -1,0 +1,94 @@
+#include "cli/prog_work.h"
+
+#include "capture/stop.h"
+
+#define FIELD(name) offsetof(struct work_settings, name)
+
+const struct option_spec hook_options[] = {
+	{"load", 0, "OBJECT.o", OPTION_TEXTS, FIELD(objects),
+	 .help = "load this object, and attach it for the measurement"},
+	{"with", 0, "'COMMAND'", OPTION_TEXT, FIELD(loader),
+	 .help = "run your own loader instead; SIGINT ends it"},
+	{"without", 0, "'COMMAND'", OPTION_TEXT, FIELD(unloader),
+	 .help = "undo a --with that exits and leaves its hook"},
+	{"init", 0, "'COMMAND'", OPTION_TEXT, FIELD(init),
+	 .help = "fill maps; $HOOKLINE_MAP_name holds a map's id"},
+	{0},
+};
+
+const struct option_spec operation_options[] = {
+	{"op", 0, "NAME", OPTION_TEXT, FIELD(operation),
+	 .help = "openat (default), getppid, read, write, connect, exec"},
+	{"path", 0, "FILE", OPTION_TEXT, FIELD(path), .help = "the operation's file"},
+	{"count", 'n', "N", OPTION_COUNT, FIELD(count), .is_positive = true,
+	 .help = "do this many operations, or runs of the command"},
+	{"cpu", 0, "N", OPTION_TEXT, FIELD(cpu), .help = "do them on this CPU"},
+	{0},
+};
+
+static int check_hooks(const struct work_settings *settings, size_t most_hooks, struct error *err)
+{
+	if (settings->objects.count > most_hooks)
+		return error_usage(err, "give --load at most %s",
+				   most_hooks > 1 ? "twice" : "once");
+	if (settings->objects.count && settings->loader)
+		return error_usage(err, "give either --load or --with");
+	if (settings->unloader && !settings->loader)
+		return error_usage(err, "--without goes with --with");
+	if (settings->init && !settings->loader && !settings->objects.count)
+		return error_usage(err, "--init goes with --load or --with");
+	return 0;
+}
+
+int work_open_hooks(struct work *work, const struct work_settings *settings, size_t most_hooks,
+		    struct error *err)
+{
+	if (check_hooks(settings, most_hooks, err) < 0 || stop_install(err) < 0)
+		return -1;
+	while (work->hook_count < settings->objects.count + (settings->loader != NULL)) {
+		struct hook *hook = &work->hooks[work->hook_count];
+
+		*hook = (struct hook){settings->loader ? NULL
+						       : settings->objects.items[work->hook_count],
+				      settings->loader, settings->unloader, settings->init};
+		work->hook_count++;
+		if (hook_open(hook, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int work_open_operation(struct work *work, const struct work_settings *settings, char **command,
+			struct error *err)
+{
+	return operation_open(&work->operation, settings->operation, settings->path, command,
+			      settings->cpu, err);
+}
+
+int work_close(struct work *work, int status, struct error *err)
+{
+	for (size_t i = 0; i < work->hook_count; i++) {
+		if (status >= 0 && hook_detach(&work->hooks[i], err) < 0)
+			status = -1;
+		hook_close(&work->hooks[i]);
+	}
+	operation_close(&work->operation);
+	return status;
+}
+
+int work_files_add(struct work_files *files, const char *path, FILE **out, struct error *err)
+{
+	if (!path)
+		return 0;
+	if (destination_open_path(&files->items[files->count], path, err) < 0)
+		return -1;
+	*out = files->items[files->count++].renderer.out;
+	return 0;
+}
+
+int work_files_close(struct work_files *files, int status, struct error *err)
+{
+	for (size_t i = 0; i < files->count; i++)
+		status = destination_close(&files->items[i], status, err);
+	return status;
+}
