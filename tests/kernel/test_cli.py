@@ -91,7 +91,7 @@ def test_the_formats_agree():
 
 def test_a_hostile_or_long_name_stays_text():
     name = '\x1b[2J"=x-with-a-long-tail'
-    record("sh", "-c", 'printf %s "$0" >/proc/self/comm; sleep 0.01; true', name)
+    record("sh", "-c", 'printf %s "$0" >/proc/self/comm; true', name)
     assert "\x1b" not in hookline("report", "trace.hlt").stdout
     assert [row["comm"] for row in report("trace.hlt", "--comm", name[:15])["threads"]] == [
         name[:15]

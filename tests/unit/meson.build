@@ -5,8 +5,10 @@ foreach name : [
   'base',
   'counter',
   'flame',
+  'model',
   'output',
   'symbols',
+  'trace',
   'unwind',
 ]
   unit_tests += executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])

@@ -1,0 +1,381 @@
+/*
+ * Properties of the format and the model together. A made-up machine runs at random and keeps its
+ * own books, which the model must match however the events reach it.
+ */
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "model/store.h"
+#include "trace/merge.h"
+#include "trace/outfile.h"
+#include "trace/reader.h"
+#include "unit.h"
+
+enum { CPUS = 3, THREADS = 7, START_NS = 1000, STEPS = 6000, SEEDS = 12 };
+
+static const struct trace_info info = {
+	.start_ns = START_NS,
+	.groups = EVENTS_THREADS | EVENTS_SCHED | EVENTS_SYSCALLS | EVENTS_IRQS,
+	.architecture = ARCH_X86_64,
+	.cpu_count = CPUS,
+};
+
+/* Tid 0 is the idle task. */
+struct books {
+	uint64_t ns[THREADS + 1][THREAD_STATES];
+};
+
+struct machine {
+	uint64_t seed;
+	uint64_t now_ns;
+	uint64_t books_from_ns;
+	uint32_t running[CPUS];
+	enum state state[THREADS + 1];
+	enum state resumes[THREADS + 1];
+	struct books books;
+	struct batch trace;
+};
+
+static uint64_t below(struct machine *machine, uint64_t limit)
+{
+	return next_random(&machine->seed) % limit;
+}
+
+static void say(struct machine *machine, unsigned cpu, struct event event)
+{
+	event.time_ns = machine->now_ns;
+	event.cpu = cpu;
+	batch_add(&machine->trace, &event);
+}
+
+static void pass_time(struct machine *machine)
+{
+	uint64_t before_ns = max_u64(machine->now_ns, machine->books_from_ns);
+
+	machine->now_ns += 1 + below(machine, below(machine, 20) ? 3000 : 50 * NS_PER_MS);
+	for (size_t tid = 1; tid <= THREADS && machine->now_ns > before_ns; tid++)
+		machine->books.ns[tid][machine->state[tid]] += machine->now_ns - before_ns;
+}
+
+static void switch_to(struct machine *machine, unsigned cpu, uint32_t next)
+{
+	uint32_t prev = machine->running[cpu];
+	bool sleeps = prev && machine->state[prev] == STATE_SYSCALL && below(machine, 2);
+
+	say(machine, cpu,
+	    (struct event){.kind = EVENT_SWITCH,
+			   .aux = sleeps ? SCHED_SLEEPS : 0,
+			   .a = prev | (uint64_t)next << 32});
+	machine->resumes[prev] = machine->state[prev];
+	machine->state[prev] = sleeps ? STATE_BLOCKED : STATE_RUNQUEUE;
+	machine->state[next] = machine->resumes[next];
+	machine->running[cpu] = next;
+}
+
+static void step(struct machine *machine)
+{
+	unsigned cpu = below(machine, CPUS);
+	uint32_t tid = machine->running[cpu];
+	uint32_t other = below(machine, THREADS + 1);
+	enum state *state = &machine->state[tid];
+
+	if (tid && *state == STATE_IRQ) {
+		say(machine, cpu, (struct event){.kind = EVENT_IRQ_EXIT});
+		*state = machine->resumes[tid];
+	} else if (other && machine->state[other] == STATE_BLOCKED) {
+		say(machine, cpu, (struct event){.kind = EVENT_WAKE, .a = other, .b = cpu});
+		machine->state[other] = STATE_RUNQUEUE;
+	} else if (other != tid && (!other || machine->state[other] == STATE_RUNQUEUE)) {
+		switch_to(machine, cpu, other);
+	} else if (tid && !below(machine, 5)) {
+		say(machine, cpu, (struct event){.kind = EVENT_IRQ_ENTER, .a = IRQ_TIMER});
+		machine->resumes[tid] = *state;
+		*state = STATE_IRQ;
+	} else if (tid) {
+		say(machine, cpu,
+		    (struct event){.kind = *state == STATE_USER ? EVENT_SYSCALL_ENTER
+								: EVENT_SYSCALL_EXIT,
+				   .aux = *state == STATE_USER ? below(machine, 300) : 0,
+				   .a = below(machine, 4)});
+		*state = *state == STATE_USER ? STATE_SYSCALL : STATE_USER;
+	}
+}
+
+static struct machine run_machine(uint64_t seed, uint64_t books_from_ns)
+{
+	struct machine machine = {seed, START_NS, books_from_ns};
+
+	for (uint32_t tid = 1; tid <= THREADS; tid++) {
+		say(&machine, 0, (struct event){.kind = EVENT_CPU, .a = tid});
+		say(&machine, 0, (struct event){.kind = EVENT_SWITCH, .a = tid});
+		machine.state[tid] = STATE_RUNQUEUE;
+	}
+	for (int i = 0; i < STEPS; i++) {
+		pass_time(&machine);
+		step(&machine);
+	}
+	say(&machine, 0, (struct event){.kind = EVENT_TICK});
+	return machine;
+}
+
+static struct bytes stored(const struct batch *trace)
+{
+	struct error err;
+	struct store store;
+	struct bytes content = {0};
+	int fd = memfd_create("trace", 0);
+	struct outfile *file = outfile_adopt(dup(fd), "trace", 0, &err);
+
+	store_init(&store, &info, &file->sink);
+	for (size_t at = 0; at < trace->events.count; at += 50)
+		assert_int_equal(store_add(&store, trace->events.items + at,
+					   min_u64(50, trace->events.count - at), &err),
+				 0);
+	assert_int_equal(store_finish(&store, &(struct strings){0}, &err), 0);
+	assert_int_equal(outfile_finish(file, &err), 0);
+	vec_reserve(&content, file->size_bytes);
+	content.count = pread(fd, content.items, file->size_bytes, 0);
+	store_free(&store);
+	outfile_close(file);
+	close(fd);
+	return content;
+}
+
+static struct source *open_bytes(const struct bytes *content)
+{
+	struct error err;
+	int fd = memfd_create("trace", 0);
+
+	file_write_all(fd, content->items, content->count);
+	lseek(fd, 0, SEEK_SET);
+	return reader_adopt(fd, "trace", &err);
+}
+
+struct audit {
+	struct books books;
+	VEC(uint64_t) ends_ns; /* of each thread's last span, by serial */
+	uint64_t cpu_ns[CPUS];
+	uint64_t end_ns;
+	size_t warnings;
+};
+
+static void on_span(void *state, const struct span *span)
+{
+	struct audit *audit = state;
+
+	assert_true(span->start_ns <= span->end_ns);
+	if (!span->thread || span->state < STATE_RUNQUEUE)
+		audit->cpu_ns[span->cpu] += span->end_ns - span->start_ns;
+	if (!span->thread)
+		return;
+	uint64_t *end_ns = vec_slot(&audit->ends_ns, span->thread->serial);
+
+	assert_true(span->start_ns >= *end_ns);
+	*end_ns = span->end_ns;
+	if (span->thread->tid <= THREADS)
+		audit->books.ns[span->thread->tid][span->state] += span->end_ns - span->start_ns;
+}
+
+/* Closes the source. */
+static struct audit audit_of(struct source *source, uint64_t from_ns)
+{
+	static const struct observer observer = {.on_span = on_span, .on_cpu_span = on_span};
+	struct model *model = model_create(&source->info, from_ns, NULL);
+	struct audit audit = {0};
+	const struct event *events;
+	struct error err;
+
+	model_observe(model, &observer, &audit);
+	if (from_ns > START_NS)
+		assert_int_equal(source->seek(source, from_ns, &err), 0);
+	for (ssize_t count; (count = source->read(source, &events, &err)) > 0;)
+		model_feed(model, events, count);
+	model_finish(model, from_ns);
+	audit.end_ns = model_now_ns(model);
+	audit.warnings = source->warnings.count;
+	model_destroy(model);
+	source->close(source);
+	vec_free(&audit.ends_ns);
+	return audit;
+}
+
+TEST(the_model_matches_the_machines_books_from_any_point_of_the_file)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		uint64_t from_ns = START_NS + seed * 543 * NS_PER_MS;
+		struct machine machine = run_machine(seed, from_ns);
+		struct bytes content = stored(&machine.trace);
+		struct audit audit = audit_of(open_bytes(&content), from_ns);
+
+		assert_true(from_ns < machine.now_ns && !audit.warnings);
+		assert_memory_equal(&audit.books, &machine.books, sizeof(audit.books));
+		for (size_t cpu = 0; cpu < CPUS; cpu++)
+			assert_int_equal(audit.cpu_ns[cpu], machine.now_ns - from_ns);
+		vec_free(&content);
+		batch_free(&machine.trace);
+	}
+}
+
+/* Whatever is read is true: no state gets more time than it had. */
+static void assert_nothing_invented(const struct audit *audit, const struct machine *machine)
+{
+	for (size_t tid = 1; tid <= THREADS; tid++)
+		for (int state = 0; state < STATE_UNKNOWN; state++)
+			assert_true(audit->books.ns[tid][state] <= machine->books.ns[tid][state]);
+}
+
+TEST(a_file_cut_anywhere_opens_with_a_warning_or_is_refused)
+{
+	struct machine machine = run_machine(1, START_NS);
+	struct bytes content = stored(&machine.trace);
+	uint64_t reached_ns = 0;
+
+	for (size_t size = 0; size < content.count; size += 1 + below(&machine, 900)) {
+		struct source *source = open_bytes(&(struct bytes){content.items, size});
+
+		assert_true(source || !reached_ns);
+		if (!source)
+			continue;
+		struct audit audit = audit_of(source, START_NS);
+
+		assert_true(audit.warnings && audit.end_ns >= reached_ns);
+		assert_nothing_invented(&audit, &machine);
+		reached_ns = audit.end_ns;
+	}
+	assert_true(reached_ns > machine.now_ns - NS_PER_S);
+	vec_free(&content);
+	batch_free(&machine.trace);
+}
+
+TEST(a_flipped_bit_costs_at_most_the_stretch_to_the_next_keyframe)
+{
+	struct machine machine = run_machine(2, START_NS);
+	struct bytes content = stored(&machine.trace);
+
+	for (int i = 0; i < 100; i++) {
+		size_t at = sizeof(struct file_header) + below(&machine, content.count - 300);
+		uint8_t bit = 1 << below(&machine, 8);
+
+		content.items[at] ^= bit;
+		struct audit audit = audit_of(open_bytes(&content), START_NS);
+		uint64_t known_ns = 0;
+
+		content.items[at] ^= bit;
+		assert_true(audit.warnings);
+		assert_nothing_invented(&audit, &machine);
+		for (int which = 0; which < STATE_UNKNOWN; which++)
+			known_ns += audit.books.ns[1][which];
+		assert_true(known_ns + 1500 * NS_PER_MS > machine.now_ns);
+	}
+	vec_free(&content);
+	batch_free(&machine.trace);
+}
+
+/* Any kind with any fields, but with small numbers often enough to hit real threads. */
+static struct batch nonsense(uint64_t seed, size_t count)
+{
+	struct machine machine = {seed, START_NS};
+	uint32_t payload[40];
+
+	while (machine.trace.events.count < count) {
+		uint64_t mask = below(&machine, 8) ? 0x700000007 : UINT64_MAX;
+		struct event event = {.kind = 1 + below(&machine, below(&machine, 2) ? 19 : 126),
+				      .a = next_random(&machine.seed) & mask,
+				      .b = next_random(&machine.seed) & mask,
+				      .aux = below(&machine, 128)};
+
+		for (size_t i = 0; i < ARRAY_COUNT(payload); i++)
+			payload[i] = next_random(&machine.seed) & mask;
+		if (event_has_payload(&event))
+			event.payload = payload;
+		machine.now_ns +=
+			below(&machine, 2) * below(&machine, 1 << below(&machine, 19)) + 1;
+		if (event.kind < EVENT_TICK || event.kind > EVENT_INFO)
+			say(&machine, below(&machine, CPUS), event);
+	}
+	return machine.trace;
+}
+
+static void assert_same_event(const struct event *got, const struct event *put)
+{
+	assert_true(got->time_ns == put->time_ns && got->kind == put->kind && got->a == put->a &&
+		    got->cpu == put->cpu && got->aux == put->aux);
+	if (event_has_payload(put))
+		assert_memory_equal(got->payload, put->payload, put->payload_bytes + 1);
+	else
+		assert_int_equal(got->b, put->b);
+}
+
+TEST(any_events_come_back_as_they_went_in)
+{
+	struct batch trace = nonsense(3, 3 * CHUNK_MAX_EVENTS / 2);
+	struct bytes content = stored(&trace);
+	struct source *source = open_bytes(&content);
+	const struct event *events;
+	struct error err;
+	size_t at = 0;
+
+	for (ssize_t count; (count = source->read(source, &events, &err)) > 0;)
+		for (const struct event *event = events; event < events + count; event++)
+			if (event->time_ns > START_NS && event->kind != EVENT_TICK)
+				assert_same_event(event, &trace.events.items[at++]);
+	assert_int_equal(at, trace.events.count);
+	source->close(source);
+	vec_free(&content);
+	batch_free(&trace);
+}
+
+TEST(spans_never_overlap_whatever_the_events)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		struct batch trace = nonsense(seed, STEPS);
+		struct bytes content = stored(&trace);
+		struct audit audit = audit_of(open_bytes(&content), START_NS);
+
+		assert_int_equal(audit.end_ns, vec_last(&trace.events)->time_ns);
+		vec_free(&content);
+		batch_free(&trace);
+	}
+}
+
+TEST(merging_the_cpus_restores_the_order)
+{
+	struct batch trace = nonsense(4, STEPS);
+	struct merge *merge = merge_create();
+	struct event merged[37];
+	size_t at = 0;
+
+	for (unsigned cpu = 0; cpu < CPUS; cpu++) {
+		struct lane *lane = merge_add_lane(merge, UINT64_MAX);
+		struct batch batch = {0};
+
+		vec_for_each(event, &trace.events) {
+			if (event->cpu == cpu)
+				batch_add(&batch, event);
+			if (event->time_ns % 97 == 0 || event == vec_last(&trace.events))
+				lane_push(lane, &batch);
+		}
+	}
+	for (size_t count; (count = merge_read(merge, UINT64_MAX, merged, ARRAY_COUNT(merged)));)
+		for (size_t i = 0; i < count; i++)
+			assert_same_event(&merged[i], &trace.events.items[at++]);
+	assert_int_equal(at, trace.events.count);
+	merge_destroy(merge);
+	batch_free(&trace);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_model_matches_the_machines_books_from_any_point_of_the_file),
+		cmocka_unit_test(a_file_cut_anywhere_opens_with_a_warning_or_is_refused),
+		cmocka_unit_test(a_flipped_bit_costs_at_most_the_stretch_to_the_next_keyframe),
+		cmocka_unit_test(any_events_come_back_as_they_went_in),
+		cmocka_unit_test(spans_never_overlap_whatever_the_events),
+		cmocka_unit_test(merging_the_cpus_restores_the_order),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
