@@ -10,12 +10,22 @@ extern const struct analysis runqlat_analysis;
 extern const struct analysis syscall_latency_analysis;
 extern const struct analysis cpudist_analysis;
 extern const struct analysis context_switches_analysis;
+extern const struct analysis strace_analysis;
+extern const struct analysis execsnoop_analysis;
+extern const struct analysis funclatency_analysis;
 
 const struct analysis *const analyses[] = {
-	&report_analysis,	    &offcputime_analysis,
-	&profile_analysis,	    &syscall_latency_analysis,
-	&runqlat_analysis,	    &cpudist_analysis,
-	&context_switches_analysis, NULL,
+	&report_analysis,
+	&offcputime_analysis,
+	&profile_analysis,
+	&syscall_latency_analysis,
+	&runqlat_analysis,
+	&cpudist_analysis,
+	&context_switches_analysis,
+	&strace_analysis,
+	&execsnoop_analysis,
+	&funclatency_analysis,
+	NULL,
 };
 
 const struct analysis *analysis_find(const char *name)

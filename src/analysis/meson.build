@@ -13,3 +13,14 @@ sources += files(
   'stack_parts.c',
   'syscall_latency.c',
 )
+sources += files(
+  'call_rows.c',
+  'decode/decode.c',
+  'decode/messages.c',
+  'decode/pieces.c',
+  'decode/results.c',
+  'decode/values.c',
+  'execsnoop.c',
+  'funclatency.c',
+  'strace.c',
+)

@@ -90,6 +90,12 @@ void table_put_list(struct table *table, const struct strings *list)
 	strings_add_all(cell->list, list);
 }
 
+void table_take_list(struct table *table, struct strings *list)
+{
+	next_cell(table, CELL_LIST, CELL_LIST)->list = mem_copy(list, sizeof(*list));
+	*list = (struct strings){0};
+}
+
 void table_put_stack(struct table *table, const struct stack *stack)
 {
 	static const struct stack empty;

@@ -94,6 +94,8 @@ void table_put_real(struct table *table, double value);
 void table_put_text(struct table *table, const char *text);
 void table_put_format(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 void table_put_list(struct table *table, const struct strings *list);
+/* The same without a copy: it leaves the list empty. */
+void table_take_list(struct table *table, struct strings *list);
 /* NULL is an empty stack. */
 void table_put_stack(struct table *table, const struct stack *stack);
 void table_put_hist(struct table *table, const struct hist *hist);

@@ -10,6 +10,8 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "bpf/kfuncs.h"
+
 #define RELOCATED __attribute__((preserve_access_index))
 
 enum { TASK_UNINTERRUPTIBLE = 0x2, TASK_DEAD = 0x80, TASK_NOLOAD = 0x400 };
@@ -21,7 +23,7 @@ enum { S_IFREG = 0x8000, S_IFSOCK = 0xc000, S_IFMT = 0xf000 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, SOCK_DGRAM = 2 };
 
 struct pt_regs {
-	unsigned long ax, bx, cx, dx, si, di, bp, sp, ip, r8, r9, r10, orig_ax;
+	unsigned long ax, bx, cx, dx, si, di, bp, sp, ip, r8, r9, r10, r14, orig_ax;
 } RELOCATED;
 
 struct thread_info {
@@ -83,7 +85,72 @@ struct inode {
 	unsigned long i_ino;
 } RELOCATED;
 
+struct super_block {
+	unsigned long s_magic;
+} RELOCATED;
+
+struct hlist_bl_node {
+	struct hlist_bl_node **pprev;
+} RELOCATED;
+
+struct qstr {
+	const unsigned char *name;
+} RELOCATED;
+
+struct dentry_operations {
+	char *(*d_dname)(void);
+} RELOCATED;
+
+struct dentry {
+	struct hlist_bl_node d_hash;
+	struct dentry *d_parent;
+	struct qstr d_name;
+	struct inode *d_inode;
+	const struct dentry_operations *d_op;
+	struct super_block *d_sb;
+} RELOCATED;
+
+struct vfsmount {
+	struct dentry *mnt_root;
+} RELOCATED;
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+} RELOCATED;
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+} RELOCATED;
+
+struct fs_struct {
+	struct path pwd;
+} RELOCATED;
+
+struct mm_struct {
+	unsigned long start_stack;
+	unsigned long arg_start;
+	unsigned long arg_end;
+} RELOCATED;
+
+struct return_instance {
+	unsigned long stack;
+	unsigned long orig_ret_vaddr;
+} RELOCATED;
+
+struct uprobe_task {
+	struct return_instance *return_instances;
+} RELOCATED;
+
+struct linux_binprm {
+	const char *filename;
+	const char *interp;
+} RELOCATED;
+
 struct file {
+	struct path f_path;
 	struct inode *f_inode;
 	void *private_data;
 } RELOCATED;
@@ -95,10 +162,6 @@ struct fdtable {
 
 struct files_struct {
 	struct fdtable *fdt;
-} RELOCATED;
-
-struct mm_struct {
-	unsigned long start_stack;
 } RELOCATED;
 
 struct thread_struct {
@@ -127,6 +190,8 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct css_set *cgroups;
 	struct files_struct *files;
+	struct fs_struct *fs;
+	struct uprobe_task *utask;
 } RELOCATED;
 
 /* Before 5.16. */
@@ -143,6 +208,9 @@ struct bpf_iter__task {
 	struct task_struct *task;
 } RELOCATED;
 
-extern void bpf_preempt_disable(void) __ksym __weak;
-extern void bpf_preempt_enable(void) __ksym __weak;
-extern void *bpf_rdonly_cast(const void *address, __u32 type_id) __ksym __weak;
+#define KFUNC(kfunc) ((void *)(FIRST_KFUNC_NUMBER + (kfunc)))
+
+static void (*const bpf_preempt_disable)(void) = KFUNC(KFUNC_PREEMPT_DISABLE);
+static void (*const bpf_preempt_enable)(void) = KFUNC(KFUNC_PREEMPT_ENABLE);
+static void *(*const bpf_rdonly_cast)(const void *address,
+				      __u32 type_id) = KFUNC(KFUNC_RDONLY_CAST);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/calls.h"
+#include "bpf/on_execs.h"
 #include "bpf/on_stacks.h"
 #include "bpf/tasks.h"
 
@@ -33,6 +34,8 @@ int BPF_PROG(on_sys_exit, struct pt_regs *regs, long result)
 
 	if (!page || !page->is_traced)
 		return 0;
+	if (records(EVENTS_EXECS) && result < 0)
+		note_failed_exec(regs, result);
 	pin();
 	finish_stack(page);
 	emit(page, EVENT_SYSCALL_EXIT, 0, 1, result, 0);

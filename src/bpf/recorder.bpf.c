@@ -1,4 +1,7 @@
 /* The kernel side of the recorder. capture/hooks.c says which program attaches where, and when. */
+#include "bpf/on_args.h"
+#include "bpf/on_execs.h"
+#include "bpf/on_functions.h"
 #include "bpf/on_irqs.h"
 #include "bpf/on_request.h"
 #include "bpf/on_sched.h"

@@ -55,6 +55,7 @@ enum event_kind {
 	EVENT_MISSED = 18,	   /* aux enum miss_cause; a count */
 	EVENT_ROLL_CALL = 19,	   /* every thread alive has had an EVENT_THREAD since the time a */
 	EVENT_STACKS_SKIPPED = 30, /* aux STACK_WAIT or STACK_SAMPLE; a count */
+	EVENT_FUNCTION = 40,	   /* aux enum function_flag; a the frame; b the function's id */
 	/* Made by sources and never stored. */
 	EVENT_TICK = 62, /* only says that time has come this far */
 	EVENT_GAP = 63,	 /* a events, of any CPU, are missing until the keyframe that follows */
@@ -68,6 +69,9 @@ enum event_kind {
 	EVENT_MAPPING = 69,	 /* a pid; struct mapping_record, then the path */
 	EVENT_STACK = 80,	 /* a tid; struct stack_record */
 	EVENT_RAW_STACK = 127,	 /* struct raw_stack; it never leaves the live source */
+	EVENT_ARGS_ENTER = 100,	 /* a syscall id; struct entry_record, then pieces */
+	EVENT_ARGS_EXIT = 101,	 /* a result; struct exit_record, then pieces */
+	EVENT_EXEC_ARGS = 102,	 /* a result; struct exec_record, then strings */
 	EVENT_KINDS = 128,
 };
 

@@ -18,6 +18,7 @@ struct task_state {
 	bool is_awake; /* it last left its CPU without going to sleep */
 	__u64 slept_at_ns;
 	__u64 listed_switches; /* its count of switches when list_sleepers last gave its stack */
+	bool has_missed_args;  /* some argument of its syscall was not resident */
 };
 
 struct {

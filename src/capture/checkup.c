@@ -15,7 +15,10 @@ static const struct column check_columns[] = {
 	{"detail", "DETAIL", CELL_TEXT}, {"fix", NULL, CELL_TEXT},
 };
 static const struct column verdict_columns[] = {
-	{"fixes", "To fix", CELL_LIST}, {"ready", NULL, CELL_BOOL}, {NULL, "", CELL_TEXT}};
+	{"fixes", "To fix", CELL_LIST},
+	{"needs_sudo", "Even after 'setup', these need sudo", CELL_LIST},
+	{"ready", NULL, CELL_BOOL},
+	{NULL, "", CELL_TEXT}};
 static const struct table_shape check_shape = {"checks", "", LAYOUT_GRID, COLUMNS(check_columns)};
 static const struct table_shape verdict_shape = {"", "", LAYOUT_FIELDS, COLUMNS(verdict_columns)};
 
@@ -115,6 +118,19 @@ static int check_perf_events(struct error *err)
 			  level);
 }
 
+/* These take CAP_SYS_ADMIN, which setup never grants. */
+static void list_sudo_commands(struct table *verdict)
+{
+	struct strings commands = {0};
+
+	strings_add(&commands, "prog list, top, overhead, profile and annotate");
+	strings_add(&commands, "run and list, with tracepoint probes");
+	if (!attach_has_multi_uprobe())
+		strings_add(&commands, "funclatency and record --func on a program's functions, "
+				       "and run with uprobes or USDT probes");
+	table_take_list(verdict, &commands);
+}
+
 bool checkup_run(struct result *result)
 {
 	struct checkup checkup = {result_add_table(result, &check_shape), .is_ready = true};
@@ -140,6 +156,7 @@ bool checkup_run(struct result *result)
 	struct table *verdict = result_add_table(result, &verdict_shape);
 
 	table_put_list(verdict, &checkup.fixes);
+	list_sudo_commands(verdict);
 	table_put_int(verdict, checkup.is_ready);
 	table_put_text(verdict, checkup.is_ready ? "hookline can record here."
 						 : "hookline cannot record here.");

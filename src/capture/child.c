@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "capture/privilege.h"
 #include "capture/process.h"
 #include "capture/stop.h"
 
@@ -44,6 +45,8 @@ _Noreturn static void be_child(const struct child *child, int gate_fd, char *con
 	char go;
 
 	stop_restore();
+	if (!privilege_leave())
+		_exit(127);
 	if (output_fd >= 0)
 		dup2(output_fd, STDOUT_FILENO);
 	/* The gate closes without a byte if hookline fails or dies first. */

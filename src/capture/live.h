@@ -7,14 +7,17 @@
 /* What `record` takes unless told otherwise. */
 #define EVENTS_DEFAULT                                                                             \
 	(EVENTS_THREADS | EVENTS_SCHED | EVENTS_REASONS | EVENTS_SYSCALLS | EVENTS_IRQS |          \
-	 EVENTS_FAULTS | EVENTS_IDLE | EVENTS_MAPPINGS | EVENTS_STACKS)
+	 EVENTS_FAULTS | EVENTS_IDLE | EVENTS_EXECS | EVENTS_MAPPINGS | EVENTS_STACKS)
 
 struct live_settings {
 	struct target_settings target;
-	uint32_t groups;       /* enum event_group */
-	uint64_t ring_bytes;   /* per CPU; 0 picks a size */
-	uint64_t stack_min_ns; /* waits this long get a stack; 0 is 1 ms */
-	uint64_t sample_hz;    /* for EVENTS_SAMPLES; 0 is 99 */
+	uint32_t groups;	  /* enum event_group */
+	uint64_t ring_bytes;	  /* per CPU; 0 picks a size */
+	uint64_t stack_min_ns;	  /* waits this long get a stack; 0 is 1 ms */
+	uint64_t sample_hz;	  /* for EVENTS_SAMPLES; 0 is 99 */
+	struct strings calls;	  /* for EVENTS_ARGS, as calls_choose() takes them */
+	uint64_t string_limit;	  /* 0: the usual */
+	struct strings functions; /* for EVENTS_FUNCTIONS, as function_sites_add() takes them */
 };
 
 struct live;

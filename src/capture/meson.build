@@ -33,3 +33,11 @@ sources += files(
   'stop.c',
   'tracefs.c',
 )
+sources += files(
+  'copy_plan.c',
+  'feature_args.c',
+  'feature_execs.c',
+  'feature_functions.c',
+  'function_sites.c',
+  'kfuncs.c',
+)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "capture/kfuncs.h"
 #include "capture/loader.h"
 #include "trace/syscalls.h"
 
@@ -80,8 +81,11 @@ int programs_open(struct programs *programs, uint32_t groups, struct strings *wa
 	if (kernel_offer_load(&programs->offer, err) < 0 ||
 	    drop_unavailable(programs, warnings, err) < 0)
 		return -1;
-	programs->object = bpf_object__open_mem(recorder_object,
-						recorder_object_end - recorder_object, &options);
+	size_t size_bytes = recorder_object_end - recorder_object;
+	void *linked = kfuncs_link(recorder_object, size_bytes, programs->offer.btf);
+
+	programs->object = bpf_object__open_mem(linked, size_bytes, &options);
+	free(linked);
 	if (!programs->object)
 		return loader_explain(err, errno, "open the built-in BPF programs");
 	bpf_object__for_each_program(program, programs->object)

@@ -9,11 +9,13 @@ extern const struct command prog_profile_command;
 extern const struct command prog_annotate_command;
 extern const struct command tools_command;
 extern const struct command doctor_command;
+extern const struct command setup_command;
 
 /* Each analysis is a command too, and is listed after the first of these. */
 static const struct command *const others[] = {
 	&record_command,       &prog_list_command,     &prog_top_command, &prog_overhead_command,
 	&prog_profile_command, &prog_annotate_command, &tools_command,	  &doctor_command,
+	&setup_command,
 };
 
 const struct command *const *commands_all(void)

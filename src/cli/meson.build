@@ -14,5 +14,6 @@ sources += files(
   'prog_work.c',
   'record.c',
   'recording.c',
+  'setup.c',
   'tools.c',
 )

@@ -17,6 +17,7 @@ struct record_settings {
 	uint64_t last_bytes;
 	bool omits_stacks;
 	bool is_json;
+	bool has_args;
 };
 
 #define FIELD(name) offsetof(struct record_settings, name)
@@ -33,6 +34,14 @@ static const struct option_spec options[] = {
 	{"no-stacks", 0, NULL, OPTION_FLAG, FIELD(omits_stacks), .help = "take no stacks of waits"},
 	{"sample", 0, "HZ", OPTION_COUNT, FIELD(live.sample_hz), .is_positive = true,
 	 .help = "also sample running threads' stacks this often, for profile"},
+	{"args", 0, NULL, OPTION_FLAG, FIELD(has_args),
+	 .help = "also the arguments of syscalls, for strace"},
+	{"trace", 'e', "CALLS", OPTION_TEXTS, FIELD(live.calls),
+	 .help = "with --args, only those of these syscalls"},
+	{"string-limit", 's', "BYTES", OPTION_COUNT, FIELD(live.string_limit), .is_positive = true,
+	 .help = "with --args, how much of a buffer (32)"},
+	{"func", 0, "FUNCTION", OPTION_TEXTS, FIELD(live.functions),
+	 .help = "also its calls, for funclatency; it repeats"},
 	{"json", 0, NULL, OPTION_FLAG, FIELD(is_json), .help = "print the summary as JSON"},
 	{0},
 };
@@ -180,6 +189,10 @@ static int run(const struct command *command, void *data, const struct arguments
 	target->command = arguments->command;
 	settings->live.groups |= EVENTS_DEFAULT;
 	choose_stacks(settings);
+	settings->live.groups |= settings->has_args ? EVENTS_ARGS : 0;
+	settings->live.groups |= settings->live.functions.count ? EVENTS_FUNCTIONS : 0;
+	if (!settings->has_args && (settings->live.calls.count || settings->live.string_limit))
+		return error_usage(err, "-e and -s go with --args");
 	if (settings->is_json && is_pipe(settings->path))
 		return error_usage(err, "--json and -o - cannot share standard output");
 	if (settings->is_json || is_pipe(settings->path))

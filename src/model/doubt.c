@@ -128,6 +128,10 @@ void apply_thread_state(struct model *model, const struct event *event)
 		task_begin_wait(model, task, record->flags, record->wait);
 		task->is_mode_known = is_mode_known;
 		task->wait.is_start_cut = true;
+		if (!task->wait.object) {
+			task->wait.fd = (uint32_t)record->syscall_a;
+			task->wait.object = record->syscall_b;
+		}
 		if (record->reason_plus_one && record->reason_plus_one <= REASONS)
 			task->wait.reason = task->span.reason = record->reason_plus_one - 1;
 	}

@@ -69,3 +69,8 @@ void filter_add_warning(const struct model *model, struct strings *warnings)
 	free(list);
 	strings_free(&names);
 }
+
+bool model_is_filtered(const struct model *model)
+{
+	return model->filter && (model->filter->comms.count || model->filter->tids.count);
+}

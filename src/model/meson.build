@@ -2,6 +2,7 @@ sources += files(
   'cpus.c',
   'doubt.c',
   'filter.c',
+  'frames.c',
   'mappings.c',
   'model.c',
   'names.c',

@@ -10,6 +10,8 @@
 struct observer {
 	/* Otherwise it is told only of selected threads, and of no slice of an untraced one. */
 	bool sees_all_threads;
+	/* The window has opened, and nothing has happened in it yet. */
+	void (*on_open)(void *state);
 	void (*on_span)(void *state, const struct span *span);
 	/* The time of a CPU on which no traced thread runs. With the threads', these tile it. */
 	void (*on_cpu_span)(void *state, const struct span *span);
@@ -69,7 +71,11 @@ const struct tally *model_tally(const struct model *model);
 /* Each of these returns NULL if there is none. */
 const struct thread *model_thread(const struct model *model, uint32_t tid);
 const struct thread *model_thread_at(const struct model *model, size_t index);
+/* The wait that the thread is blocked in. */
+const struct wait *model_present_wait(const struct thread *thread);
 const char *model_name(const struct model *model, enum name_space space, uint64_t id);
+/* Whether --comm or --tid is given. */
+bool model_is_filtered(const struct model *model);
 /* Above every thread's index. */
 size_t model_thread_slots(const struct model *model);
 struct label model_irq_name(const struct model *model, uint32_t irq);

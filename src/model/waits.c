@@ -204,3 +204,10 @@ void apply_migrate(struct model *model, const struct event *event)
 	task->wait.cpu = task->span.cpu = event->b;
 	task_recount(model, task);
 }
+
+const struct wait *model_present_wait(const struct thread *thread)
+{
+	const struct task *task = (const struct task *)thread;
+
+	return task->span.state == STATE_BLOCKED ? &task->wait : NULL;
+}

@@ -63,6 +63,9 @@ void model_open_window(struct model *model)
 	model->tally = (struct tally){0};
 	vec_for_each(listener, &model->observers)
 		seat(&model->audience, listener);
+	vec_for_each(listener, &model->observers)
+		if (listener->observer->on_open)
+			listener->observer->on_open(listener->state);
 }
 
 void model_cut(struct model *model, uint64_t time_ns)

@@ -6,6 +6,8 @@
 #include "base/units.h"
 
 enum { X86_MAX_BYTES = 15, X86_LOCK = 0xf0, ARM64_BYTES = 4 };
+/* What is known of each byte of the code. */
+enum { IS_START = 1, IS_TARGET = 2 };
 
 /* The length of an operand: its ModRM byte, index byte and displacement. */
 static size_t operand_bytes(const uint8_t *operand)
@@ -145,10 +147,64 @@ static size_t read_arm64(const struct code *code, size_t at, struct branch *bran
 	return sizeof(word);
 }
 
+/* The kernel refuses to probe a locked instruction, and can mistake a vector one for a jump. */
+static bool can_probe_x86(const uint8_t *code)
+{
+	return *code != X86_LOCK && *code != 0xc4 && *code != 0xc5 && *code != 0x62;
+}
+
+static bool keeps_stack_and_goes_on(const cs_insn *instruction)
+{
+	static const char *const prefixes[] = {"endbr", "mov", "lea", "xor", "test", "cmp"};
+
+	for (size_t i = 0; instruction && i < ARRAY_COUNT(prefixes); i++)
+		if (strncmp(instruction->mnemonic, prefixes[i], strlen(prefixes[i])) == 0)
+			return !strstr(instruction->op_str, "sp") &&
+			       instruction->id != X86_INS_LEAVE;
+	return false;
+}
+
+/* A push is best: the kernel emulates it, where most instructions cost a second trap. */
+static void choose_x86_entry(struct branches *branches, struct disassembler *disassembler,
+			     const struct code *code, const uint8_t *marks)
+{
+	branches->has_entry = false;
+	for (size_t at = 0; at < code->size_bytes && !(marks[at] & IS_TARGET); at++) {
+		if (!(marks[at] & IS_START) || !can_probe_x86(code->bytes + at) ||
+		    (at && code->bytes[at - 1] == X86_LOCK && (marks[at - 1] & IS_START)))
+			continue;
+		const cs_insn *instruction =
+			disassembler_read(disassembler, code->bytes + at, code->size_bytes - at, 0);
+
+		if (!branches->has_entry || (instruction && instruction->id == X86_INS_PUSH))
+			branches->entry = code->address + at;
+		branches->has_entry = true;
+		if (!keeps_stack_and_goes_on(instruction))
+			break;
+	}
+}
+
+/* A call in last place is one that does not return. */
+static bool x86_runs_on(struct disassembler *disassembler, const struct code *code,
+			const uint8_t *marks)
+{
+	for (size_t at = code->size_bytes; at-- > 0;) {
+		if (!(marks[at] & IS_START))
+			continue;
+		const cs_insn *last =
+			disassembler_read(disassembler, code->bytes + at, code->size_bytes - at, 0);
+		unsigned id = last ? last->id : X86_INS_INVALID;
+
+		if (id != X86_INS_NOP)
+			return id != X86_INS_RET && id != X86_INS_JMP && id != X86_INS_CALL &&
+			       id != X86_INS_UD2 && id != X86_INS_INT3 && id != X86_INS_HLT;
+	}
+	return true;
+}
+
 bool branches_find(struct branches *branches, struct disassembler *disassembler,
 		   const struct code *code)
 {
-	enum { IS_START = 1, IS_TARGET = 2 };
 	uint8_t *marks = mem_alloc(code->size_bytes + 1);
 	size_t at = 0;
 
@@ -168,6 +224,12 @@ bool branches_find(struct branches *branches, struct disassembler *disassembler,
 	}
 	bool is_sound = at == code->size_bytes && !memchr(marks, IS_TARGET, code->size_bytes);
 
+	branches->entry = code->address;
+	branches->has_entry = true;
+	if (is_sound && code->machine != EM_AARCH64) {
+		choose_x86_entry(branches, disassembler, code, marks);
+		branches->runs_on = x86_runs_on(disassembler, code, marks);
+	}
 	free(marks);
 	return is_sound;
 }

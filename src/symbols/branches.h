@@ -22,6 +22,10 @@ struct branches {
 	struct branch *items;
 	size_t count;
 	size_t capacity;
+	/* Where to probe the code's start: it runs once in each call, with the stack as it came. */
+	uint64_t entry;
+	bool has_entry;
+	bool runs_on; /* into whatever follows, as hand-written code may */
 };
 
 struct code {

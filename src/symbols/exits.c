@@ -11,6 +11,8 @@
 
 /* A function or a part of one, read once however many others jump to it. */
 struct block {
+	uint64_t start;
+	uint64_t end;
 	struct branches branches;
 	bool is_sound;
 	unsigned last_search;
@@ -29,6 +31,7 @@ struct exit_finder {
 	/* The search under way: */
 	unsigned search;
 	uint64_t entry;
+	const struct block *first_block;
 	struct exits *exits;
 };
 
@@ -67,6 +70,7 @@ static void read_stub(struct exit_finder *finder, const struct binary *binary, u
 	read_branches(finder, binary, address, STUB_BYTES, &block->branches);
 	block->is_sound = block->branches.count && block->branches.items->kind == BRANCH_SLOT_JUMP;
 	block->branches.count = block->is_sound;
+	block->branches.runs_on = false;
 }
 
 static struct block *block_at(struct exit_finder *finder, struct object *object, uint64_t address)
@@ -88,6 +92,8 @@ static struct block *block_at(struct exit_finder *finder, struct object *object,
 	if (block)
 		return block;
 	block = map_ensure(&object->blocks, start, sizeof(*block));
+	block->start = start;
+	block->end = start + size_bytes;
 	if (is_stub)
 		read_stub(finder, binary, address, block);
 	else
@@ -162,6 +168,16 @@ static void add_site(struct exit_finder *finder, struct object *object, const st
 		vec_push(&finder->exits->sites, site);
 }
 
+/* Where the next function begins, past any padding. */
+static uint64_t skip_padding(struct exit_finder *finder, struct object *object, uint64_t address)
+{
+	enum { LARGEST_ALIGNMENT = 64 };
+
+	while (address % LARGEST_ALIGNMENT && !block_at(finder, object, address)->is_sound)
+		address++;
+	return address;
+}
+
 static void follow(struct exit_finder *finder, struct object *object, uint64_t address)
 {
 	struct block *block = block_at(finder, object, address);
@@ -174,6 +190,8 @@ static void follow(struct exit_finder *finder, struct object *object, uint64_t a
 		bool restarts = branch->kind == BRANCH_JUMP && object == &finder->own &&
 				branch->target == finder->entry;
 
+		if (branch->kind == BRANCH_RETURN && block != finder->first_block)
+			finder->exits->has_tail_calls = true;
 		if (branch->kind == BRANCH_RETURN || restarts)
 			add_site(finder, object, branch);
 		else if (branch->kind == BRANCH_JUMP)
@@ -183,18 +201,27 @@ static void follow(struct exit_finder *finder, struct object *object, uint64_t a
 		else
 			finder->exits->may_miss = true;
 	}
+	if (block->branches.runs_on)
+		follow(finder, object, skip_padding(finder, object, block->end));
 }
 
 int exit_finder_find(struct exit_finder *finder, const struct function *function,
 		     struct exits *exits, struct error *err)
 {
-	if (!block_at(finder, &finder->own, function->address)->is_sound)
+	const struct block *block = block_at(finder, &finder->own, function->address);
+	/* Hand-written code can have a second name in the middle of a function. */
+	uint64_t entry =
+		block->start == function->address ? block->branches.entry : function->address;
+
+	if (!block->is_sound || !block->branches.has_entry)
 		return error_set(err,
-				 "cannot find where %s returns: its size is not known, "
+				 "cannot probe %s safely: its size is not known, "
 				 "or it has data among its code",
 				 function->name);
+	exits->entry_offset = function->file_offset + (entry - function->address);
 	finder->search++;
 	finder->entry = function->address;
+	finder->first_block = block;
 	finder->exits = exits;
 	follow(finder, &finder->own, function->address);
 	return 0;

@@ -15,6 +15,8 @@ struct exit_site {
 
 struct exits {
 	VEC(struct exit_site) sites;
+	uint64_t entry_offset; /* in the file: where to probe the beginning of a call */
+	bool has_tail_calls;
 	bool may_miss; /* the function also has a jump that could not be followed */
 };
 

@@ -56,6 +56,7 @@ enum name_space {
 	NAME_WARNING,  /* numbered from 0: what the recorder could not do */
 	NAME_IRQ,
 	NAME_CGROUP,
+	NAME_FUNCTION = 16, /* "vfs_read" or "BINARY:FUNCTION": see bpf/functions.h */
 };
 
 enum fact { FACT_HOST, FACT_KERNEL, FACT_CPU_MODEL, FACT_TARGET, FACT_VERSION };

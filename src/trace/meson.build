@@ -12,3 +12,13 @@ sources += files(
   'syscalls.c',
   'writer.c',
 )
+sources += files(
+  'calls/call.c',
+  'calls/choice.c',
+  'calls/files.c',
+  'calls/io.c',
+  'calls/processes.c',
+  'calls/sockets.c',
+  'calls/waits.c',
+  'exec.c',
+)

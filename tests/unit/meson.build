@@ -3,7 +3,9 @@ unit_tests = []
 
 foreach name : [
   'base',
+  'branches',
   'counter',
+  'decode',
   'flame',
   'model',
   'output',

@@ -1,6 +1,8 @@
 # Programs whose behaviour is known, for the tests to trace.
 foreach name : [
   'waiters',
+  'awkward_calls',
+  'every_call',
 ]
   executable(name, name + '.c', dependencies: dependency('threads'))
 endforeach
@@ -29,3 +31,5 @@ foreach name, flags : {
     build_by_default: true,
   )
 endforeach
+add_languages('cpp', native: false)
+executable('timed', 'timed.cc', dependencies: dependency('threads'), override_options: 'optimization=2')

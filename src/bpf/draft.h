@@ -1,0 +1,109 @@
+/*
+ * A payload that is put together bit by bit, one per CPU. The functions that fill it are global, so
+ * that the verifier checks each once instead of at every call.
+ */
+#pragma once
+
+#include "bpf/args.h"
+#include "bpf/ring.h"
+
+#define GLOBAL_FUNCTION __attribute__((noinline)) int
+
+enum { DRAFT_BYTES = RECORD_MAX_BYTES - 16 };
+
+struct draft {
+	__u64 used_bytes;
+	__u64 values[8]; /* by what a step takes them from: arguments, the result, nowhere */
+	__u32 word_bytes;
+	bool has_missed; /* some memory was not resident */
+	/* The verifier cannot see that offset and length are never both large. */
+	__u8 bytes[3 * RECORD_MAX_BYTES] __attribute__((aligned(8)));
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct draft);
+} drafts SEC(".maps");
+
+static __always_inline struct draft *this_draft(void)
+{
+	return bpf_map_lookup_elem(&drafts, &(__u32){0});
+}
+
+/* An offset or length within a draft, in a form whose bounds the verifier knows. */
+static __always_inline __u64 bounded(__u64 size_bytes)
+{
+	asm volatile("" : "+r"(size_bytes));
+	return size_bytes & (RECORD_MAX_BYTES - 1);
+}
+
+static __always_inline __u64 least(__u64 left, __u64 right)
+{
+	return left < right ? left : right;
+}
+
+struct bpf_subprog_info {
+	bool might_sleep : 1;
+} RELOCATED;
+
+/*
+ * Keeps other threads off this CPU's draft. The verifiers that refuse global functions under pin()
+ * belong to kernels that never preempt these hooks.
+ */
+static __always_inline void hold_draft(void)
+{
+	if (bpf_core_field_exists(((struct bpf_subprog_info *)0)->might_sleep))
+		pin();
+}
+
+static __always_inline void release_draft(void)
+{
+	if (bpf_core_field_exists(((struct bpf_subprog_info *)0)->might_sleep))
+		unpin();
+}
+
+static __always_inline void emit_draft(struct cpu_page *page, const struct draft *draft, __u64 kind,
+				       __u64 a)
+{
+	pin();
+	emit_payload(page, kind, a, draft->bytes, bounded(draft->used_bytes));
+	unpin();
+}
+
+/* Fills in the arguments. The registers still hold them when the call returns. */
+static __always_inline void read_arguments(struct draft *draft, const struct pt_regs *regs,
+					   __u32 id)
+{
+	__u64 *values = draft->values;
+
+	if (id & SYSCALL_COMPAT) {
+		values[0] = (__u32)regs->bx;
+		values[1] = (__u32)regs->cx;
+		values[2] = (__u32)regs->dx;
+		values[3] = (__u32)regs->si;
+		values[4] = (__u32)regs->di;
+		values[5] = (__u32)regs->bp;
+		asm volatile("" ::: "memory");
+		draft->word_bytes = 4;
+		return;
+	}
+	draft->word_bytes = 8;
+	values[0] = regs->di;
+	values[1] = regs->si;
+	values[2] = regs->dx;
+	values[3] = regs->r10;
+	values[4] = regs->r8;
+	values[5] = regs->r9;
+}
+
+/* The word at an address of the traced thread, or 0. */
+static __always_inline __u64 user_word(struct draft *draft, __u64 address)
+{
+	__u64 word = 0;
+
+	if (bpf_probe_read_user(&word, draft->word_bytes == 4 ? 4 : 8, (void *)address))
+		draft->has_missed = true;
+	return word;
+}

@@ -1,0 +1,105 @@
+"""setup changes the machine, so it runs in a guest, on top of folders that are thrown away."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import HOOKLINE, ask, hookline, only, run
+
+pytestmark = pytest.mark.guest
+
+INSTALLED = Path("/usr/local/bin/hookline")
+SYSCTLS = {
+    Path("/proc/sys/kernel/perf_event_paranoid"): "3",
+    Path("/proc/sys/kernel/kptr_restrict"): "2",
+    Path("/proc/sys/net/core/bpf_jit_kallsyms"): "0",
+}
+UID = 4321
+
+
+@pytest.fixture
+def home(tmp_path):
+    """A strict machine with the user ada and an older hookline. Gives a folder of hers."""
+    before = {path: path.read_text() for path in SYSCTLS}
+    for name in "upper", "work":
+        (tmp_path / name).mkdir()
+    layers = f"lowerdir=/etc,upperdir={tmp_path}/upper,workdir={tmp_path}/work"
+    run("modprobe", "overlay")
+    run("mount", "-t", "overlay", "-o", layers, "overlay", "/etc")
+    folders = [INSTALLED.parent, "/var/lib", "/home"]
+    for folder in folders:
+        run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", folder)
+    with open("/etc/passwd", "a") as users:
+        users.write(f"ada:x:{UID}:{UID}::/home/ada:/bin/sh\n")
+    INSTALLED.write_text("an older build")
+    os.mkdir("/home/ada")
+    os.chown("/home/ada", UID, UID)
+    for path, value in SYSCTLS.items():
+        path.write_text(value)
+    yield Path("/home/ada")
+    for path, value in before.items():
+        path.write_text(value)
+    run("umount", "-l", "/etc", *folders)
+    shutil.rmtree("/run/hookline", ignore_errors=True)
+
+
+def machine_state():
+    files = [*SYSCTLS, Path("/etc/group"), *INSTALLED.parent.iterdir(), *Path("/var/lib").iterdir()]
+    return {path: (path.stat().st_mode, path.is_file() and path.read_bytes()) for path in files}
+
+
+def as_ada(home, *argv, is_member=True, **options):
+    group = re.search(r"^hookline:x:(\d+):ada$", Path("/etc/group").read_text(), re.M)
+    groups = [int(group[1])] if is_member else []
+    return run(*argv, user=UID, group=UID, extra_groups=groups, cwd=home, **options)
+
+
+def check_that_a_member_records(home):
+    script = "cat /proc/self/status; echo $TMPDIR $LD_LIBRARY_PATH $OTHER"
+    # Were the loader to honour this folder, hookline would not start.
+    (home / "libbpf.so.1").write_text("not a library")
+    environment = {"PATH": "/bin", "TMPDIR": "/a", "LD_LIBRARY_PATH": str(home), "OTHER": "b"}
+    told = as_ada(home, INSTALLED, "record", "--", "sh", "-c", script, env=environment)
+    assert set(re.findall(r"Cap(?:Inh|Prm|Eff|Amb):\s+(\w+)", told.stdout)) == {"0" * 16}
+    assert told.stdout.endswith(f"/a {home} b\n")
+    assert (home / "trace.hlt").stat().st_uid == UID
+    report = ask("report", home / "trace.hlt")
+    assert only(report["threads"], comm="cat")["syscalls"] > 0
+    assert report["warnings"] == []
+
+
+def check_that_a_member_gains_nothing_else(home):
+    refused = as_ada(home, INSTALLED, "record", "-o", "/etc/trace.hlt", "--", "true", status=125)
+    assert "Permission denied" in refused.stderr
+    assert "takes root" in as_ada(home, INSTALLED, "setup", "--reset", status=1).stderr
+    assert "prog list" in as_ada(home, INSTALLED, "doctor").stdout
+    with pytest.raises(PermissionError):
+        as_ada(home, INSTALLED, "--version", is_member=False)
+
+
+def test_setup_lets_a_member_trace_and_reset_undoes_it(home):
+    before = machine_state()
+    planned = ask("setup", "--dry-run", "--user", "ada")["settings"]
+    assert "not in place" in hookline("setup", "--check", status=1).stderr
+    assert "no user 'bob'" in hookline("setup", "--user", "bob", status=1).stderr
+    assert machine_state() == before
+
+    done = hookline("setup", "--json", env={**os.environ, "SUDO_USER": "ada"})
+    assert "traced a command without root" in done.stderr
+    changes = json.loads(done.stdout)["settings"]
+    assert [row["after"] for row in changes] == [row["after"] for row in planned]
+    assert all(row["undone_by_reboot"] == (row["step"] == "kernel") for row in changes)
+    assert [path.read_text() for path in SYSCTLS] == ["2\n", "1\n", "1\n"]
+    assert run("getcap", INSTALLED).stdout.split()[1] == "cap_syslog,cap_perfmon,cap_bpf=p"
+    check_that_a_member_records(home)
+    check_that_a_member_gains_nothing_else(home)
+
+    hookline("setup", "--reset", "--dry-run")
+    as_ada(home, INSTALLED, "setup", "--check")
+    hookline("setup", "--reset", "--kernel")
+    assert INSTALLED.read_bytes() == HOOKLINE.read_bytes()
+    hookline("setup", "--reset")
+    assert machine_state() == before
