@@ -54,8 +54,8 @@ enum event_kind {
 	EVENT_LOSS_END = 17,	   /* a events dropped */
 	EVENT_MISSED = 18,	   /* aux enum miss_cause; a count */
 	EVENT_ROLL_CALL = 19,	   /* every thread alive has had an EVENT_THREAD since the time a */
+	EVENT_FUNCTION = 24,	   /* aux enum function_flag; a the frame; b the function's id */
 	EVENT_STACKS_SKIPPED = 30, /* aux STACK_WAIT or STACK_SAMPLE; a count */
-	EVENT_FUNCTION = 40,	   /* aux enum function_flag; a the frame; b the function's id */
 	/* Made by sources and never stored. */
 	EVENT_TICK = 62, /* only says that time has come this far */
 	EVENT_GAP = 63,	 /* a events, of any CPU, are missing until the keyframe that follows */
@@ -67,11 +67,11 @@ enum event_kind {
 	EVENT_THREAD_STATE = 67, /* a tid; struct state_record */
 	EVENT_STRANGER = 68,	 /* struct thread_record of the untraced thread on the CPU */
 	EVENT_MAPPING = 69,	 /* a pid; struct mapping_record, then the path */
+	EVENT_ARGS_ENTER = 76,	 /* a syscall id; struct entry_record, then pieces */
+	EVENT_ARGS_EXIT = 77,	 /* a result; struct exit_record, then pieces */
+	EVENT_EXEC_ARGS = 78,	 /* a result; struct exec_record, then strings */
 	EVENT_STACK = 80,	 /* a tid; struct stack_record */
 	EVENT_RAW_STACK = 127,	 /* struct raw_stack; it never leaves the live source */
-	EVENT_ARGS_ENTER = 100,	 /* a syscall id; struct entry_record, then pieces */
-	EVENT_ARGS_EXIT = 101,	 /* a result; struct exit_record, then pieces */
-	EVENT_EXEC_ARGS = 102,	 /* a result; struct exec_record, then strings */
 	EVENT_KINDS = 128,
 };
 
