@@ -2,6 +2,7 @@ sources += files(
   'account.c',
   'analyses.c',
   'context_switches.c',
+  'counts.c',
   'offcputime.c',
   'parts.c',
   'profile.c',

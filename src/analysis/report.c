@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/account.h"
+#include "analysis/counts.h"
 #include "trace/syscalls.h"
 
 struct syscall_time {
@@ -28,6 +29,7 @@ struct wakes {
 struct report {
 	const struct query *query;
 	struct thread_rows threads;
+	struct thread_rows counts;
 	struct cpu_time *cpus;
 	struct dict wakes;
 	struct map irq_ns;
@@ -90,7 +92,17 @@ static void on_wait(void *state, const struct wait *wait)
 
 static void on_thread_end(void *state, const struct thread *thread)
 {
-	thread_rows_end(&((struct report *)state)->threads, thread);
+	struct report *self = state;
+
+	thread_rows_end(&self->threads, thread);
+	thread_rows_end(&self->counts, thread);
+}
+
+static void on_counts(void *state, const struct event *event, const struct thread *thread)
+{
+	struct report *self = state;
+
+	counts_add(&self->counts, self->query->model, event);
 }
 
 static void report_cpus(const struct report *self, struct result *result)
@@ -234,6 +246,7 @@ static void report(void *state, struct result *result)
 	struct report *self = state;
 
 	accounts_report(&self->threads, self->query, result);
+	counts_report(&self->counts, self->query->model, result);
 	report_cpus(self, result);
 	report_syscalls(self, result);
 	report_wakers(self, result);
@@ -246,6 +259,7 @@ static void release(void *state)
 	struct report *self = state;
 
 	thread_rows_free(&self->threads, NULL);
+	thread_rows_free(&self->counts, NULL);
 	dict_free(&self->wakes, NULL);
 	map_free(&self->irq_ns, free);
 	free(self->cpus);
@@ -267,7 +281,9 @@ const struct analysis report_analysis = {
 		     .on_span = on_span,
 		     .on_cpu_span = on_cpu_span,
 		     .on_wait = on_wait,
-		     .on_thread_end = on_thread_end},
+		     .on_thread_end = on_thread_end,
+		     .kinds = {EVENT_COUNTS},
+		     .on_event = on_counts},
 	.report = report,
 	.release = release,
 };

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/mount.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -102,5 +104,21 @@ int file_open_temporary(struct error *err)
 			     "cannot create a temporary file in %s (TMPDIR chooses the folder)",
 			     folder);
 	free(path);
+	return fd;
+}
+
+int file_mount_privately(const char *type)
+{
+	int context_fd = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+	int fd = -1;
+
+	if (context_fd < 0)
+		return -1;
+	if (syscall(SYS_fsconfig, context_fd, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+		fd = (int)syscall(SYS_fsmount, context_fd, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+	int code = errno;
+
+	close(context_fd);
+	errno = code;
 	return fd;
 }

@@ -21,3 +21,9 @@ void file_give_to_invoker(int fd);
 
 /* Opens a file under TMPDIR that has no name, so nothing is left behind. Returns it, or -1. */
 int file_open_temporary(struct error *err);
+
+/*
+ * A read-only mount of a kernel file system such as "tracefs", which no other process sees and
+ * which goes when the descriptor is closed. Returns it, or -1 with errno set.
+ */
+int file_mount_privately(const char *type);

@@ -1,5 +1,6 @@
 /* The kernel side of the recorder. capture/hooks.c says which program attaches where, and when. */
 #include "bpf/on_args.h"
+#include "bpf/on_counters.h"
 #include "bpf/on_execs.h"
 #include "bpf/on_functions.h"
 #include "bpf/on_irqs.h"

@@ -71,6 +71,7 @@ enum event_kind {
 	EVENT_ARGS_EXIT = 77,	 /* a result; struct exit_record, then pieces */
 	EVENT_EXEC_ARGS = 78,	 /* a result; struct exec_record, then strings */
 	EVENT_STACK = 80,	 /* a tid; struct stack_record */
+	EVENT_COUNTS = 84,	 /* a tid; struct counts_record */
 	EVENT_RAW_STACK = 127,	 /* struct raw_stack; it never leaves the live source */
 	EVENT_KINDS = 128,
 };
@@ -197,6 +198,21 @@ struct state_record {
 	__u8 is_mode_unknown;
 };
 
+enum { MAX_COUNTERS = 8 };
+
+struct count {
+	__u64 count;
+	__u64 running_ns; /* less than the duration if counters took turns */
+};
+
+/* What was counted while a thread ran, up to the event. NAME_COUNTER says which is which. */
+struct counts_record {
+	__u64 duration_ns;
+	struct count counts[MAX_COUNTERS]; /* the payload ends after the last in use */
+};
+
+#define COUNTS_RECORD_BYTES(counters) (sizeof(__u64) + (counters) * sizeof(struct count))
+
 /*
  * The rest is between this binary's two sides, and free to change.
  *
@@ -255,5 +271,6 @@ struct recorder_config {
 	__u64 address_key; /* hides the kernel addresses that serve as ids */
 	__u8 can_disable_preemption;
 	__u8 can_cast;
+	__u8 counter_count;
 	__u8 roles[SYSCALL_IDS]; /* enum syscall_role */
 };

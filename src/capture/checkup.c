@@ -151,6 +151,7 @@ bool checkup_run(struct result *result)
 		run_check(&checkup, "perf events", "the ends of faults, and mappings",
 			  check_perf_events, false);
 	}
+	run_check(&checkup, "BPF LSM", "active, so LSM programs run", loader_check_lsm, false);
 	if (has_btf)
 		check_hooks(&checkup);
 	struct table *verdict = result_add_table(result, &verdict_shape);

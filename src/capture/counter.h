@@ -6,8 +6,9 @@
 #include <sys/types.h>
 
 #include "base/vec.h"
+#include "bpf/shared.h"
 
-enum { MAX_COUNTERS = 8, COUNTER_NAME_BYTES = 48 };
+enum { COUNTER_NAME_BYTES = 48 };
 
 struct counter {
 	char name[COUNTER_NAME_BYTES]; /* as typed, with its group's modifiers */

@@ -5,6 +5,7 @@ extern const struct feature roll_call_feature;
 extern const struct feature losses_feature;
 extern const struct feature names_feature;
 extern const struct feature faults_feature;
+extern const struct feature counters_feature;
 extern const struct feature mappings_feature;
 extern const struct feature stacks_feature;
 extern const struct feature args_feature;
@@ -12,6 +13,15 @@ extern const struct feature execs_feature;
 extern const struct feature functions_feature;
 
 const struct feature *const recorder_features[] = {
-	&roll_call_feature, &losses_feature, &names_feature, &faults_feature,	 &mappings_feature,
-	&stacks_feature,    &args_feature,   &execs_feature, &functions_feature, NULL,
+	&roll_call_feature,
+	&losses_feature,
+	&names_feature,
+	&faults_feature,
+	&counters_feature,
+	&mappings_feature,
+	&stacks_feature,
+	&args_feature,
+	&execs_feature,
+	&functions_feature,
+	NULL,
 };

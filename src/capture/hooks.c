@@ -20,6 +20,9 @@ const struct hook recorder_hooks[] = {
 	{"identify_self", NULL, EVENTS_THREADS},
 	{"sync_cpu", NULL, EVENTS_THREADS},
 	{"roll_call", NULL, EVENTS_THREADS},
+	{"count_now", NULL, EVENTS_COUNTERS},
+	/* Before the switch itself, after which a thread that has exited is unknown. */
+	{"count_at_switch", "sched_switch", EVENTS_COUNTERS, HOOK_ESSENTIAL, "context switches"},
 	{"on_switch", "sched_switch", EVENTS_THREADS, HOOK_ESSENTIAL, "context switches"},
 	{"on_first_wake", "sched_wakeup_new", EVENTS_THREADS, HOOK_ESSENTIAL, "new threads"},
 	{"on_new_task", "task_newtask", EVENTS_THREADS, HOOK_ESSENTIAL, "new threads"},

@@ -18,6 +18,7 @@ struct live_settings {
 	struct strings calls;	  /* for EVENTS_ARGS, as calls_choose() takes them */
 	uint64_t string_limit;	  /* 0: the usual */
 	struct strings functions; /* for EVENTS_FUNCTIONS, as function_sites_add() takes them */
+	struct strings counters;  /* for EVENTS_COUNTERS; none picks a group */
 };
 
 struct live;

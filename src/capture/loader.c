@@ -94,6 +94,41 @@ int loader_check_lockdown(struct error *err)
 	return error_hint(err, "boot with lockdown=integrity");
 }
 
+/* The active security modules, with commas between them. */
+static bool read_security_modules(char *modules, size_t size_bytes)
+{
+	char path[40];
+
+	if (file_read_line("/sys/kernel/security/lsm", modules, size_bytes))
+		return true;
+	int fd = file_mount_privately("securityfs");
+
+	if (fd < 0)
+		return false;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/lsm", fd);
+	bool is_read = file_read_line(path, modules, size_bytes);
+
+	close(fd);
+	return is_read;
+}
+
+int loader_check_lsm(struct error *err)
+{
+	char modules[256];
+
+	if (!read_security_modules(modules, sizeof(modules))) {
+		error_system(err, ENOENT, "cannot tell, without /sys/kernel/security/lsm");
+		return error_hint(err,
+				  "run it with sudo, on a kernel built with CONFIG_SECURITYFS");
+	}
+	if (strstr(modules, "bpf"))
+		return 0;
+	error_set(err, "not active, so LSM programs never run");
+	err->code = 0;
+	return error_hint(err, "boot a kernel built with CONFIG_BPF_LSM=y with lsm=%s,bpf",
+			  modules);
+}
+
 static void explain_refusal(struct error *err, int code)
 {
 	struct rlimit limit;

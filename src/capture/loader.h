@@ -10,6 +10,8 @@ void loader_prepare(void);
 int loader_check_privileges(struct error *err);
 int loader_check_btf(struct error *err);
 int loader_check_lockdown(struct error *err);
+/* Whether LSM programs run. err->code is 0 if they do not, and an errno if that is not known. */
+int loader_check_lsm(struct error *err);
 
 /* Fills err with "cannot WHAT" and the likeliest cause of the errno, of either sign. Returns -1. */
 int loader_explain(struct error *err, int code, const char *what);

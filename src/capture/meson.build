@@ -6,6 +6,7 @@ sources += files(
   'counter.c',
   'counter_parse.c',
   'drain.c',
+  'feature_counters.c',
   'feature_faults.c',
   'feature_losses.c',
   'feature_mappings.c',

@@ -2,28 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/mount.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/units.h"
-
-static int mount_privately(void)
-{
-	int context_fd = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
-	int fd = -1;
-
-	if (context_fd < 0)
-		return -1;
-	if (syscall(SYS_fsconfig, context_fd, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-		fd = (int)syscall(SYS_fsmount, context_fd, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
-	int code = errno;
-
-	close(context_fd);
-	errno = code;
-	return fd;
-}
 
 int tracefs_open(struct error *err)
 {
@@ -37,7 +19,7 @@ int tracefs_open(struct error *err)
 		if (fd >= 0)
 			close(fd);
 	}
-	int fd = mount_privately();
+	int fd = file_mount_privately("tracefs");
 
 	if (fd >= 0)
 		return fd;

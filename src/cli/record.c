@@ -16,6 +16,7 @@ struct record_settings {
 	uint64_t last_ns;
 	uint64_t last_bytes;
 	bool omits_stacks;
+	bool has_counters;
 	bool is_json;
 	bool has_args;
 };
@@ -42,6 +43,10 @@ static const struct option_spec options[] = {
 	 .help = "with --args, how much of a buffer (32)"},
 	{"func", 0, "FUNCTION", OPTION_TEXTS, FIELD(live.functions),
 	 .help = "also its calls, for funclatency; it repeats"},
+	{"counters", 0, NULL, OPTION_FLAG, FIELD(has_counters),
+	 .help = "also count each thread's cycles, instructions and cache misses"},
+	{"counter-events", 0, "EVENTS", OPTION_TEXTS, FIELD(live.counters),
+	 .help = "count these instead, as perf spells them"},
 	{"json", 0, NULL, OPTION_FLAG, FIELD(is_json), .help = "print the summary as JSON"},
 	{0},
 };
@@ -193,6 +198,8 @@ static int run(const struct command *command, void *data, const struct arguments
 	settings->live.groups |= settings->live.functions.count ? EVENTS_FUNCTIONS : 0;
 	if (!settings->has_args && (settings->live.calls.count || settings->live.string_limit))
 		return error_usage(err, "-e and -s go with --args");
+	if (settings->has_counters || settings->live.counters.count)
+		settings->live.groups |= EVENTS_COUNTERS;
 	if (settings->is_json && is_pipe(settings->path))
 		return error_usage(err, "--json and -o - cannot share standard output");
 	if (settings->is_json || is_pipe(settings->path))

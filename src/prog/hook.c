@@ -82,11 +82,23 @@ static void warn_once(struct strings *warnings, char *text)
 	free(text);
 }
 
+/* Without the BPF LSM, the kernel still attaches such a program. */
+static void check_lsm(struct hook *hook, const struct bpf_program *program)
+{
+	struct error cause;
+
+	if (bpf_program__type(program) == BPF_PROG_TYPE_LSM && loader_check_lsm(&cause) < 0 &&
+	    !cause.code)
+		warn_once(&hook->warnings,
+			  mem_printf("the BPF LSM is %s: %s", cause.message, cause.hint));
+}
+
 static int attach_program(struct hook *hook, struct bpf_program *program, struct error *err)
 {
 	struct bpf_link *link = bpf_program__attach(program);
 
 	if (link) {
+		check_lsm(hook, program);
 		vec_push(&hook->links, link);
 		vec_push(&hook->programs, id_of(bpf_program__fd(program)));
 	} else if (errno == EOPNOTSUPP) {

@@ -57,6 +57,7 @@ enum name_space {
 	NAME_IRQ,
 	NAME_CGROUP,
 	NAME_FUNCTION = 16, /* "vfs_read" or "BINARY:FUNCTION": see bpf/functions.h */
+	NAME_COUNTER = 24,  /* by its index in a counts_record: the event, as perf spells it */
 };
 
 enum fact { FACT_HOST, FACT_KERNEL, FACT_CPU_MODEL, FACT_TARGET, FACT_VERSION };
