@@ -1,6 +1,7 @@
 /* Syscalls with their arguments. These hooks are apart from the usual ones, which stay small. */
 #pragma once
 
+#include "bpf/marks.h"
 #include "bpf/pieces.h"
 #include "bpf/tasks.h"
 
@@ -207,7 +208,7 @@ int BPF_PROG(on_args_enter, struct pt_regs *regs, long number)
 		return 0;
 	__u32 id = entering_syscall_id(regs, number);
 
-	if (!first_plan(id))
+	if (!first_plan(id) || is_mark(regs))
 		return 0;
 	hold_draft();
 	record_entry(page, regs, id);
@@ -224,7 +225,7 @@ int BPF_PROG(on_args_exit, struct pt_regs *regs, long result)
 		return 0;
 	__u32 id = syscall_id(regs->orig_ax, is_compat(bpf_get_current_task_btf()));
 
-	if (!first_plan(id))
+	if (!first_plan(id) || is_mark(regs))
 		return 0;
 	hold_draft();
 	record_exit(page, regs, id, result);

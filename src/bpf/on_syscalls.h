@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/calls.h"
+#include "bpf/marks.h"
 #include "bpf/on_execs.h"
 #include "bpf/on_stacks.h"
 #include "bpf/tasks.h"
@@ -18,6 +19,8 @@ int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
 	pin();
 	if (role_of(id) < ROLE_FUTEX) {
 		emit(page, EVENT_SYSCALL_ENTER, id, 0, 0, 0);
+	} else if (is_mark(regs)) {
+		record_mark(page, regs);
 	} else {
 		struct call call = describe_call(bpf_get_current_task_btf(), regs, id);
 
@@ -38,7 +41,8 @@ int BPF_PROG(on_sys_exit, struct pt_regs *regs, long result)
 		note_failed_exec(regs, result);
 	pin();
 	finish_stack(page);
-	emit(page, EVENT_SYSCALL_EXIT, 0, 1, result, 0);
+	if (!is_mark(regs))
+		emit(page, EVENT_SYSCALL_EXIT, 0, 1, result, 0);
 	unpin();
 	return 0;
 }

@@ -72,6 +72,7 @@ enum event_kind {
 	EVENT_EXEC_ARGS = 78,	 /* a result; struct exec_record, then strings */
 	EVENT_STACK = 80,	 /* a tid; struct stack_record */
 	EVENT_COUNTS = 84,	 /* a tid; struct counts_record */
+	EVENT_MARK = 96,	 /* a a request's id; struct mark_record, then the name */
 	EVENT_RAW_STACK = 127,	 /* struct raw_stack; it never leaves the live source */
 	EVENT_KINDS = 128,
 };
@@ -212,6 +213,25 @@ struct counts_record {
 };
 
 #define COUNTS_RECORD_BYTES(counters) (sizeof(__u64) + (counters) * sizeof(struct count))
+
+/* These and the three numbers after them are those of include/hookline/mark.h. */
+enum mark_type {
+	MARK_PROBE, /* never recorded */
+	MARK_INSTANT,
+	MARK_SPAN_BEGIN,
+	MARK_SPAN_END,
+	MARK_REQUEST_BEGIN,
+	MARK_REQUEST_END,
+	MARK_REQUEST_PAUSE,
+	MARK_REQUEST_RESUME,
+};
+
+enum { MARK_FD = -0x484c4d, MARK_NAME_BYTES = 63, MARK_ANSWER_NS = 10000 };
+
+struct mark_record {
+	__u32 type; /* enum mark_type */
+	__u32 tid;  /* in a keyframe; otherwise 0, for the thread on the CPU */
+};
 
 /*
  * The rest is between this binary's two sides, and free to change.

@@ -7,7 +7,8 @@
 /* What `record` takes unless told otherwise. */
 #define EVENTS_DEFAULT                                                                             \
 	(EVENTS_THREADS | EVENTS_SCHED | EVENTS_REASONS | EVENTS_SYSCALLS | EVENTS_IRQS |          \
-	 EVENTS_FAULTS | EVENTS_IDLE | EVENTS_EXECS | EVENTS_MAPPINGS | EVENTS_STACKS)
+	 EVENTS_FAULTS | EVENTS_IDLE | EVENTS_EXECS | EVENTS_MAPPINGS | EVENTS_STACKS |            \
+	 EVENTS_MARKS)
 
 struct live_settings {
 	struct target_settings target;

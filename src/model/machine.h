@@ -59,7 +59,7 @@ struct listeners {
 /* Those who have each function of struct observer. */
 struct audience {
 	struct listeners on_span, on_cpu_span, on_call, on_wait, on_slice, on_fault, on_lock,
-		on_sample, on_thread_end, on_event;
+		on_sample, on_stint, on_request, on_thread_end, on_event;
 };
 
 struct model {
@@ -75,8 +75,9 @@ struct model {
 	struct tally tally;
 	struct listeners observers;
 	VEC(void *) tracker_states;
-	struct map tasks;     /* by tid */
-	struct map processes; /* by pid */
+	struct requests *requests; /* NULL unless an observer wants them */
+	struct map tasks;	   /* by tid */
+	struct map processes;	   /* by pid */
 	VEC(struct task *) slots;
 	VEC(uint32_t) free_slots;
 	uint64_t serial;

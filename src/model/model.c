@@ -1,6 +1,7 @@
 /* The model's loop: each event to the file that applies it, then to trackers and observers. */
 #include <string.h>
 
+#include "model/requests.h"
 #include "model/running.h"
 #include "trace/source.h"
 
@@ -37,6 +38,7 @@ void model_destroy(struct model *model)
 	if (!model)
 		return;
 	model_dismiss_audience(model);
+	requests_destroy(model->requests);
 	vec_for_each(slot, &model->slots)
 		if (*slot)
 			task_end(model, *slot);
@@ -58,8 +60,21 @@ void model_destroy(struct model *model)
 	free(model);
 }
 
+static void follow_requests(struct model *model)
+{
+	struct listeners *all = &model->observers;
+
+	model->requests = requests_create(model);
+	vec_push(all, (struct listener){0});
+	memmove(all->items + 1, all->items, (all->count - 1) * sizeof(*all->items));
+	all->items[0] = (struct listener){&requests_observer, model->requests};
+	watch(model, requests_observer.kinds);
+}
+
 void model_observe(struct model *model, const struct observer *observer, void *state)
 {
+	if ((observer->on_stint || observer->on_request) && !model->requests)
+		follow_requests(model);
 	vec_push(&model->observers, (struct listener){observer, state});
 	watch(model, observer->kinds);
 }

@@ -3,6 +3,7 @@
 
 #include "base/option.h"
 #include "base/units.h"
+#include "model/request.h"
 #include "model/span.h"
 #include "trace/batch.h"
 
@@ -21,6 +22,9 @@ struct observer {
 	void (*on_fault)(void *state, const struct fault *fault);
 	void (*on_lock)(void *state, const struct lock_wait *lock);
 	void (*on_sample)(void *state, const struct sample *sample);
+	/* See model/request.h. Requests are only followed if an observer has one of these. */
+	void (*on_stint)(void *state, const struct stint *stint);
+	void (*on_request)(void *state, const struct request *request);
 	/* For every thread, selected or not, and at the latest when the window ends. */
 	void (*on_thread_end)(void *state, const struct thread *thread);
 	/* Each event of these kinds, once it has been applied. thread is on its CPU, or NULL. */

@@ -7,7 +7,7 @@
 #define EACH_FUNCTION(apply)                                                                       \
 	apply(on_span) apply(on_cpu_span) apply(on_call) apply(on_wait) apply(on_slice)            \
 		apply(on_fault) apply(on_lock) apply(on_sample) apply(on_thread_end)               \
-			apply(on_event)
+			apply(on_stint) apply(on_request) apply(on_event)
 
 static void seat(struct audience *audience, const struct listener *listener)
 {

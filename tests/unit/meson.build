@@ -9,6 +9,7 @@ foreach name : [
   'flame',
   'model',
   'output',
+  'requests',
   'symbols',
   'trace',
   'unwind',
