@@ -1,12 +1,14 @@
 #include "prog/collector.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/units.h"
 #include "prog/program.h"
 #include "symbols/kernel.h"
 
+#define HARDEN_PATH "/proc/sys/net/core/bpf_jit_harden"
 enum { MAX_DEPTH = 128 };
 
 struct collector {
@@ -36,7 +38,7 @@ static void check_settings(struct strings *warnings)
 	if (is_switched_off("/proc/sys/net/core/bpf_jit_enable"))
 		strings_add(warnings, "net.core.bpf_jit_enable is 0, so programs are interpreted "
 				      "and samples cannot tell them apart");
-	else if (is_switched_on("/proc/sys/net/core/bpf_jit_harden"))
+	else if (is_switched_on(HARDEN_PATH))
 		strings_add(warnings, "net.core.bpf_jit_harden hides the names of trampolines, and "
 				      "can hide those of maps: set it to 0 to see them");
 	else if (is_switched_off("/proc/sys/net/core/bpf_jit_kallsyms"))
@@ -168,9 +170,13 @@ void collector_finish(struct collector *collector, const char *choice)
 	collector->map.codes.count = left;
 	vec_free(&seen);
 	if (collector->unnamed_samples)
-		strings_add(&profile->warnings,
-			    "%s samples have a frame that the kernel gives no name",
-			    format_count(collector->unnamed_samples).text);
+		strings_add(
+			&profile->warnings,
+			"%s samples have a frame that the kernel gives no name%s",
+			format_count(collector->unnamed_samples).text,
+			access(HARDEN_PATH, R_OK) == 0
+				? ""
+				: "; the cause may be net.core.bpf_jit_harden, which only root can read");
 }
 
 struct naming {

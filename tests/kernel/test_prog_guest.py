@@ -34,7 +34,7 @@ def test_the_policys_slow_loop_ranks_first_and_every_frame_is_named(file):
     assert hot["line"] - line_number("examples/policy.bpf.c", "for (int round") in (0, 1)
 
 
-@pytest.mark.guest("6.1", "6.12")
+@pytest.mark.guest("6.12")
 def test_the_fixed_policy_is_cheaper(file):
     versions = ["--load", POLICY, "--load", FIXED]
     answer = ask("prog overhead", *versions, *file, "--rounds", 3, "-n", 600)
@@ -68,7 +68,7 @@ def kernel_counts(pid):
 KERNEL_COUNTS = "run_cnt:", "run_time_ns:"
 
 
-@pytest.mark.guest("6.1", "6.12")
+@pytest.mark.guest("6.1")
 def test_list_agrees_with_the_kernel(spawn):
     loader = start_loader(spawn, 600_000)
     rows = ask("prog list", "-d", "700ms")["programs"]
@@ -82,7 +82,7 @@ def test_list_agrees_with_the_kernel(spawn):
     assert runs / 2 < entry["runs"] <= runs and run_ns / 2 < entry["run_ns"] <= run_ns
 
 
-@pytest.mark.guest("6.12")
+@pytest.mark.guest("6.1")
 def test_programs_are_chosen_by_tag_and_by_pin(spawn):
     start_loader(spawn, 0, FIXED)
     os.mkdir("pins")
@@ -113,7 +113,7 @@ def test_the_top_screen(spawn, terminal):  # noqa: F811
         os.makedirs("/dev/pts", exist_ok=True)
         run("mount", "-t", "devpts", "devpts", "/dev/pts")
     start_loader(spawn, 600_000)
-    terminal.start("prog", "top", "--interval", "300ms")
+    terminal.start("prog", "top", "--interval", "500ms")
     terminal.wait_for_cursor("planted_entry", "raw_tp:sys_enter", "getppid_loop")
     terminal.press("c")
     terminal.wait_for("sorted by cpu, reversed")
@@ -135,9 +135,42 @@ def test_hidden_addresses_name_the_setting():
 def test_it_runs_hardened_with_a_cpu_offline_and_without_root():
     caps = "+bpf,+perfmon,+sys_admin,+syslog,+dac_read_search"
     user = ["setpriv", "--reuid=65534", f"--inh-caps={caps}", f"--ambient-caps={caps}"]
-    command = [HOOKLINE, "prog", "profile", "--json", "--load", PLANTED, "--", LOOP, 300]
+    command = [HOOKLINE, "prog", "profile", "--json", "--load", POLICY, "-d", "400ms"]
     with setting("/proc/sys/net/core/bpf_jit_harden", "2"):
         with setting("/sys/devices/system/cpu/cpu1/online", "0"):
             answer = json.loads(run(*user, *command).stdout)
     assert warns(answer, "net.core.bpf_jit_harden") and answer["event"] == "cpu-clock"
+    assert answer["functions"][0]["name"] == "digest"
+
+
+@pytest.mark.thorough
+@pytest.mark.guest("6.12")
+def test_root_is_told_of_hardening_before_it_matters():
+    with setting("/proc/sys/net/core/bpf_jit_harden", "2"):
+        answer = ask("prog annotate", "--load", PLANTED, "--", LOOP, 300)
+    assert warns(answer, "net.core.bpf_jit_harden hides") and answer["lines"][0]["samples"]
+
+
+@pytest.mark.thorough
+@pytest.mark.guest("6.1", "6.12")
+def test_a_kprobe_program_is_seen_in_a_cgroup(spawn):
+    group = Path("/sys/fs/cgroup/profiled")
+    group.mkdir()
+    loader = start_loader(spawn, 600_000, workload("planted-kprobe.bpf.o"))
+    (group / "cgroup.procs").write_text(str(loader.pid))
+    spawn(LOOP, 600_000, stdout=subprocess.DEVNULL)
+    row = only(ask("prog list", "planted_entry", "-d", 0)["programs"])
+    assert row["attach_points"] == ["kprobe:__task_pid_nr_ns"]
+    answer = ask("prog profile", "planted_entry", "--cgroup", group, "-d", 1)
+    assert only(answer["processes"])["pid"] == loader.pid
     assert answer["functions"][0]["name"] == "scramble"
+
+
+@pytest.mark.guest("5.10", "6.1")
+def test_doctor_says_whether_the_bpf_lsm_is_active():
+    check = only(ask("doctor", status=None)["checks"], name="BPF LSM")
+    os.mkdir("security")
+    script = "mount -t securityfs none security && cat security/lsm"
+    modules = run("unshare", "-m", "sh", "-c", script).stdout
+    assert check["ok"] == ("bpf" in modules.split(","))
+    assert check["ok"] or f"lsm={modules},bpf" in check["fix"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import ask, hookline, only, run, workload
+from harness import HOOKLINE, ask, hookline, only, run, workload
 from prog_support import LOOP, PLANTED, kernel_image, line_number, programs_of, start_loader, warns
 from prog_support import terminal  # noqa: F401
 
@@ -157,3 +157,18 @@ def test_a_profile_survives_an_editor(saved):
     pretty = json.dumps(json.loads(saved.read_text()), indent=2).replace("\n", "\r\n")
     Path("edited.prof").write_text("\ufeff" + pretty)
     assert ask("prog annotate", "-i", "edited.prof") == ask("prog annotate", "-i", saved)
+
+
+def test_a_low_memlock_limit_is_named():
+    limited = ["prlimit", "--memlock=0", "setpriv", "--inh-caps=-all", "--bounding-set=-ipc_lock"]
+    command = [HOOKLINE, "prog", "profile", "-F", 2999, "--", "true"]
+    done = run(*limited, *command, status=None)
+    if done.returncode == 0:
+        pytest.skip("this machine's kernel.perf_event_mlock_kb allows the rings anyway")
+    assert "ulimit -l" in done.stderr
+
+
+def test_without_privilege_it_says_what_it_needs_and_still_reads_a_saved_profile(saved):
+    drop = ["setpriv", "--inh-caps=-all", "--bounding-set=-all", HOOKLINE, "prog"]
+    assert "CAP_SYS_ADMIN" in run(*drop, "profile", "--", "true", status=125).stderr
+    assert "the hot line" in run(*drop, "annotate", "-i", saved).stdout

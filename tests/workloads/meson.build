@@ -21,6 +21,7 @@ foreach name, flags : {
   'planted-long': ['-DROUNDS=300'],
   'planted-empty': ['-DEMPTY_TABLE'],
   'planted-unrelated': ['-DHOOK="raw_tp/sched_process_exec"'],
+  'planted-kprobe': ['-DHOOK="kprobe/__task_pid_nr_ns"'],
   'planted-switch': ['-DHOOK="raw_tp/sched_switch"'],
 }
   custom_target(
