@@ -1,8 +1,13 @@
 sources += files(
   'account.c',
   'analyses.c',
+  'comparison.c',
+  'comparison_report.c',
   'context_switches.c',
   'counts.c',
+  'digest.c',
+  'digest_trace.c',
+  'noise.c',
   'offcputime.c',
   'parts.c',
   'profile.c',

@@ -62,6 +62,23 @@ bool file_read_line(const char *path, char *line, size_t line_bytes)
 	return found;
 }
 
+char *file_read_field(const char *path, const char *prefix)
+{
+	FILE *file = fopen(path, "re");
+	size_t skipped = strlen(prefix);
+	char *line = NULL;
+	size_t capacity = 0;
+	char *value = NULL;
+
+	while (file && !value && getline(&line, &capacity, file) > 0)
+		if (strncmp(line, prefix, skipped) == 0)
+			value = mem_copy(line + skipped, strcspn(line + skipped, "\n"));
+	if (file)
+		fclose(file);
+	free(line);
+	return value;
+}
+
 int file_write_all(int fd, const void *data, size_t size_bytes)
 {
 	for (size_t done = 0; done < size_bytes;) {

@@ -13,6 +13,9 @@ int file_read(const char *path, size_t limit_bytes, struct bytes *content, struc
 /* The first line of a small file, such as a sysctl, without its newline. False if unreadable. */
 bool file_read_line(const char *path, char *line, size_t line_bytes);
 
+/* The rest of the first line that begins with prefix, for the caller to free, or NULL. */
+char *file_read_field(const char *path, const char *prefix);
+
 /* Retries short and interrupted writes. Returns 0, or -1 with errno set. */
 int file_write_all(int fd, const void *data, size_t size_bytes);
 

@@ -2,6 +2,7 @@ dependencies += dependency('libxxhash')
 sources += files(
   'dict.c',
   'error.c',
+  'estimate.c',
   'file.c',
   'hist.c',
   'map.c',

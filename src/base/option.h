@@ -11,6 +11,7 @@ enum option_type {
 	OPTION_FLAG,	 /* bool */
 	OPTION_TEXT,	 /* const char *, pointing into argv */
 	OPTION_TEXTS,	 /* struct strings; the option repeats */
+	OPTION_WORDS,	 /* the same, and it takes every word up to the next option */
 	OPTION_COUNT,	 /* uint64_t */
 	OPTION_REAL,	 /* double; a "%" may follow */
 	OPTION_DURATION, /* uint64_t nanoseconds */

@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
@@ -90,6 +92,14 @@ bool parse_size(const char *text, uint64_t *size_bytes)
 	};
 
 	return parse_scaled(text, units, size_bytes);
+}
+
+bool parse_real(const char *text, double *value)
+{
+	char *end;
+
+	*value = strtod(text, &end);
+	return end != text && (!*end || strcmp(end, "%") == 0) && isfinite(*value) && *value >= 0;
 }
 
 bool parse_count(const char *text, uint64_t *count)

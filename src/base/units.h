@@ -33,6 +33,8 @@ uint64_t clock_now_ns(void);
 bool parse_duration(const char *text, uint64_t *duration_ns);
 /* "4096", "64K", "8MiB", "1g": all powers of 1024. */
 bool parse_size(const char *text, uint64_t *size_bytes);
+/* Finite and not negative. A "%" may follow. */
+bool parse_real(const char *text, double *value);
 /* Decimal digits and nothing else. */
 bool parse_count(const char *text, uint64_t *count);
 

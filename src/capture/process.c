@@ -24,21 +24,11 @@ void process_signal(int pid_fd, int number)
 	syscall(SYS_pidfd_send_signal, pid_fd, number, NULL, 0);
 }
 
-/* The rest of the line that begins with prefix, for the caller to free, or NULL. */
 static char *read_field(pid_t id, const char *file, const char *prefix)
 {
 	char *path = mem_printf("/proc/%d/%s", id, file);
-	struct bytes content = {0};
-	struct error ignored;
-	char *value = NULL;
-	char *state = NULL;
+	char *value = file_read_field(path, prefix);
 
-	if (file_read(path, MIB, &content, &ignored) == 0)
-		for (char *line = strtok_r((char *)content.items, "\n", &state); line && !value;
-		     line = strtok_r(NULL, "\n", &state))
-			if (strncmp(line, prefix, strlen(prefix)) == 0)
-				value = mem_string(line + strlen(prefix));
-	vec_free(&content);
 	free(path);
 	return value;
 }
@@ -73,8 +63,7 @@ static void open_below(const struct kinship *all, size_t count, pid_t pid, struc
 			open_below(all, count, all[i].pid, family);
 }
 
-/* In a new PID namespace that has not mounted its own /proc, the ids there are someone else's. */
-static bool proc_is_ours(void)
+bool proc_is_ours(void)
 {
 	char target[16] = "";
 
@@ -100,9 +89,24 @@ void process_open_family(pid_t pid, struct pid_fds *family)
 	vec_free(&all);
 }
 
+/* The first is for a path that is already a folder. */
+static const char *const roots[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
+
+char *cgroup_folder(const char *path)
+{
+	for (size_t i = 1; i < ARRAY_COUNT(roots); i++) {
+		char *folder = mem_printf("%s%s", roots[i], path);
+		struct statfs system;
+
+		if (statfs(folder, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC)
+			return folder;
+		free(folder);
+	}
+	return NULL;
+}
+
 int cgroup_open(const char *path, struct error *err)
 {
-	static const char *const roots[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
 	bool is_v1 = false;
 
 	for (size_t i = 0; *path && !is_v1 && i < ARRAY_COUNT(roots); i++) {

@@ -1,6 +1,5 @@
 #include "cli/parse.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -50,14 +49,6 @@ static bool parse_ids(const char *text, struct ids *ids)
 	return is_valid && ids->count > before;
 }
 
-static bool parse_real(const char *text, double *value)
-{
-	char *end;
-
-	*value = strtod(text, &end);
-	return end != text && (!*end || strcmp(end, "%") == 0) && isfinite(*value) && *value >= 0;
-}
-
 /* Returns NULL, or what the value should have been. */
 static const char *store(const struct binding *binding, const char *value)
 {
@@ -71,6 +62,7 @@ static const char *store(const struct binding *binding, const char *value)
 		*(const char **)field = value;
 		return NULL;
 	case OPTION_TEXTS:
+	case OPTION_WORDS:
 		strings_add(field, "%s", value);
 		return NULL;
 	case OPTION_IDS:
@@ -109,6 +101,8 @@ static int apply(struct parser *parser, const struct binding *binding, const cha
 	}
 	const char *expected = store(binding, value ? value : "");
 
+	while (spec->type == OPTION_WORDS && *parser->next && **parser->next != '-')
+		store(binding, *parser->next++);
 	return expected ? error_usage(parser->err, "--%s needs %s, not '%s'", spec->name, expected,
 				      value)
 			: 0;
@@ -223,7 +217,7 @@ void parse_release(const struct command *command, void *settings, struct argumen
 
 	bind_options(&parser, settings);
 	vec_for_each(binding, &parser.bindings) {
-		if (binding->spec->type == OPTION_TEXTS)
+		if (binding->spec->type == OPTION_TEXTS || binding->spec->type == OPTION_WORDS)
 			strings_free(binding->field);
 		else if (binding->spec->type == OPTION_IDS)
 			vec_free((struct ids *)binding->field);

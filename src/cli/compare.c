@@ -1,0 +1,214 @@
+/* hookline compare */
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analysis/comparison.h"
+#include "cli/destination.h"
+#include "cli/folder.h"
+#include "cli/input.h"
+#include "cli/jobs.h"
+#include "cli/message.h"
+
+struct compare_settings {
+	struct strings paths[SIDES];
+	const char *requests;
+	const char *fail_over;
+	struct scope scope;
+	struct output_settings output;
+};
+
+#define FIELD(name) offsetof(struct compare_settings, name)
+
+static const struct option_spec options[] = {
+	{"before", 0, "PATH...", OPTION_WORDS, FIELD(paths[BEFORE]),
+	 .help = "the runs of the old configuration"},
+	{"after", 0, "PATH...", OPTION_WORDS, FIELD(paths[AFTER]),
+	 .help = "the runs of the new one"},
+	{"requests", 0, "N[,M]", OPTION_TEXT, FIELD(requests),
+	 .help = "each run served N requests; M if those after differ"},
+	{"fail-over", 0, "PERCENT", OPTION_TEXT, FIELD(fail_over),
+	 .help = "exit 3 if a total is significantly worse, by more than this"},
+	{0},
+};
+
+static int parse_requests(const char *text, struct side sides[SIDES], struct error *err)
+{
+	size_t length = strcspn(text, ",");
+	char *first = mem_copy(text, length);
+	const char *second = text[length] ? text + length + 1 : first;
+	/* In "20,000" the comma was meant otherwise. */
+	bool is_valid = parse_count(first, &sides[BEFORE].requests) && sides[BEFORE].requests &&
+			parse_count(second, &sides[AFTER].requests) && *second != '0';
+
+	free(first);
+	return is_valid ? 0
+			: error_usage(err,
+				      "--requests needs a count such as 20000, or one a side such "
+				      "as 20000,18500, not '%s'",
+				      text);
+}
+
+static int digest_trace(const char *path, const struct scope *scope, struct digest *digest,
+			struct error *err)
+{
+	const struct analysis *why = analysis_find("why");
+	struct jobs jobs = {0};
+	struct input input;
+
+	if (input_open(&input, &(struct input_settings){.path = path}, true, err) < 0)
+		return -1;
+	*(struct digest **)jobs_add(&jobs, &digest_analysis)->query.settings = digest;
+	if (analysis_is_answerable(why, input.source->info.groups))
+		jobs_add(&jobs, why);
+	int status = analyses_run(input.source, jobs.items, jobs.count, scope, NULL, err);
+
+	if (status == 0 && jobs.count > 1)
+		digest_add_findings(digest, jobs.items[1].result);
+	if (status == 0 && !digest->window_ns)
+		status = error_set(err, "%s covers no time", path);
+	jobs_free(&jobs);
+	input_close(&input);
+	return status;
+}
+
+/* Adds its label, if it has one that is new, to labels. */
+static int add_run(struct side *side, const char *path, const struct scope *scope,
+		   struct strings *labels, struct error *err)
+{
+	struct stat status;
+
+	vec_push(&side->runs, mem_alloc(sizeof(struct digest)));
+	if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+		return digest_trace(path, scope, *vec_last(&side->runs), err);
+	char *trace = mem_printf("%s/" FOLDER_TRACE, path);
+	char *label = folder_read_label(path);
+	int outcome =
+		access(trace, F_OK) == 0
+			? digest_trace(trace, scope, *vec_last(&side->runs), err)
+			: error_set(err, "%s is no capture folder: it has no " FOLDER_TRACE, path);
+
+	if (label && !strings_contain(labels, label))
+		strings_add(labels, "%s", label);
+	free(label);
+	free(trace);
+	return outcome;
+}
+
+static int load_side(struct side *side, const struct strings *paths, const struct scope *scope,
+		     struct error *err)
+{
+	struct strings labels = {0};
+	int status = 0;
+
+	for (size_t i = 0; i < paths->count && status == 0; i++) {
+		message_status("reading %s", paths->items[i]);
+		status = add_run(side, paths->items[i], scope, &labels, err);
+	}
+	side->label =
+		labels.count ? strings_join(&labels, ", ")
+			     : mem_printf("%s%s", paths->items[0], paths->count > 1 ? ", ..." : "");
+	if (labels.count > 1)
+		message_note("one side mixes runs with different labels: %s", side->label);
+	strings_free(&labels);
+	return status;
+}
+
+static void free_side(struct side *side)
+{
+	vec_for_each(run, &side->runs) {
+		digest_free(*run);
+		free(*run);
+	}
+	vec_free(&side->runs);
+	free(side->label);
+}
+
+static int check_limit(const struct comparison *comparison, double percent)
+{
+	const struct change *worst = comparison_regression(comparison, percent / 100);
+
+	if (!worst)
+		return STATUS_OK;
+	message_note("%s changed by %+.1f%%, which is over --fail-over %g", worst->name,
+		     100 * change_ratio(worst), percent);
+	return STATUS_OVER_LIMIT;
+}
+
+static int compare(const struct compare_settings *settings, struct side sides[SIDES],
+		   double limit_percent, struct destination *destination, struct error *err)
+{
+	struct comparison comparison;
+
+	for (int which = 0; which < SIDES; which++)
+		if (load_side(&sides[which], &settings->paths[which], &settings->scope, err) < 0)
+			return -1;
+	comparison_make(&comparison, sides);
+	struct result *result = comparison_report(&comparison, settings->output.shows_all_rows);
+	int status = destination_write(destination, result, err);
+
+	if (status == 0)
+		status = check_limit(&comparison, limit_percent);
+	result_destroy(result);
+	comparison_free(&comparison);
+	return status;
+}
+
+static int settle_paths(struct compare_settings *settings, const struct arguments *arguments,
+			struct error *err)
+{
+	struct strings *paths = settings->paths;
+	bool has_lists = paths[BEFORE].count || paths[AFTER].count;
+
+	if (has_lists ? arguments->words.count || !paths[BEFORE].count || !paths[AFTER].count
+		      : arguments->words.count != SIDES)
+		return error_usage(err, "give two runs, BEFORE and AFTER, or several a side with "
+					"--before and --after");
+	for (size_t which = 0; which < arguments->words.count; which++)
+		strings_add(&paths[which], "%s", arguments->words.items[which]);
+	return 0;
+}
+
+static int run(const struct command *command, void *data, const struct arguments *arguments,
+	       struct error *err)
+{
+	struct compare_settings *settings = data;
+	const struct scope *scope = &settings->scope;
+	struct side sides[SIDES] = {0};
+	struct destination destination;
+	double limit_percent = INFINITY;
+
+	if (settings->fail_over && !parse_real(settings->fail_over, &limit_percent))
+		return error_usage(err, "--fail-over needs a percentage such as 10, not '%s'",
+				   settings->fail_over);
+	if (scope->to_ns && scope->to_ns <= scope->from_ns)
+		return error_usage(err, "--to must be later than --from");
+	if (settle_paths(settings, arguments, err) < 0 ||
+	    (settings->requests && parse_requests(settings->requests, sides, err) < 0) ||
+	    destination_open(&destination, &settings->output, err) < 0)
+		return -1;
+	int status = compare(settings, sides, limit_percent, &destination, err);
+
+	free_side(&sides[BEFORE]);
+	free_side(&sides[AFTER]);
+	return destination_close(&destination, status, err);
+}
+
+const struct command compare_command = {
+	.name = "compare",
+	.summary = "what changed between two runs, and what is only noise",
+	.usage = "[OPTIONS] (BEFORE AFTER | --before PATH... --after PATH...)",
+	.description =
+		"Each run is a trace or a capture folder. Figures are per request where requests are\n"
+		"marked, inferred or given, and otherwise per second. A difference is significant if\n"
+		"it is larger than NOISE. --all-rows also shows the details that did not change.",
+	.example = "hookline compare old.hlt new.hlt\n"
+		   "hookline compare --before old-* --after new-* --requests 20000 --fail-over 10",
+	.groups = {{"Options", options, 0},
+		   {"Filters", scope_options, FIELD(scope)},
+		   {"Output", output_options, FIELD(output)}},
+	.settings_bytes = sizeof(struct compare_settings),
+	.max_words = SIDES,
+	.run = run,
+};

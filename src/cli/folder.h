@@ -1,0 +1,28 @@
+/* A capture folder: capture writes it and compare reads it. */
+#pragma once
+
+#include "base/result.h"
+
+#define FOLDER_TRACE "trace.hlt"
+#define FOLDER_LABEL "label"
+#define FOLDER_DURING "during.log"
+#define FOLDER_TOOLS "bpf"
+
+enum { MAX_LABEL_BYTES = 200 };
+
+/*
+ * Makes the folder, or takes one that is empty. NULL is artifacts/obs_<timestamp>. Returns its
+ * path for the caller to free, or NULL.
+ */
+char *folder_create(const char *path, struct error *err);
+/* Removes a folder that holds no recording. */
+void folder_discard(const char *folder);
+
+/* Returns the descriptor of a new file in it, or -1. */
+int folder_open(const char *folder, const char *name, struct error *err);
+/* Writes NAME.txt and NAME.json. */
+int folder_write_result(const char *folder, const char *name, const struct result *result,
+			struct error *err);
+int folder_write_label(const char *folder, const char *label, struct error *err);
+/* For the caller to free. NULL if it has none. */
+char *folder_read_label(const char *folder);

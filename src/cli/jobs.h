@@ -1,0 +1,19 @@
+/* Analyses that another command runs on the user's behalf, each with its own defaults. */
+#pragma once
+
+#include "analysis/run.h"
+
+struct jobs {
+	struct job *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Whether it needs nothing but a trace with these groups of events. */
+bool analysis_is_answerable(const struct analysis *analysis, uint32_t groups);
+
+/* Adds the analysis as its command would run it without options. The pointer lasts until the next.
+ */
+struct job *jobs_add(struct jobs *jobs, const struct analysis *analysis);
+/* With their results. */
+void jobs_free(struct jobs *jobs);
