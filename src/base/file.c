@@ -139,3 +139,14 @@ int file_mount_privately(const char *type)
 	errno = code;
 	return fd;
 }
+
+int file_touch(const char *path, struct error *err)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	if (fd < 0)
+		return errno == EEXIST ? 0 : error_system(err, errno, "cannot create %s", path);
+	file_give_to_invoker(fd);
+	close(fd);
+	return 0;
+}

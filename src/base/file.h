@@ -30,3 +30,6 @@ int file_open_temporary(struct error *err);
  * which goes when the descriptor is closed. Returns it, or -1 with errno set.
  */
 int file_mount_privately(const char *type);
+
+/* Creates an empty file, as a sign to another program. */
+int file_touch(const char *path, struct error *err);

@@ -1,5 +1,6 @@
 #include "capture/loader.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
@@ -159,4 +160,13 @@ int loader_explain(struct error *err, int code, const char *what)
 	error_set(err, "cannot %s: %s", what, cause.message);
 	err->code = abs(code);
 	return error_hint(err, "%s", cause.hint);
+}
+
+uint64_t loader_missed_runs(int program_fd)
+{
+	struct bpf_prog_info info = {0};
+	uint32_t size_bytes = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(program_fd, &info, &size_bytes) == 0 ? info.recursion_misses
+									   : 0;
 }

@@ -1,6 +1,8 @@
 /* Loading BPF code: keeping libbpf quiet, and saying why the kernel refused. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
 
 /* Keeps libbpf's messages off standard error. Call it before anything else in libbpf. */
@@ -15,3 +17,6 @@ int loader_check_lsm(struct error *err);
 
 /* Fills err with "cannot WHAT" and the likeliest cause of the errno, of either sign. Returns -1. */
 int loader_explain(struct error *err, int code, const char *what);
+
+/* How often the kernel skipped a program because one was already running on the CPU. */
+uint64_t loader_missed_runs(int program_fd);

@@ -36,6 +36,18 @@ struct mmap_record {
 	char path[];
 };
 
+struct fork_record {
+	struct perf_event_header header;
+	uint32_t pid;
+	uint32_t parent_pid;
+	uint32_t tid;
+};
+
+struct reading {
+	const struct mapping_feed *feed;
+	struct batch *batch;
+};
+
 struct lost_record {
 	struct perf_event_header header;
 	uint64_t id;
@@ -108,8 +120,21 @@ static struct mapping mapping_of(const struct mmap_record *record)
 	return mapping;
 }
 
-static void visit(void *batch, const struct perf_event_header *header)
+static void add_fork(struct batch *batch, uint64_t time_ns, const struct fork_record *record)
 {
+	struct thread_record thread = {record->tid, record->pid, record->parent_pid};
+
+	batch_add(batch, &(struct event){.time_ns = time_ns,
+					 .kind = EVENT_THREAD,
+					 .a = THREAD_BORN,
+					 .payload = &thread,
+					 .payload_bytes = sizeof(thread)});
+}
+
+static void visit(void *context, const struct perf_event_header *header)
+{
+	const struct reading *reading = context;
+	struct batch *batch = reading->batch;
 	const struct mmap_record *record = (const void *)header;
 	uint64_t time_ns = ((const uint64_t *)header)[header->size / sizeof(uint64_t) - 1];
 
@@ -119,6 +144,8 @@ static void visit(void *batch, const struct perf_event_header *header)
 		batch_add_mapping(batch, time_ns, record->pid, &mapping);
 	} else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		batch_add_mapping(batch, time_ns, record->pid, &(struct mapping){.path = ""});
+	} else if (header->type == PERF_RECORD_FORK && reading->feed->reports_forks) {
+		add_fork(batch, time_ns, (const void *)header);
 	} else if (header->type == PERF_RECORD_LOST) {
 		batch_add(batch, &(struct event){.time_ns = time_ns,
 						 .kind = EVENT_MISSED,
@@ -135,7 +162,7 @@ static int by_time(const void *left, const void *right)
 void mapping_feed_read(struct mapping_feed *feed, struct batch *batch)
 {
 	vec_for_each(ring, &feed->rings)
-		perf_ring_read(ring, visit, batch);
+		perf_ring_read(ring, visit, &(struct reading){feed, batch});
 	vec_sort(&batch->events, by_time);
 }
 

@@ -8,6 +8,7 @@
 /* A zeroed one is closed, and reads nothing. */
 struct mapping_feed {
 	VEC(struct perf_ring) rings;
+	bool reports_forks; /* as EVENT_THREAD, for a reader that has no hook of its own for them */
 };
 
 int mapping_feed_open(struct mapping_feed *feed, struct error *err);

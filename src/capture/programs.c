@@ -175,13 +175,8 @@ uint64_t programs_missed_runs(const struct programs *programs)
 	struct bpf_program *program;
 	uint64_t missed = 0;
 
-	bpf_object__for_each_program(program, programs->object) {
-		struct bpf_prog_info info = {0};
-		uint32_t size_bytes = sizeof(info);
-
-		if (bpf_program__autoload(program) &&
-		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size_bytes) == 0)
-			missed += info.recursion_misses;
-	}
+	bpf_object__for_each_program(program, programs->object)
+		if (bpf_program__autoload(program))
+			missed += loader_missed_runs(bpf_program__fd(program));
 	return missed;
 }

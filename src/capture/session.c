@@ -126,24 +126,13 @@ static void *watch(void *argument)
 	return NULL;
 }
 
-static int announce_ready(const char *path, struct error *err)
-{
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-
-	if (fd < 0)
-		return errno == EEXIST ? 0 : error_system(err, errno, "cannot create %s", path);
-	file_give_to_invoker(fd);
-	close(fd);
-	return 0;
-}
-
 int session_start(struct session *session, struct error *err)
 {
 	const struct target_settings *settings = session->settings;
 	char *during[] = {"/bin/sh", "-c", (char *)settings->during, NULL};
 	uint64_t begin_ns = clock_now_ns();
 
-	if (settings->ready_file && announce_ready(settings->ready_file, err) < 0)
+	if (settings->ready_file && file_touch(settings->ready_file, err) < 0)
 		return -1;
 	if (settings->command) {
 		if (child_release(&session->command, err) < 0)

@@ -12,6 +12,7 @@
 struct followed {
 	uint64_t gone_ns;    /* when it was found to have exited, or 0 */
 	bool has_begun_exec; /* the mappings have told of an exec whose EVENT_EXEC is to come */
+	bool is_met;
 };
 
 static struct followed *followed(struct stack_namer *namer, uint32_t pid)
@@ -61,6 +62,15 @@ void stack_namer_follow(struct stack_namer *namer, const struct event *event)
 		*followed(namer, thread->pid) = (struct followed){0};
 		symbolizer_fork(namer->symbolizer, (pid_t)thread->parent_pid, (pid_t)thread->pid);
 	}
+}
+
+void stack_namer_meet(struct stack_namer *namer, pid_t pid)
+{
+	struct followed *process = followed(namer, pid);
+
+	if (!process->is_met)
+		symbolizer_read_process(namer->symbolizer, pid);
+	process->is_met = true;
 }
 
 /* Asking is cheaper than watching every context switch for the last of each process. */

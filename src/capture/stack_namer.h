@@ -17,6 +17,8 @@ struct stack_namer {
 
 /* Takes EVENT_THREAD, EVENT_EXEC and EVENT_MAPPING, in time order with the stacks. */
 void stack_namer_follow(struct stack_namer *namer, const struct event *event);
+/* Reads the mappings of a process that was already running, unless that is done. */
+void stack_namer_meet(struct stack_namer *namer, pid_t pid);
 /* Lets go of the processes that had exited by done_ns, up to which all stacks have been named. */
 void stack_namer_sweep(struct stack_namer *namer, uint64_t done_ns);
 

@@ -9,6 +9,8 @@ extern const struct command prog_top_command;
 extern const struct command prog_overhead_command;
 extern const struct command prog_profile_command;
 extern const struct command prog_annotate_command;
+extern const struct command run_command;
+extern const struct command list_command;
 extern const struct command tools_command;
 extern const struct command doctor_command;
 extern const struct command setup_command;
@@ -17,7 +19,8 @@ extern const struct command setup_command;
 static const struct command *const others[] = {
 	&record_command,   &capture_command,	   &compare_command,	  &prog_list_command,
 	&prog_top_command, &prog_overhead_command, &prog_profile_command, &prog_annotate_command,
-	&tools_command,	   &doctor_command,	   &setup_command,
+	&run_command,	   &list_command,	   &tools_command,	  &doctor_command,
+	&setup_command,
 };
 
 const struct command *const *commands_all(void)

@@ -83,6 +83,15 @@ static int explain_unknown(char **argv, bool wants_help, struct error *err)
 	return -1;
 }
 
+/* bpftrace's command line needs no "run": "-e PROGRAM", "-l", or a script's path from a #! line. */
+static bool implies_run(const char *word)
+{
+	const char *suffix = strrchr(word, '.');
+
+	return *word == '-' || (suffix && !strcmp(suffix, ".bt")) ||
+	       (strchr(word, '/') && !(suffix && !strcmp(suffix, ".hlt")));
+}
+
 static int dispatch(char **argv, struct error *err)
 {
 	bool wants_help = asks_for_help(argv[0]);
@@ -99,7 +108,7 @@ static int dispatch(char **argv, struct error *err)
 	for (const struct command *const *command = commands_all(); *command; command++) {
 		size_t used = match_name((*command)->name, argv);
 
-		if (used)
+		if (used || (!strcmp((*command)->name, "run") && implies_run(argv[0])))
 			return run(*command, wants_help ? (char *[]){"--help", NULL} : argv + used,
 				   err);
 	}

@@ -18,6 +18,7 @@ sources += files(
   'prog_work.c',
   'record.c',
   'recording.c',
+  'run.c',
   'setup.c',
   'tools.c',
 )

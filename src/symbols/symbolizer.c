@@ -256,6 +256,13 @@ char *symbolizer_name(struct symbolizer *symbolizer, pid_t pid, uint64_t address
 	return demangle(symbol->name);
 }
 
+const char *symbolizer_file(struct symbolizer *symbolizer, pid_t pid, uint64_t address)
+{
+	const struct region *region = locate(symbolizer, pid, address).region;
+
+	return region && region->shared ? region->shared->name : "unknown";
+}
+
 const struct cfi_rule *symbolizer_rule(struct symbolizer *symbolizer, pid_t pid, uint64_t address)
 {
 	static const struct cfi_rule unknown = {.kind = CFI_UNKNOWN};

@@ -34,6 +34,9 @@ void symbolizer_pack(struct symbolizer *symbolizer, pid_t pid, uint64_t address,
 /* The readable name of the function at an address, for the caller to free, or NULL. */
 char *symbolizer_name(struct symbolizer *symbolizer, pid_t pid, uint64_t address, uint64_t *offset);
 
+/* The base name of the file that is mapped at an address, or "unknown". */
+const char *symbolizer_file(struct symbolizer *symbolizer, pid_t pid, uint64_t address);
+
 /* How to find the caller of the code at an address. NULL if no code is mapped there. */
 const struct cfi_rule *symbolizer_rule(struct symbolizer *symbolizer, pid_t pid, uint64_t address);
 

@@ -1,0 +1,255 @@
+/* hookline run and hookline list */
+#include "script/run.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "capture/process.h"
+#include "capture/stop.h"
+#include "cli/command.h"
+#include "cli/destination.h"
+#include "cli/message.h"
+
+struct run_settings {
+	const char *program;
+	uint64_t pid;
+	const char *command;
+	const char *path;
+	const char *format;
+	const char *buffering;
+	const char *ignored;
+	bool is_listing;
+	bool is_verbose;
+	bool omits_warnings;
+	struct script_options script;
+	struct run_options run;
+};
+
+#define FIELD(name) offsetof(struct run_settings, name)
+
+static const struct option_spec run_options[] = {
+	{"program", 'e', "PROGRAM", OPTION_TEXT, FIELD(program), .help = "the script itself"},
+	{"pid", 'p', "PID", OPTION_COUNT, FIELD(pid), .is_positive = true,
+	 .help = "only this process's events, until it exits"},
+	{"command", 'c', "'COMMAND'", OPTION_TEXT, FIELD(command),
+	 .help = "start this, whose pid is cpid, and run until it exits"},
+	{"duration", 'd', "TIME", OPTION_DURATION, FIELD(run.duration_ns), .is_positive = true,
+	 .help = "stop after this long: 10, 10s, 500ms, 2m"},
+	{"ready-file", 0, "PATH", OPTION_TEXT, FIELD(run.ready_file),
+	 .help = "create this file once the probes are live"},
+	{"unsafe", 0, NULL, OPTION_FLAG, FIELD(script.is_unsafe),
+	 .help = "allow system() and signal()"},
+	{"dry-run", 0, NULL, OPTION_FLAG, FIELD(run.is_dry_run),
+	 .help = "compile, load and attach, then exit"},
+	{"list", 'l', NULL, OPTION_FLAG, FIELD(is_listing), .help = "the same as hookline list"},
+	{"verbose", 'v', NULL, OPTION_FLAG, FIELD(is_verbose), .help = "with -l, show arguments"},
+	{"include", 'I', "PATH", OPTION_TEXT, FIELD(ignored),
+	 .help = "ignored: types come from BTF"},
+	{0},
+};
+
+static const struct option_spec printing_options[] = {
+	{"output", 'o', "FILE", OPTION_TEXT, FIELD(path), .help = "write the output to FILE"},
+	{"format", 'f', "FORMAT", OPTION_TEXT, FIELD(format), "text or json", "text"},
+	{"json", 0, NULL, OPTION_FLAG, FIELD(run.is_json), .help = "the same as -f json"},
+	{"buffering", 'B', "MODE", OPTION_TEXT, FIELD(buffering), "none, line or full", "line"},
+	{"quiet", 'q', NULL, OPTION_FLAG, FIELD(run.is_quiet),
+	 .help = "leave out \"Attaching...\""},
+	{"no-warnings", 0, NULL, OPTION_FLAG, FIELD(omits_warnings), .help = "leave out warnings"},
+	{0},
+};
+
+static const struct option_spec list_options[] = {
+	{"verbose", 'v', NULL, OPTION_FLAG, FIELD(is_verbose),
+	 .help = "show each probe's arguments"},
+	{"pid", 'p', "PID", OPTION_COUNT, FIELD(pid), .is_positive = true,
+	 .help = "look for files as this process sees them; * is all that it maps"},
+	{0},
+};
+
+static void warn(const char *text)
+{
+	message_note("warning: %s", text);
+}
+
+static int settle_options(struct run_settings *settings, struct error *err)
+{
+	if (settings->pid > INT32_MAX ||
+	    (settings->pid && process_status_number((pid_t)settings->pid, "Tgid") < 0))
+		return error_set(err, "no process %lu", settings->pid);
+	if (settings->pid)
+		settings->script.pid = (pid_t)process_status_number((pid_t)settings->pid, "Tgid");
+	settings->script.warn = settings->omits_warnings ? NULL : warn;
+	return 0;
+}
+
+static int list(const struct command *command, void *data, const struct arguments *arguments,
+		struct error *err)
+{
+	struct run_settings *settings = data;
+
+	if (arguments->words.count > 1 || settings->program)
+		return error_usage(err, "a listing takes one pattern, in quotes, and no script");
+	if (settle_options(settings, err) < 0 ||
+	    script_list(stdout, arguments->words.count ? arguments->words.items[0] : "*",
+			settings->is_verbose, &settings->script, err) < 0)
+		return -1;
+	return fflush(stdout) == 0 ? STATUS_OK : error_system(err, errno, "cannot write the list");
+}
+
+/* Splits at blanks outside quotes, and expands nothing. */
+static int split_command(const char *text, struct strings *words, struct error *err)
+{
+	struct bytes word = {0};
+	char quote = 0;
+
+	for (bool is_in_word = false; *text || is_in_word; text += !!*text) {
+		if (!*text || (!quote && isspace((unsigned char)*text))) {
+			if (is_in_word)
+				strings_add(words, "%.*s", (int)word.count,
+					    word.count ? (char *)word.items : "");
+			is_in_word = false;
+			word.count = 0;
+			continue;
+		}
+		is_in_word = true;
+		if (quote ? *text == quote : *text == '"' || *text == '\'')
+			quote = (char)(quote ? 0 : *text);
+		else
+			bytes_add(&word, text, 1);
+	}
+	vec_free(&word);
+	if (quote || !words->count)
+		return error_usage(err, quote ? "-c has a quote that is not closed"
+					      : "-c needs a command");
+	vec_push(words, NULL);
+	return 0;
+}
+
+static int open_target(struct run_settings *settings, struct child *child, struct error *err)
+{
+	struct strings words = {0};
+	int output_fd = settings->run.is_json && !settings->path ? STDERR_FILENO : -1;
+
+	if (settings->script.pid &&
+	    (settings->run.target_fd = process_open(settings->script.pid)) < 0)
+		return error_system(err, errno, "cannot watch process %d", settings->script.pid);
+	if (!settings->command)
+		return 0;
+	int status = split_command(settings->command, &words, err) < 0
+			     ? -1
+			     : child_hold(child, words.items, output_fd, err);
+
+	strings_free(&words);
+	settings->run.child = child;
+	settings->run.target_fd = child->pid_fd;
+	settings->script.child = child->pid;
+	settings->script.child_path = child->path;
+	return status;
+}
+
+/* An earlier output file is replaced only once the script is known to work. */
+static int commit_output(void *destination, struct error *err)
+{
+	return destination_commit(destination, err);
+}
+
+static int compile_and_run(struct run_settings *settings, const char *name,
+			   const struct bytes *text, struct error *err)
+{
+	struct script *script = script_compile(name, text, &settings->script, err);
+	struct destination destination;
+	int status = script ? destination_open_path(&destination, settings->path, err) : -1;
+
+	if (status == 0) {
+		settings->run.out = destination.renderer.out;
+		settings->run.on_attached = commit_output;
+		settings->run.context = &destination;
+		setvbuf(settings->run.out, NULL, _IOFBF, 0);
+		status = destination_close(&destination, script_run(script, &settings->run, err),
+					   err);
+	}
+	script_free(script);
+	return status;
+}
+
+static int check_usage(struct run_settings *settings, const struct arguments *arguments,
+		       struct error *err)
+{
+	settings->run.is_json |= !strcmp(settings->format, "json");
+	settings->run.holds_output = !strcmp(settings->buffering, "full");
+	if (!settings->program && !arguments->words.count)
+		return error_usage(err, "run needs a script: a file, or -e 'PROGRAM'");
+	if (settings->pid && settings->command)
+		return error_usage(err, "-p and -c cannot be used together");
+	if (strcmp(settings->format, "json") != 0 && strcmp(settings->format, "text") != 0)
+		return error_usage(err, "-f takes text or json, not '%s'", settings->format);
+	if (!settings->run.holds_output && strcmp(settings->buffering, "line") != 0 &&
+	    strcmp(settings->buffering, "none") != 0)
+		return error_usage(err, "-B takes none, line or full, not '%s'",
+				   settings->buffering);
+	return settle_options(settings, err);
+}
+
+static int run(const struct command *command, void *data, const struct arguments *arguments,
+	       struct error *err)
+{
+	struct run_settings *settings = data;
+	struct child child = {0};
+	struct bytes text = {0};
+
+	if (settings->is_listing)
+		return list(command, data, arguments, err);
+	if (check_usage(settings, arguments, err) < 0)
+		return -1;
+	const char *name = settings->program ? "-e" : arguments->words.items[0];
+	int status = 0;
+
+	settings->script.parameters = arguments->words.items + !settings->program;
+	settings->script.parameter_count = arguments->words.count - !settings->program;
+	settings->run.target_fd = -1;
+	if (settings->program)
+		bytes_printf(&text, "%s", settings->program);
+	else
+		status = file_read(strcmp(name, "-") ? name : "/dev/stdin", SCRIPT_MAX_BYTES, &text,
+				   err);
+	if (status < 0 || stop_install(err) < 0 || open_target(settings, &child, err) < 0)
+		status = -1;
+	else
+		status = compile_and_run(settings, name, &text, err);
+	if (settings->script.pid && settings->run.target_fd >= 0)
+		close(settings->run.target_fd);
+	child_end(&child);
+	vec_free(&text);
+	return status;
+}
+
+const struct command run_command = {
+	.name = "run",
+	.summary = "run a script in bpftrace's language",
+	.usage = "[OPTIONS] (FILE | -e 'PROGRAM') [PARAMETER...]",
+	.description =
+		"It ends with Ctrl-C, with exit(), or when the target exits, and then runs END and\n"
+		"prints the maps. \"run\" can be left out before an option or a path.",
+	.example = "sudo hookline -e 'tracepoint:raw_syscalls:sys_enter { @[comm] = count(); }'\n"
+		   "sudo hookline run -p 812 opensnoop.bt",
+	.groups = {{"Options", run_options, 0}, {"Output", printing_options, 0}},
+	.settings_bytes = sizeof(struct run_settings),
+	.max_words = SIZE_MAX,
+	.run = run,
+};
+
+const struct command list_command = {
+	.name = "list",
+	.summary = "list the probes that a script can use",
+	.usage = "[OPTIONS] [GLOB | 'struct NAME']",
+	.example = "sudo hookline list -v 'tracepoint:syscalls:sys_enter_open*'\n"
+		   "hookline list 'usdt:/usr/bin/python3:*'",
+	.groups = {{"Options", list_options, 0}},
+	.settings_bytes = sizeof(struct run_settings),
+	.max_words = 1,
+	.run = list,
+};

@@ -1,0 +1,319 @@
+/* The part of C's preprocessor that scripts use, and the rule for where a probe may begin. */
+#include "base/file.h"
+#include "script/token.h"
+
+enum { MAX_EXPANDED_TOKENS = 1 << 20, MAX_INCLUDES = 64 };
+
+struct macro {
+	const char *name;
+	bool has_parameters;
+	bool is_expanding;
+	struct tokens parameters;
+	struct tokens body;
+};
+
+struct condition {
+	struct position at;
+	bool is_true;
+	bool was_true; /* an earlier branch was taken, or the whole lies in skipped text */
+};
+
+struct preprocessor {
+	struct script *script;
+	VEC(struct macro *) macros;
+	VEC(struct condition) conditions;
+	struct tokens pending; /* not yet expanded */
+	struct tokens output;
+	size_t expanded_tokens;
+	int includes;
+	int nesting;
+	int brace_depth;
+	bool wants_probe;
+	bool is_in_typedef;
+};
+
+static struct token read_file(struct preprocessor *pre, const char *name, const struct bytes *text);
+
+static struct macro *find_macro(const struct preprocessor *pre, const char *name)
+{
+	vec_for_each(macro, &pre->macros)
+		if (is_same((*macro)->name, name))
+			return *macro;
+	return NULL;
+}
+
+static void put(struct preprocessor *pre, struct tokens *out, struct token token)
+{
+	if (++pre->expanded_tokens > MAX_EXPANDED_TOKENS)
+		fail(pre->script, token.at, "the script expands to over %d tokens",
+		     MAX_EXPANDED_TOKENS);
+	list_push(pre->script, out, token);
+}
+
+static void expand(struct preprocessor *pre, struct tokens in, struct tokens *out);
+
+/* Expands each argument of the call whose "(" is at *index, and leaves *index at its ")". */
+static struct tokens *read_arguments(struct preprocessor *pre, const struct macro *macro,
+				     struct tokens in, size_t *index)
+{
+	struct position at = in.items[*index].at;
+	size_t wanted = macro->parameters.count;
+	struct tokens *arguments = script_alloc(pre->script, (wanted + 1) * sizeof(*arguments));
+	size_t start = *index + 1;
+	size_t count = 0;
+
+	for (int depth = 1; depth;) {
+		if (++*index == in.count || count > wanted)
+			fail(pre->script, at, "%s takes %zu arguments", macro->name, wanted);
+		const struct token *token = &in.items[*index];
+
+		depth += token_is(token, "(") - token_is(token, ")");
+		if ((depth == 1 && token_is(token, ",")) ||
+		    (!depth && (wanted || *index > start))) {
+			expand(pre, (struct tokens){in.items + start, *index - start},
+			       &arguments[count++]);
+			start = *index + 1;
+		}
+	}
+	if (count != wanted)
+		fail(pre->script, at, "%s takes %zu arguments", macro->name, wanted);
+	return arguments;
+}
+
+static struct tokens substitute(struct preprocessor *pre, const struct macro *macro,
+				const struct tokens *arguments, struct position at)
+{
+	struct tokens body = {0};
+
+	vec_for_each(token, &macro->body) {
+		struct token moved = {token->kind, at, token->text, token->number};
+		struct tokens value = {&moved, 1};
+
+		for (size_t i = 0; arguments && i < macro->parameters.count; i++)
+			if (token_is(token, macro->parameters.items[i].text))
+				value = arguments[i];
+		vec_for_each(part, &value)
+			put(pre, &body, *part);
+	}
+	return body;
+}
+
+static void expand(struct preprocessor *pre, struct tokens in, struct tokens *out)
+{
+	if (++pre->nesting > MAX_NESTING && in.count)
+		fail(pre->script, in.items->at, "macros nest more than %d deep", MAX_NESTING);
+	for (size_t i = 0; i < in.count; i++) {
+		struct token token = in.items[i];
+		struct macro *macro = token.kind == TOKEN_WORD ? find_macro(pre, token.text) : NULL;
+		bool is_call = i + 1 < in.count && token_is(&in.items[i + 1], "(");
+		const struct tokens *arguments = NULL;
+
+		if (!macro || macro->is_expanding || (macro->has_parameters && !is_call)) {
+			put(pre, out, token);
+			continue;
+		}
+		if (macro->has_parameters) {
+			i++;
+			arguments = read_arguments(pre, macro, in, &i);
+		}
+		macro->is_expanding = true;
+		expand(pre, substitute(pre, macro, arguments, token.at), out);
+		macro->is_expanding = false;
+	}
+	pre->nesting--;
+}
+
+static struct tokens rest_of_line(struct lexer *lexer)
+{
+	struct tokens tokens = {0};
+
+	for (struct token token; (token = lexer_next(lexer, false)).kind != TOKEN_END;)
+		list_push(lexer->script, &tokens, token);
+	return tokens;
+}
+
+static void undefine(struct preprocessor *pre, const char *name)
+{
+	struct macro *old = find_macro(pre, name);
+
+	if (old)
+		old->name = "";
+}
+
+static void define(struct preprocessor *pre, struct lexer *lexer)
+{
+	struct macro *macro = script_alloc(pre->script, sizeof(*macro));
+	struct token token = lexer_next(lexer, false);
+
+	if (token.kind != TOKEN_WORD)
+		fail(pre->script, token.at, "#define needs a name");
+	macro->name = token.text;
+	macro->has_parameters = *lexer->next == '(';
+	lexer->next += macro->has_parameters;
+	while (macro->has_parameters &&
+	       (token = lexer_next(lexer, false), !token_is(&token, ")"))) {
+		if (token.kind == TOKEN_WORD)
+			list_push(pre->script, &macro->parameters, token);
+		else if (!token_is(&token, ","))
+			fail(pre->script, token.at, "expected the name of a parameter");
+	}
+	macro->body = rest_of_line(lexer);
+	undefine(pre, macro->name);
+	list_push(pre->script, &pre->macros, macro);
+}
+
+/* Types come from BTF, so only a quoted file that lies beside the script is read. */
+static void include(struct preprocessor *pre, struct lexer *lexer)
+{
+	struct token name = lexer_next(lexer, false);
+	const char *slash = *name.text == '/' ? NULL : strrchr(lexer->file->name, '/');
+	char *path = script_printf(pre->script, "%.*s%s",
+				   slash ? (int)(slash + 1 - lexer->file->name) : 0,
+				   lexer->file->name, name.text);
+	struct bytes text = {0};
+	struct error err;
+
+	if (name.kind != TOKEN_STRING)
+		return;
+	if (++pre->includes > MAX_INCLUDES)
+		fail(pre->script, name.at, "over %d files are included", MAX_INCLUDES);
+	int status = file_read(path, SCRIPT_MAX_BYTES, &text, &err);
+
+	if (text.items)
+		script_keep(pre->script, text.items);
+	if (status < 0) {
+		script_warn(pre->script, "%s", err.message);
+		return;
+	}
+	read_file(pre, path, &text);
+}
+
+static bool test_condition(struct preprocessor *pre, struct lexer *lexer, struct token directive)
+{
+	bool tests_name = strstr(directive.text, "def");
+	bool is_negated = is_same(directive.text, "ifndef");
+	struct tokens line = rest_of_line(lexer);
+	struct tokens operands = {0};
+	struct tokens value = {0};
+
+	vec_for_each(token, &line) {
+		if (token_is(token, "!"))
+			is_negated = !is_negated;
+		else if (token_is(token, "defined"))
+			tests_name = true;
+		else if (!token_is(token, "(") && !token_is(token, ")"))
+			list_push(pre->script, &operands, *token);
+	}
+	if (tests_name && operands.count == 1)
+		return is_negated != (find_macro(pre, operands.items->text) != NULL);
+	expand(pre, operands, &value);
+	if (value.count != 1)
+		fail(pre->script, directive.at,
+		     "a condition other than one name or number is not supported in #%s",
+		     directive.text);
+	return is_negated != (value.items->number != 0);
+}
+
+static bool is_skipping(const struct preprocessor *pre)
+{
+	return pre->conditions.count && !vec_last(&pre->conditions)->is_true;
+}
+
+static void branch(struct preprocessor *pre, struct lexer *lexer, struct token directive)
+{
+	if (starts_with(directive.text, "if")) {
+		struct condition opened = {directive.at, .was_true = is_skipping(pre)};
+
+		list_push(pre->script, &pre->conditions, opened);
+	}
+	if (!pre->conditions.count)
+		fail(pre->script, directive.at, "#%s has no #if", directive.text);
+	struct condition *condition = vec_last(&pre->conditions);
+
+	if (token_is(&directive, "endif")) {
+		pre->conditions.count--;
+		return;
+	}
+	condition->is_true = !condition->was_true && (token_is(&directive, "else") ||
+						      test_condition(pre, lexer, directive));
+	condition->was_true |= condition->is_true;
+}
+
+static void flush(struct preprocessor *pre)
+{
+	expand(pre, pre->pending, &pre->output);
+	pre->pending.count = 0;
+}
+
+static void obey_directive(struct preprocessor *pre, struct lexer *lexer)
+{
+	lexer->is_in_directive = true;
+	struct token directive = lexer_next(lexer, false);
+	bool is_obeyed = !is_skipping(pre) && !token_is(&directive, "pragma");
+
+	flush(pre);
+	if (word_index("if ifdef ifndef elif else endif", directive.text) >= 0)
+		branch(pre, lexer, directive);
+	else if (is_obeyed && token_is(&directive, "define"))
+		define(pre, lexer);
+	else if (is_obeyed && token_is(&directive, "undef"))
+		undefine(pre, lexer_next(lexer, false).text);
+	else if (is_obeyed && token_is(&directive, "include"))
+		include(pre, lexer);
+	else if (is_obeyed)
+		fail(pre->script, directive.at, "#%s is not supported", directive.text);
+	lexer->next += strcspn(lexer->next, "\n");
+	lexer->is_in_directive = false;
+}
+
+static void add_token(struct preprocessor *pre, struct token token)
+{
+	bool follows_probe = pre->pending.count && vec_last(&pre->pending)->kind == TOKEN_PROBE;
+	const char *colon = token.kind == TOKEN_PROBE ? strrchr(token.text, ':') : NULL;
+	const struct macro *macro = colon && colon[1] ? find_macro(pre, colon + 1) : NULL;
+
+	if (macro && macro->body.count == 1)
+		token.text = script_printf(pre->script, "%.*s:%s", (int)(colon - token.text),
+					   token.text, macro->body.items->text);
+	pre->brace_depth += token_is(&token, "{") - token_is(&token, "}");
+	if (!pre->brace_depth && (token_is(&token, "typedef") || token_is(&token, ";")))
+		pre->is_in_typedef = token.kind == TOKEN_WORD;
+	pre->wants_probe = !pre->brace_depth && !pre->is_in_typedef &&
+			   (token_is(&token, "}") || token_is(&token, ";") ||
+			    (follows_probe && token_is(&token, ",")));
+	list_push(pre->script, &pre->pending, token);
+}
+
+/* Returns its TOKEN_END. */
+static struct token read_file(struct preprocessor *pre, const char *name, const struct bytes *text)
+{
+	struct lexer lexer = lexer_start(pre->script, name, text);
+	struct token token = {TOKEN_SYMBOL};
+
+	while (token.kind != TOKEN_END) {
+		while (is_skipping(pre) && *lexer.next && *lexer.next != '#') {
+			lexer.next += strcspn(lexer.next, "\n");
+			lexer.next += strspn(lexer.next, "\n \t");
+		}
+		token = lexer_next(&lexer, pre->wants_probe);
+		if (token_is(&token, "#"))
+			obey_directive(pre, &lexer);
+		else if (token.kind != TOKEN_END)
+			add_token(pre, token);
+	}
+	return token;
+}
+
+struct tokens preprocess(struct script *script, const char *name, const struct bytes *text)
+{
+	struct macro has_btf = {.name = "BPFTRACE_HAVE_BTF"};
+	struct preprocessor pre = {script, .wants_probe = true};
+
+	list_push(script, &has_btf.body, (struct token){TOKEN_NUMBER, .text = "1", .number = 1});
+	list_push(script, &pre.macros, &has_btf);
+	add_token(&pre, read_file(&pre, name, text));
+	if (pre.conditions.count)
+		fail(script, vec_last(&pre.conditions)->at, "this #if has no #endif");
+	flush(&pre);
+	return pre.output;
+}

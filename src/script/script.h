@@ -1,0 +1,31 @@
+/* Compiles a program in bpftrace's language to BPF, and lists the probes that it could use. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+enum { SCRIPT_MAX_BYTES = 1 << 20 };
+
+/* What it points to must outlive the script. */
+struct script_options {
+	char *const *parameters; /* $1, $2 and so on */
+	size_t parameter_count;
+	pid_t pid;   /* the process that probes are confined to, or 0 */
+	pid_t child; /* cpid, or 0 */
+	const char *child_path;
+	bool is_unsafe;
+	void (*warn)(const char *text);
+};
+
+struct script;
+
+/* name is the text's path, or what else errors should call it. Returns NULL and fills err. */
+struct script *script_compile(const char *name, const struct bytes *text,
+			      const struct script_options *options, struct error *err);
+void script_free(struct script *script);
+
+/* Writes the probes that match, with their arguments if is_verbose; or a "struct NAME". */
+int script_list(FILE *out, const char *pattern, bool is_verbose,
+		const struct script_options *options, struct error *err);

@@ -1,0 +1,107 @@
+/* The types of a script's values: its own, the C types that it declares, and the kernel's. */
+#pragma once
+
+#include "script/unit.h"
+
+enum type_kind {
+	TYPE_VOID,
+	TYPE_INTEGER,
+	TYPE_POINTER,
+	TYPE_STRING, /* padded with NULs to the end of its slot, so it compares as bytes */
+	TYPE_ARRAY,
+	TYPE_RECORD,
+	TYPE_TUPLE,
+	TYPE_BUFFER, /* a 64-bit length, then the bytes */
+	TYPE_INET,   /* a 64-bit family, then 16 bytes */
+	TYPE_MAC,    /* 6 bytes */
+	TYPE_KSYM,   /* an address */
+	TYPE_USYM,   /* the id of a user stack of one frame */
+	TYPE_KSTACK, /* an id: a hash of the frames, which reach user space once */
+	TYPE_USTACK, /* the same */
+	TYPE_TIME,   /* nanoseconds since boot, then the index of the format among the literals */
+	TYPE_USER,   /* a uid */
+	TYPE_ERRNO,  /* its number */
+};
+
+struct field {
+	const char *name; /* empty for an anonymous struct or union */
+	const struct type *type;
+	uint32_t offset;
+	uint8_t bit_shift; /* from offset to a bit field's lowest bit */
+	uint8_t bit_count; /* 0 unless it is a bit field */
+};
+
+struct type {
+	enum type_kind kind;
+	const char *name; /* of a record, an enum or a type that only prints */
+	size_t size_bytes;
+	size_t align_bytes;
+	bool is_signed;
+	bool is_char;	  /* plain char, an array of which is a string */
+	bool is_literal;  /* an integer that takes on the signedness of those stored beside it */
+	bool is_in_array; /* a string that is a C array, and may fill it without a NUL */
+	bool is_complete; /* a record whose size and fields are known */
+	enum stack_mode stack_mode;
+	const struct btf *btf; /* where a kernel record or enum is described */
+	uint32_t btf_id;
+	const struct type *target; /* of a pointer or an array */
+	VEC(struct field) fields;
+};
+
+extern const struct type type_void, type_literal, type_char;
+
+const struct type *type_integer(size_t size_bytes, bool is_signed);
+#define TYPE_INT64 type_integer(8, true)
+#define TYPE_UINT64 type_integer(8, false)
+
+struct type *type_new(struct script *script, struct type type);
+const struct type *type_pointer(struct script *script, const struct type *target);
+const struct type *type_array(struct script *script, const struct type *item, size_t count);
+/* The size includes the NUL. */
+const struct type *type_string(struct script *script, size_t size_bytes);
+void type_add_to_tuple(struct script *script, struct type *tuple, const struct type *item);
+
+static inline bool type_is_scalar(const struct type *type)
+{
+	return type->kind == TYPE_INTEGER || type->kind == TYPE_POINTER;
+}
+
+/* The room that a value takes in a variable, a map or an event. A scalar is extended to fill it. */
+static inline size_t type_slot_bytes(const struct type *type)
+{
+	return round_up(type->size_bytes + type->is_in_array, 8);
+}
+
+/* A type that holds the values of both, which is the first if that will do; or NULL. */
+const struct type *type_join(struct script *script, const struct type *first,
+			     const struct type *second);
+const char *type_name(struct script *script, const struct type *type);
+/* The value with the type's width and sign, extended to 64 bits. */
+uint64_t type_wrap(const struct type *type, uint64_t value);
+
+/* A built-in or declared type such as "uint8", "unsigned long" or "pid_t", or NULL. */
+const struct type *type_known(struct script *script, const char *name);
+/* The same, or else a typedef of the kernel's. */
+const struct type *type_named(struct script *script, const char *name);
+/* "struct NAME" or "union NAME", which is not looked up until type_complete(). */
+struct type *type_record(struct script *script, const char *name);
+/* Fails unless the type's size and fields can be known. Returns the type. */
+const struct type *type_complete(struct script *script, const struct type *type,
+				 struct position at);
+/* Also looks inside anonymous members. Fails if there is no such field. */
+struct field type_field(struct script *script, const struct type *record, const char *name,
+			struct position at);
+
+/* The kernel's types. */
+struct btf *kernel_btf(struct script *script, struct position at);
+/* The kernel's at index 0, then those of its modules, then NULL. */
+const struct module_btf *module_btf(struct script *script, size_t index, struct position at);
+/* The ids before this one are the kernel's, which a module shares. */
+uint32_t module_first_id(const struct btf *btf);
+const struct type *type_from_btf(struct script *script, const struct btf *btf, uint32_t id);
+/* The name of a kernel enum's value, or NULL. */
+const char *type_enumerator(const struct type *type, uint64_t value);
+
+/* A constant such as AF_INET: the script's, one of the built-in ones, or a kernel enumerator. */
+bool constant_find(struct script *script, struct near_miss *name, int64_t *value);
+bool constant_find_in_kernel(struct script *script, struct near_miss *name, int64_t *value);

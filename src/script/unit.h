@@ -1,0 +1,143 @@
+/*
+ * What the compiler's passes share. Their memory belongs to the script and goes with it, so a pass
+ * that finds a mistake just calls fail(), which leaves for the nearest script_try().
+ */
+#pragma once
+
+#include <setjmp.h>
+#include <string.h>
+
+#include "base/dict.h"
+#include "script/script.h"
+
+enum {
+	MAX_NESTING = 500,
+	MAX_VALUE_BYTES = 32000, /* all that a probe holds at once; the kernel allows 32 KiB */
+};
+
+struct script_file {
+	const char *name;
+	const char *text;
+};
+
+struct position {
+	const struct script_file *file; /* NULL for nowhere */
+	uint32_t offset;
+	uint32_t length;
+};
+
+struct config {
+	uint64_t stored_string_bytes;
+	uint64_t printed_string_bytes;
+	uint64_t max_map_keys;
+	uint64_t max_probes;
+	uint64_t max_cat_bytes;
+	uint64_t ring_pages;
+	uint64_t missing_probes; /* an enum missing_probes */
+	uint64_t stack_mode;	 /* an enum stack_mode */
+	uint64_t prints_maps_on_exit;
+};
+
+enum missing_probes { MISSING_WARN, MISSING_ERROR, MISSING_IGNORE };
+enum stack_mode { STACK_BPFTRACE, STACK_PERF, STACK_RAW };
+
+struct module_btf {
+	const char *name;
+	struct btf *btf;
+};
+
+struct script {
+	struct script_options options;
+	struct config config;
+	VEC(struct block *) blocks;
+	VEC(struct script_map *) maps;
+	VEC(struct program *) programs;
+	VEC(struct action *) actions;
+	struct dict types;     /* const struct type *, by "struct name" or a typedef's name */
+	struct dict constants; /* int64_t: the script's own enumerators */
+	struct dict literals;  /* the strings that the script's author wrote */
+	struct dict warnings;
+	struct map btf_types;
+	size_t state_bytes;
+	size_t scratch_bytes;
+	bool uses_user_symbols;
+	bool uses_stacks;
+	bool has_cookies; /* the kernel tells a program which of its probes fired */
+	bool has_atomics;
+	unsigned checks; /* how many blocks have been checked */
+
+	/* Opened on first use. */
+	struct btf *btf;
+	VEC(struct module_btf) btfs;
+	bool has_module_btfs;
+	struct kernel_symbols *kernel_symbols;
+	struct dict binaries; /* struct binary *, by name */
+	const char *kernel_functions;
+	int tracefs_fd;
+
+	VEC(void *) allocations;
+	jmp_buf *escape;
+	struct error error;
+};
+
+struct script *script_create(const struct script_options *options) NEVER_NULL;
+
+/* Zeroed. */
+void *script_alloc(struct script *script, size_t size_bytes) NEVER_NULL;
+/* Takes over memory from malloc(). */
+void *script_keep(struct script *script, void *memory) __attribute__((returns_nonnull));
+char *script_printf(struct script *script, const char *format, ...) PRINTF_LIKE(2) NEVER_NULL;
+void *script_grow(struct script *script, void *items, size_t *capacity, size_t item_bytes)
+	NEVER_NULL;
+
+/* vec_push() for a vector whose memory is the script's. */
+#define list_push(script, vec, ...)                                                                \
+	((vec)->count == (vec)->capacity                                                           \
+		 ? (void)((vec)->items = script_grow(script, (vec)->items, &(vec)->capacity,       \
+						     sizeof(__typeof__(*(vec)->items))))           \
+		 : (void)0,                                                                        \
+	 (void)((vec)->items[(vec)->count++] = (__VA_ARGS__)))
+
+/* Returns false, with the reason in script->error, if the step failed. */
+bool script_try(struct script *script, void (*step)(struct script *, void *), void *argument);
+
+_Noreturn void fail(struct script *script, struct position at, const char *format, ...)
+	PRINTF_LIKE(3);
+/* Fails with an error, which may be script->error, after pointing it at a place in the source. */
+_Noreturn void fail_with(struct script *script, struct position at, const struct error *err);
+/* Says each text once. */
+void script_warn(struct script *script, const char *format, ...) PRINTF_LIKE(2);
+
+/* The search for what a misspelt name may have meant. Set wanted, and zero the rest. */
+struct near_miss {
+	const char *wanted;
+	const char *best;
+	size_t distance;
+};
+
+void near_miss_offer(struct near_miss *miss, const char *name);
+/* Fails with "PROBLEM 'wanted'" and the suggestion. */
+_Noreturn void fail_near(struct script *script, struct position at, const char *problem,
+			 const struct near_miss *miss);
+
+/* Sets the defaults, then what the environment says. */
+void config_start(struct script *script);
+void config_set(struct script *script, struct position at, const char *name, const char *value);
+
+static inline bool is_same(const char *left, const char *right)
+{
+	return strcmp(left, right) == 0;
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Where word stands in a list of words between spaces, or -1. */
+int word_index(const char *words, const char *word);
+
+static inline size_t round_up(size_t size, size_t unit)
+{
+	return (size + unit - 1) / unit * unit;
+}
