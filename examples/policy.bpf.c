@@ -8,7 +8,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-enum { DENY_SLOTS = 16, DIGEST_ROUNDS = 64 };
+enum { DENY_SLOTS = 16, DIGEST_ROUNDS = 256 };
 
 struct inode {
 	unsigned long i_ino;

@@ -61,8 +61,9 @@ static struct activity_row measure_row(const struct activity *before, const stru
 	return row;
 }
 
-/* Finding origins reads every process's descriptors, so it is done only when programs change. */
-static void find_origins(struct inventory *programs, struct inventory *before)
+/* Finding origins reads every process's descriptors, so it is done only when programs change.
+ * Returns whether it was. */
+static bool find_origins(struct inventory *programs, struct inventory *before)
 {
 	bool is_same = programs->count == before->count;
 
@@ -82,9 +83,27 @@ static void find_origins(struct inventory *programs, struct inventory *before)
 		origin_find_attachments(programs);
 		origin_find_pins(programs);
 	}
-	/* A program is loaded first and attached later, so a new one gets a second look. */
+	/* A program is loaded first and attached later, so a new one may need a second look. */
 	vec_for_each(program, programs)
-		program->is_origin_settled = inventory_find(before, program->id) != NULL;
+		program->is_origin_settled =
+			program->attach_points.count || inventory_find(before, program->id);
+	return !is_same;
+}
+
+/* That search runs the hooks on files and syscalls, so the next interval begins after it. */
+static void restart_counts(struct activity *activity)
+{
+	vec_for_each(program, &activity->programs) {
+		struct program now;
+
+		if (!program_read(program->id, &now))
+			continue;
+		program->runs = now.runs;
+		program->run_ns = now.run_ns;
+		program->missed_runs = now.missed_runs;
+		vec_free(&now.maps);
+	}
+	activity->counted_since_ns = clock_now_ns();
 }
 
 static void release_reading(struct activity *activity)
@@ -107,14 +126,18 @@ int activity_update(struct activity *activity, struct error *err)
 		return -1;
 	}
 	activity->read_ns = clock_now_ns();
-	activity->interval_ns = before.read_ns ? activity->read_ns - before.read_ns : 0;
+	activity->interval_ns = before.read_ns ? activity->read_ns - before.counted_since_ns : 0;
+	activity->counted_since_ns = activity->read_ns;
 	activity->programs = programs;
 	memset(&activity->rows, 0, sizeof(activity->rows));
-	find_origins(&activity->programs, &before.programs);
+	bool has_searched = find_origins(&activity->programs, &before.programs);
+
 	vec_for_each(program, &activity->programs)
 		if (!activity->choice || ids_contain(&chosen, program->id))
 			vec_push(&activity->rows,
 				 measure_row(&before, program, activity->interval_ns));
+	if (has_searched && before.read_ns)
+		restart_counts(activity);
 	activity_sort(activity);
 	release_reading(&before);
 	vec_free(&chosen);
@@ -123,10 +146,12 @@ int activity_update(struct activity *activity, struct error *err)
 
 int activity_open(struct activity *activity, bool with_rates, struct error *err)
 {
-	activity->statistics_fd = with_rates ? program_statistics_open(err) : -1;
-	if ((with_rates && activity->statistics_fd < 0) || activity_update(activity, err) < 0)
+	activity->statistics_fd = -1;
+	if (activity_update(activity, err) < 0 ||
+	    (with_rates && (activity->statistics_fd = program_statistics_open(err)) < 0))
 		return -1;
-	activity->opened_ns = activity->read_ns;
+	restart_counts(activity);
+	activity->opened_ns = activity->read_ns = activity->counted_since_ns;
 	return 0;
 }
 
@@ -153,6 +178,16 @@ char *activity_attachment(const struct program *program)
 	if (points->count > 1)
 		return mem_printf("%s +%zu", points->items[0], points->count - 1);
 	return mem_string(points->count ? points->items[0] : "-");
+}
+
+bool activity_is_counted(const struct activity_row *row)
+{
+	const struct strings *points = &row->program->attach_points;
+
+	vec_for_each(point, points)
+		if (!strstr(*point, "tail_call:"))
+			return true;
+	return row->runs || !points->count;
 }
 
 static const struct column columns[] = {
@@ -222,7 +257,7 @@ struct result *activity_result(const struct activity *activity, const char *tool
 	result->window_ns = activity->interval_ns;
 	result->start_ns = activity->read_ns - activity->interval_ns - activity->opened_ns;
 	vec_for_each(row, &activity->rows) {
-		put_row(table, row, activity->interval_ns);
+		put_row(table, row, activity->interval_ns && activity_is_counted(row));
 		result->events += row->runs;
 		if (row->missed_runs)
 			strings_add(&result->warnings,

@@ -28,7 +28,7 @@ struct activity {
 	int statistics_fd; /* or -1, and then there are no rates */
 	struct inventory programs;
 	VEC(struct activity_row) rows;
-	uint64_t opened_ns, read_ns, interval_ns;
+	uint64_t opened_ns, read_ns, counted_since_ns, interval_ns;
 };
 
 int activity_order_parse(const char *name, enum activity_order *order, struct error *err);
@@ -45,3 +45,5 @@ void activity_close(struct activity *activity);
 char *activity_owner(const struct program *program) NEVER_NULL;
 /* The first attach point, and how many more there are. The caller frees it. */
 char *activity_attachment(const struct program *program) NEVER_NULL;
+/* The kernel counts the target of a tail call as part of its caller, and not by itself. */
+bool activity_is_counted(const struct activity_row *row);

@@ -50,7 +50,7 @@ static void draw_row(const struct activity_row *row, int y, bool is_selected)
 	screen_put(y, is_selected ? A_REVERSE : A_NORMAL,
 		   "%c%5u %-18.18s %10s %8s %6.2f%% %s %-22.22s %-14.14s %s",
 		   is_selected ? '>' : ' ', program->id, program->name,
-		   format_count((uint64_t)row->runs_per_s).text,
+		   activity_is_counted(row) ? format_count((uint64_t)row->runs_per_s).text : "-",
 		   row->runs ? format_duration(row->average_ns).text : "-", 100 * row->cpu_share,
 		   history, attachment, program_type_name(program->type), owner);
 	free(history);

@@ -77,7 +77,7 @@ def test_list_agrees_with_the_kernel(spawn):
     assert rows[0] is entry and [stage["id"], entry["id"]] == programs_of(loader.pid)
     assert entry["owner"] == f"getppid_loop({loader.pid})" and entry["type"] == "raw_tracepoint"
     assert entry["attach_points"] == ["raw_tp:sys_enter"]
-    assert stage["attach_points"] == ["tail_call:stages"]
+    assert stage["attach_points"] == ["tail_call:stages"] and stage["runs"] is None
     # Statistics were on for a little longer than the window.
     assert runs / 2 < entry["runs"] <= runs and run_ns / 2 < entry["run_ns"] <= run_ns
 
@@ -91,7 +91,9 @@ def test_programs_are_chosen_by_tag_and_by_pin(spawn):
         run("bpftool", "prog", "pin", "name", "check_open", "pins/policy")
         row = only(ask("prog list", "pins/policy", "-d", 0)["programs"])
         assert row["attach_points"] == ["lsm:file_open"] and row["pins"][0].endswith("/policy")
-        assert only(ask("prog list", row["tag"], "-d", 0)["programs"])["name"] == "check_open"
+        row = only(ask("prog list", row["tag"], "-d", "50ms")["programs"])
+        # Nothing opens a file meanwhile, and hookline's own search of /proc must not count.
+        assert row["name"] == "check_open" and row["runs"] == 0
     finally:
         run("umount", "pins")
 
