@@ -10,6 +10,7 @@
 #include "cli/input.h"
 #include "cli/jobs.h"
 #include "cli/message.h"
+#include "prog/profile.h"
 
 struct compare_settings {
 	struct strings paths[SIDES];
@@ -155,6 +156,39 @@ static int compare(const struct compare_settings *settings, struct side sides[SI
 	return status;
 }
 
+static bool has_profile(const struct compare_settings *settings)
+{
+	for (int which = 0; which < SIDES; which++)
+		vec_for_each(path, &settings->paths[which])
+			if (profile_is_saved(*path))
+				return true;
+	return false;
+}
+
+static int compare_profiles(const struct compare_settings *settings, const struct side sides[SIDES],
+			    double limit_percent, struct destination *destination,
+			    struct error *err)
+{
+	const struct strings *paths = settings->paths;
+	const struct scope *scope = &settings->scope;
+	struct profile_pair pair = {{paths[BEFORE].items[0], paths[AFTER].items[0]},
+				    {sides[BEFORE].requests, sides[AFTER].requests}};
+
+	if (paths[BEFORE].count > 1 || paths[AFTER].count > 1 || scope->from_ns || scope->to_ns ||
+	    scope->filter.comms.count || scope->filter.tids.count)
+		return error_usage(err,
+				   "saved profiles are compared one a side, and without filters");
+	struct result *result = profile_compare(&pair, err);
+	int status = result ? destination_write(destination, result, err) : -1;
+
+	result_destroy(result);
+	if (status < 0 || 100 * pair.growth <= limit_percent)
+		return status;
+	message_note("the programs' cost changed by %+.1f%%, which is over --fail-over %g",
+		     100 * pair.growth, limit_percent);
+	return STATUS_OVER_LIMIT;
+}
+
 static int settle_paths(struct compare_settings *settings, const struct arguments *arguments,
 			struct error *err)
 {
@@ -188,7 +222,9 @@ static int run(const struct command *command, void *data, const struct arguments
 	    (settings->requests && parse_requests(settings->requests, sides, err) < 0) ||
 	    destination_open(&destination, &settings->output, err) < 0)
 		return -1;
-	int status = compare(settings, sides, limit_percent, &destination, err);
+	int status = has_profile(settings)
+			     ? compare_profiles(settings, sides, limit_percent, &destination, err)
+			     : compare(settings, sides, limit_percent, &destination, err);
 
 	free_side(&sides[BEFORE]);
 	free_side(&sides[AFTER]);
@@ -202,7 +238,8 @@ const struct command compare_command = {
 	.description =
 		"Each run is a trace or a capture folder. Figures are per request where requests are\n"
 		"marked, inferred or given, and otherwise per second. A difference is significant if\n"
-		"it is larger than NOISE. --all-rows also shows the details that did not change.",
+		"it is larger than NOISE. --all-rows also shows the details that did not change.\n"
+		"It also takes two profiles that prog profile --save wrote.",
 	.example = "hookline compare old.hlt new.hlt\n"
 		   "hookline compare --before old-* --after new-* --requests 20000 --fail-over 10",
 	.groups = {{"Options", options, 0},

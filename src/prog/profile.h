@@ -60,5 +60,13 @@ void profile_save(const struct profile *profile, FILE *out);
 int profile_load(struct profile *profile, const char *path, struct error *err);
 bool profile_is_saved(const char *path);
 
+struct profile_pair {
+	const char *paths[2];	/* before and after */
+	uint64_t operations[2]; /* 0: as the profile says */
+	/* Filled in: the part by which all programs together grew, or 0 unless that is significant.
+	 */
+	double growth;
+};
+
 /* What changed between two saved profiles, or NULL. */
-struct result *profile_compare(const char *before_path, const char *after_path, struct error *err);
+struct result *profile_compare(struct profile_pair *pair, struct error *err);

@@ -9,6 +9,7 @@
 /* A change is significant if it is this many standard errors, and this part of the larger side. */
 #define LEAST_DEVIATIONS 4.0
 #define LEAST_PART 0.2
+#define TOTAL_METRIC "all programs"
 
 static const struct column columns[] = {
 	{"metric", "METRIC", CELL_TEXT}, {"before", "BEFORE", CELL_REAL},
@@ -44,7 +45,7 @@ static void add_side(struct dict *changes, size_t side, const struct profile *pr
 	struct tallies tallies;
 
 	tallies_make(&tallies, profile);
-	add_samples(changes, side, "all programs", "", tallies.program_samples);
+	add_samples(changes, side, TOTAL_METRIC, "", tallies.program_samples);
 	vec_for_each(entry, &tallies.programs.entries) {
 		const struct code *code = profile_code(profile, *(const uint32_t *)(*entry)->key);
 
@@ -89,7 +90,15 @@ static int compare_changes(const void *left_change, const void *right_change)
 				  ?: strcmp(left->metric, right->metric);
 }
 
-static void put_changes(struct table *table, const struct profile profiles[2])
+static double growth_of(const struct change *change)
+{
+	if (!change->is_significant)
+		return 0;
+	return change->values[0] > 0 ? change->values[1] / change->values[0] - 1 : INFINITY;
+}
+
+/* Returns the growth of the total. */
+static double put_changes(struct table *table, const struct profile profiles[2])
 {
 	bool is_timed = profiles[0].operations && profiles[1].operations &&
 			(profiles[0].is_clock || strstr(profiles[0].events.items[0], "cycles"));
@@ -118,11 +127,14 @@ static void put_changes(struct table *table, const struct profile profiles[2])
 		table_put_real(table, change->values[1] - change->values[0]);
 		table_put_int(table, change->is_significant);
 	}
+	double growth = growth_of(dict_find(&changes, TOTAL_METRIC, strlen(TOTAL_METRIC))->value);
+
 	vec_free(&sorted);
 	dict_free(&changes, NULL);
+	return growth;
 }
 
-static struct result *compare(const struct profile profiles[2], struct error *err)
+static struct result *compare(const struct profile profiles[2], double *growth, struct error *err)
 {
 	if (strcmp(profiles[0].events.items[0], profiles[1].events.items[0]) != 0) {
 		error_set(err, "the profiles sampled different events: %s and %s",
@@ -139,18 +151,22 @@ static struct result *compare(const struct profile profiles[2], struct error *er
 			strings_add(&result->warnings, "%s: %s", side ? "after" : "before",
 				    *warning);
 	}
-	put_changes(result_add_table(result, &shape), profiles);
+	*growth = put_changes(result_add_table(result, &shape), profiles);
 	return result;
 }
 
-struct result *profile_compare(const char *before_path, const char *after_path, struct error *err)
+struct result *profile_compare(struct profile_pair *pair, struct error *err)
 {
 	struct profile profiles[2] = {0};
 	struct result *result = NULL;
 
-	if (profile_load(&profiles[0], before_path, err) == 0 &&
-	    profile_load(&profiles[1], after_path, err) == 0)
-		result = compare(profiles, err);
+	if (profile_load(&profiles[0], pair->paths[0], err) == 0 &&
+	    profile_load(&profiles[1], pair->paths[1], err) == 0) {
+		for (size_t side = 0; side < 2; side++)
+			profiles[side].operations =
+				pair->operations[side] ?: profiles[side].operations;
+		result = compare(profiles, &pair->growth, err);
+	}
 	profile_free(&profiles[0]);
 	profile_free(&profiles[1]);
 	return result;

@@ -1,6 +1,7 @@
 #include "prog/saved.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -60,7 +61,9 @@ json_t *saved_read(const char *path, const char *kind, struct error *err)
 bool saved_is_kind(const char *path, const char *kind)
 {
 	char start[SNIFF_BYTES] = "";
-	FILE *file = fopen(path, "re");
+	struct stat status;
+	/* A look into a pipe would take the bytes from its real reader. */
+	FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
 
 	if (!file)
 		return false;

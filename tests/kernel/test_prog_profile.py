@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import HOOKLINE, ask, hookline, only, run, workload
+from harness import HOOKLINE, ROOT, ask, hookline, only, run, workload
 from prog_support import LOOP, PLANTED, kernel_image, line_number, programs_of, start_loader, warns
 from prog_support import terminal  # noqa: F401
 
@@ -49,6 +49,23 @@ def test_the_hot_line_ranks_first_after_the_program_is_gone(saved):
         assert part in text
     assert set(re.findall(r"(\.L\d+)$", text, re.M)) == set(re.findall(r"(\.L\d+):", text)) != set()
     assert "the hot line" not in hookline("prog", "annotate", "-i", saved, "--no-source").stdout
+
+
+def test_compare_finds_the_loop_that_grew(saved):
+    long = workload("planted-long.bpf.o")
+    hookline(
+        "prog", "profile", "--load", long, *WORK[:2], "-n", 60_000, "-F", 2999, "--save", "long"
+    )
+    answer = ask("compare", saved, "long", "--fail-over", 20, status=3)
+    loop = only(answer["changes"], metric="function scramble")
+    # It is three times as long, on a machine whose speed may have changed meanwhile.
+    assert loop["significant"] and loop["unit"] == "ns/op" and loop["after"] > 1.5 * loop["before"]
+    hookline("compare", "long", saved, "--fail-over", 20)
+    assert not any(row["significant"] for row in ask("compare", saved, saved)["changes"])
+    halved = ask("compare", saved, saved, "--requests", "1000,2000")["changes"][0]
+    assert halved["after"] == pytest.approx(halved["before"] / 2, rel=0.01)
+    trace = ROOT / "tests/data/format-1.hlt"
+    assert "not written by" in hookline("compare", trace, saved, status=1).stderr
 
 
 def test_bytecode(saved):
