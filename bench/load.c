@@ -1,20 +1,27 @@
-/* Reads lines of "OPERATION COUNT", and answers each with the mean nanoseconds of one operation. */
+/*
+ * Reads lines of "OPERATION COUNT", and answers each with the mean nanoseconds of one operation.
+ * The line "user UID" changes its user, for the peers that can filter by nothing else.
+ */
+#include <fcntl.h>
 #include <pthread.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 static int there[2];
 static int back[2];
 
-static double now_ns(void)
+static double now_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
@@ -63,13 +70,80 @@ static void compute_and_call(void)
 	call_getppid();
 }
 
-static double time_ns(void (*operation)(void), long count)
+/* A call each with a path, a descriptor, a buffer and a struct. */
+static void read_file(void)
 {
-	double start_ns = now_ns();
+	struct stat status;
+	char text[64];
+	int fd = open("/etc/passwd", O_RDONLY);
+
+	if (fd < 0 || fstat(fd, &status) || read(fd, text, sizeof(text)) < 0 || close(fd))
+		exit(1);
+}
+
+static void nap(void)
+{
+	usleep(1000);
+}
+
+static void run_program(void)
+{
+	char *argv[] = {"/bin/true", "one", "two", "three", NULL};
+	pid_t child;
+
+	if (posix_spawn(&child, argv[0], NULL, NULL, argv, argv + 4) || wait(NULL) != child)
+		exit(1);
+}
+
+static void fail_to_exec(void)
+{
+	execl("/no/such/program", "program", "one", "two", "three", NULL);
+}
+
+__attribute__((noinline, used)) void probed_function(void);
+
+void probed_function(void)
+{
+	volatile int local = 1;
+
+	local++;
+}
+
+static const struct operation {
+	const char *name;
+	void (*run)(void);
+	clockid_t clock;
+} operations[] = {
+	{"getppid ", call_getppid, CLOCK_MONOTONIC},
+	{"pipe ", round_trip, CLOCK_MONOTONIC},
+	{"paced ", compute_and_call, CLOCK_MONOTONIC},
+	{"file ", read_file, CLOCK_MONOTONIC},
+	{"exec ", run_program, CLOCK_MONOTONIC},
+	{"failed-exec ", fail_to_exec, CLOCK_MONOTONIC},
+	{"function ", probed_function, CLOCK_MONOTONIC},
+	{"nap ", nap, CLOCK_THREAD_CPUTIME_ID},
+};
+
+static double time_ns(void (*operation)(void), long count, clockid_t clock)
+{
+	double start_ns = now_ns(clock);
 
 	for (long i = 0; i < count; i++)
 		operation();
-	return (now_ns() - start_ns) / (double)count;
+	return (now_ns(clock) - start_ns) / (double)count;
+}
+
+/* Returns a negative number for a failure. */
+static double answer(const char *line)
+{
+	long count = strtol(line + strcspn(line, " "), NULL, 10);
+
+	if (strncmp(line, "user ", 5) == 0)
+		return setuid(count);
+	for (size_t i = 0; i < sizeof(operations) / sizeof(*operations); i++)
+		if (strncmp(line, operations[i].name, strlen(operations[i].name)) == 0)
+			return time_ns(operations[i].run, count, operations[i].clock);
+	return -1;
 }
 
 int main(void)
@@ -79,19 +153,15 @@ int main(void)
 
 	if (pipe(there) || pipe(back) || pthread_create(&partner, NULL, echo, NULL))
 		return 1;
-	steps_per_call = (long)((double)steps_per_call * (10000 - time_ns(call_getppid, 20000)) /
-				time_ns(compute, 20000));
+	steps_per_call = (long)((double)steps_per_call *
+				(10000 - time_ns(call_getppid, 20000, CLOCK_MONOTONIC)) /
+				time_ns(compute, 20000, CLOCK_MONOTONIC));
 	while (fgets(line, sizeof(line), stdin)) {
-		long count = strtol(line + strcspn(line, " "), NULL, 10);
+		double mean_ns = answer(line);
 
-		if (strncmp(line, "getppid ", 8) == 0)
-			printf("%f\n", time_ns(call_getppid, count));
-		else if (strncmp(line, "pipe ", 5) == 0)
-			printf("%f\n", time_ns(round_trip, count));
-		else if (strncmp(line, "paced ", 6) == 0)
-			printf("%f\n", time_ns(compute_and_call, count));
-		else
+		if (mean_ns < 0)
 			return 2;
+		printf("%f\n", mean_ns);
 		fflush(stdout);
 	}
 	return 0;

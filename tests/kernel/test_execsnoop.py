@@ -3,12 +3,12 @@
 import json
 import os
 import signal
-import subprocess
 from itertools import islice
 from pathlib import Path
 
 import pytest
 from harness import HOOKLINE, ask, hookline, run, wait_until, workload
+from twins import start_twin
 
 
 def execs_of(*command):
@@ -75,9 +75,7 @@ def test_other_failing_calls_are_not_taken_for_execs():
 
 @pytest.mark.guest("6.1")
 def test_the_whole_machine_agrees_with_libbpf_tools(spawn):
-    script = "mount -t tracefs none /sys/kernel/tracing; exec stdbuf -oL execsnoop"
-    twin = spawn("unshare", "-m", "sh", "-c", script, stdout=subprocess.PIPE)
-    assert "PCOMM" in twin.stdout.readline()
+    twin = start_twin(spawn, "execsnoop")
     tracer = spawn(HOOKLINE, "execsnoop", "-a", "--ready-file", "ready", "--json", "-o", "execs")
     wait_until(Path("ready").exists)
     run("/bin/sh", "-c", "/bin/true one; /bin/true two three; /bin/echo last")

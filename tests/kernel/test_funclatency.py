@@ -1,14 +1,14 @@
 """funclatency, against programs that count and time their own calls, and against libbpf-tools."""
 
 import json
-import re
+import os
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import HOOKLINE, MS, ROOT, ask, hookline, only, run, wait_until, workload
+from twins import buckets_in, start_twin, stop_twin
 
 TIMED = workload("timed")
 NAP_NS = 2 * MS
@@ -103,15 +103,8 @@ def test_a_wrong_name_is_explained_before_the_command_runs():
         assert advice in done.stderr and not done.stdout
 
 
-def start_twin(spawn, *arguments):
-    twin = spawn("stdbuf", "-oL", "funclatency", *arguments, stdout=subprocess.PIPE)
-    assert "Tracing" in twin.stdout.readline()
-    return twin
-
-
 def calls_seen_by(twin):
-    twin.send_signal(signal.SIGINT)
-    return sum(map(int, re.findall(r"-> \d+ +: (\d+)", twin.communicate()[0])))
+    return sum(buckets_in(stop_twin(twin)).values())
 
 
 def time_running(spawn, target, function):
@@ -125,15 +118,36 @@ def time_running(spawn, target, function):
 
 def test_a_running_process_agrees_with_libbpf_tools(spawn):
     target = spawn(TIMED, "wait", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
-    twin = start_twin(spawn, "-p", target.pid, ":nap")
+    twin = start_twin(spawn, "funclatency", "-p", target.pid, ":nap")
     answer = time_running(spawn, target, "timed:nap")
     assert answer["latency"]["count"] == calls_seen_by(twin) == 8
+
+
+def test_a_binary_is_found_through_the_targets_root(spawn):
+    os.mkdir("inside")
+    shutil.copy("/bin/true", "inside/program")
+    script = f"mount -t tmpfs none inside && cp {TIMED} inside/program && exec inside/program wait"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    target = spawn("unshare", "-m", "sh", "-c", script, **pipes)
+    wait_until(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "program\n")
+    answer = time_running(spawn, target, f"{Path.cwd()}/inside/program:nap")
+    assert counts(answer) == {"nap": (8, 0)}
+
+
+def test_intervals_add_up_and_a_file_agrees_in_every_format():
+    hookline("record", "--func", "timed:*nap", "--", TIMED)
+    source = ["funclatency", "*nap", "-i", "trace.hlt"]
+    assert counts(ask(*source)) == {"nap": (8, 0), "jump_to_nap": (3, 0)}
+    parts = ask(*source, "--interval", "5ms")["intervals"]
+    assert len(parts) > 3 and sum(part["latency"]["count"] for part in parts) == 11
+    for form in "text", "csv", "jsonl", "folded":
+        assert "jump_to_nap" in hookline(*source, "--format", form).stdout
 
 
 @pytest.mark.guest
 def test_a_kernel_function_agrees_with_libbpf_tools(spawn):
     target = spawn(TIMED, "wait", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
-    twin = start_twin(spawn, "-p", target.pid, "hrtimer_nanosleep")
+    twin = start_twin(spawn, "funclatency", "-p", target.pid, "hrtimer_nanosleep")
     answer = time_running(spawn, target, "hrtimer_nanosleep")
     assert answer["latency"]["count"] == calls_seen_by(twin) == 13
     assert answer["latency"]["min_ns"] >= NAP_NS

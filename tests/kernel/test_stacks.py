@@ -1,0 +1,160 @@
+"""offcputime and profile against workloads whose waits and CPU time are known."""
+
+import csv
+import json
+import re
+import signal
+import subprocess
+
+import pytest
+from harness import GUEST, MS, ask, hookline, run, wait_until, workload
+
+WAITERS = workload("waiters")
+
+
+@pytest.fixture(autouse=True)
+def no_debuginfod(monkeypatch):
+    monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+
+
+def rows_in(answer, function):
+    return [row for row in answer["stacks"] if function in row["user"]]
+
+
+def total(answer, function, field="total_ns"):
+    return sum(row[field] for row in rows_in(answer, function))
+
+
+@pytest.fixture
+def sleeper(spawn):
+    program = spawn(WAITERS, "forever", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    program.stdout.readline()
+    wait_until(lambda: ") S " in open(f"/proc/{program.pid}/stat").read())
+    return program
+
+
+def check_naps(answer, measured_ns):
+    naps = [row for row in rows_in(answer, "nap") if row["reason"] == "sleep"]
+    assert len(naps) == 1 and naps[0]["count"] == naps[0]["latency"]["count"] == 10
+    assert 190 * MS <= naps[0]["total_ns"] <= measured_ns
+    assert "hrtimer_nanosleep" in naps[0]["kernel"] and naps[0]["user"][-1] == "_start"
+    assert naps[0]["wakers"][0]["context"] == "timer"
+    assert answer["skipped_stacks"] == 0
+
+
+@pytest.mark.everywhere
+def test_live_waits():
+    done = hookline("offcputime", "--json", "--", WAITERS, "naps", 10, 20)
+    check_naps(json.loads(done.stdout), int(done.stderr.split()[0]))
+
+
+@pytest.mark.everywhere
+def test_recorded_waits_in_every_format():
+    measured_ns = int(hookline("record", "--sample", 99, "--", WAITERS, "naps", 10, 20).stdout)
+    answer = ask("offcputime", "-i", "trace.hlt")
+    check_naps(answer, measured_ns)
+    if GUEST:
+        return
+
+    def output(*options):
+        return hookline("offcputime", "-i", "trace.hlt", *options).stdout
+
+    folded = re.search(
+        r"^waiters;_start;.*;nap;.*nanosleep.* (\d+)$", output("--format=folded"), re.M
+    )
+    assert int(folded[1]) == total(answer, "nap")
+    assert re.search(r"inlined_nap \(inlined\)  waiters.c:\d+", output())
+    rows = csv.DictReader(output("--format=csv").splitlines())
+    assert sum(int(row["total_ns"]) for row in rows if "nap" in row["user"]) == total(answer, "nap")
+    intervals = json.loads(output("--json", "--interval=30ms"))["intervals"]
+    assert sum(total(part, "nap") for part in intervals) == total(answer, "nap")
+    assert "--sample" not in hookline("profile", "-i", "trace.hlt").stderr
+
+
+def test_short_waits_have_no_stack_but_keep_their_time():
+    hookline("record", "--stack-min", "20s", "--", WAITERS, "naps", 10, 5)
+    answer = ask("offcputime", "-i", "trace.hlt")
+    assert not rows_in(answer, "nap") and total(answer, "[no stack]") >= 45 * MS
+    assert any("--stack-min" in warning for warning in answer["warnings"])
+    hidden = ask("offcputime", "-i", "trace.hlt", "--min", "20s")
+    assert not hidden["stacks"] and hidden["hidden"]["count"] >= 10
+
+
+def test_a_file_without_stacks_names_the_flag():
+    hookline("record", "--no-stacks", "--", "true")
+    assert "--sample" in hookline("profile", "-i", "trace.hlt", status=1).stderr
+    assert "--stack-min" in hookline("offcputime", "-i", "trace.hlt", status=1).stderr
+
+
+@pytest.mark.everywhere("6.1")
+def test_a_thread_that_sleeps_throughout(sleeper):
+    answer = ask("offcputime", "-p", sleeper.pid, "-d", "200ms")
+    (row,) = answer["stacks"]
+    assert "wait_forever" in row["user"] and any("pipe_read" in name for name in row["kernel"])
+    assert (row["reason"], row["cut"], row["total_ns"]) == ("pipe", 1, answer["window_ns"])
+
+
+def test_a_sleeper_has_its_stack_in_a_window_and_in_a_flight_recording(sleeper):
+    hookline("record", "-p", sleeper.pid, "-d", "1.5s", "--last", "200ms", "-o", "last.hlt")
+    assert rows_in(ask("offcputime", "-i", "last.hlt", "--to", "50ms"), "wait_forever")
+
+
+def test_a_lock_wait_names_its_waker():
+    answer = ask("offcputime", "--comm", "wanter", "--", WAITERS, "lock", 5, 20000)
+    waits = [row for row in rows_in(answer, "want_lock") if row["reason"] == "futex"]
+    assert {(waker["context"], waker["comm"]) for row in waits for waker in row["wakers"]} == {
+        ("thread", "waiters")
+    }
+    assert not rows_in(answer, "hold_lock")
+
+
+@pytest.mark.guest
+def test_waits_in_page_faults():
+    live = ask("offcputime", "--min", 0, "--", WAITERS, "fault", "/dev/vda")
+    hookline("record", "--stack-min", 0, "--", WAITERS, "fault", "/dev/vda")
+    for answer in live, ask("offcputime", "--min", 0, "-i", "trace.hlt"):
+        faults = [row for row in rows_in(answer, "touch_pages") if "filemap_fault" in row["kernel"]]
+        assert faults and all(row["user"][0] == "touch_pages" for row in faults)
+
+
+def test_samples_follow_cpu_time():
+    hookline("record", "--sample", 997, "--", WAITERS, "spin", 400)
+    for answer in ask("profile", "-i", "trace.hlt"), ask(
+        "profile", "--sample", 997, "--", WAITERS, "spin", 400
+    ):
+        assert total(answer, "spin_long") == pytest.approx(300 * MS, rel=0.3)
+        assert total(answer, "spin_short") == pytest.approx(100 * MS, rel=0.4)
+        assert all("main" in row["user"] for row in rows_in(answer, "spin_long"))
+        assert answer["functions"][0]["function"] == "spin"
+
+
+def test_a_sleeper_is_not_sampled(sleeper):
+    assert ask("profile", "--sample", 997, "-p", sleeper.pid, "-d", "200ms")["stacks"] == []
+
+
+def test_a_thousand_wakeful_threads_lose_no_event_and_no_time():
+    hookline("record", "--", WAITERS, "crowd", 100)
+    answer = ask("offcputime", "-i", "trace.hlt", "--min", 0, "--comm", "ticker")
+    sleeps = [row for row in answer["stacks"] if row["reason"] == "sleep"]
+    assert answer["lost_events"] == 0
+    # A thread that is preempted on its way to sleep may find its time over, and never block.
+    assert 99_000 <= sum(row["count"] for row in sleeps) <= 100_000
+    assert total(answer, "tick", "count") >= 2000
+    assert total(answer, "tick", "count") + answer["skipped_stacks"] >= 99_000
+
+
+@pytest.mark.guest("6.1")
+def test_beside_libbpf_tools(spawn):
+    """The twin traces the whole system, and its user stacks need frame pointers."""
+    twin = spawn("offcputime", "--min-block-time", 1000, stdout=subprocess.PIPE)
+    wait_until(lambda: "link_id" in run("sh", "-c", f"cat /proc/{twin.pid}/fdinfo/*", status=None).stdout)
+    answer = ask("offcputime", "--", WAITERS, "naps", 10, 50)
+    twin.send_signal(signal.SIGINT)
+    blocks = twin.communicate()[0].split("\n\n")
+    (block,) = [text for text in blocks if "hrtimer_nanosleep" in text and "waiters (" in text]
+    (row,) = [row for row in rows_in(answer, "nap") if row["reason"] == "sleep"]
+    assert all(name in block for name in row["kernel"])
+    # The twin counts the wait for a CPU too.
+    assert 0.7 <= row["total_ns"] / (int(block.split()[-1]) * 1000) <= 1.02
+
+

@@ -1,0 +1,81 @@
+"""The syscall and scheduler tools, beside libbpf-tools on the same run."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from harness import GUEST, MS, only
+from pytest import approx
+from timeline import KNOWN, start_attached
+from twins import buckets_in, start_twin, stop_twin
+
+pytestmark = pytest.mark.everywhere("6.1")
+
+
+def held_back(spawn, *scene):
+    """A workload that has its pid now, and begins when it is given a line."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    target = spawn("sh", "-c", 'echo; read go; exec "$@"', "sh", KNOWN, *scene, **pipes)
+    target.stdout.readline()
+    return target
+
+
+def start_tool(spawn, target, *argv):
+    return start_attached(spawn, *argv, "--json", "-p", target.pid, stdout=subprocess.PIPE)
+
+
+def answer_of(tool):
+    return json.loads(tool.communicate()[0])
+
+
+def test_syscall_latency_agrees_with_syscount(spawn):
+    target = held_back(spawn, "waits", 200)
+    twin = start_twin(spawn, "syscount", "-L", "-T", 100, "-p", target.pid)
+    tool = start_tool(spawn, target, "syscall-latency", "--min", 0)
+    target.communicate("\n")
+    calls = answer_of(tool)["syscalls"]
+    theirs = {
+        name: (int(count), float(total_us) * 1000)
+        for name, count, total_us in re.findall(r"^(\w+) +(\d+) +([\d.]+)$", stop_twin(twin), re.M)
+    }
+    # syscount leaves out the forked child, so these are calls that only its parent makes.
+    for name in "mmap", "mprotect", "write", "socket", "poll", "wait4":
+        assert only(calls, name=name)["latency"]["count"] == theirs[name][0]
+    for name in "poll", "wait4":
+        assert only(calls, name=name)["latency"]["total_ns"] == approx(theirs[name][1], rel=0.1)
+
+
+def buckets_of_thread(text, tid):
+    return buckets_in(re.search(rf"^tid = {tid} .*?(?=^tid|\Z)", text, re.M | re.S)[0])
+
+
+def assert_same_histogram(answer, tid, text):
+    """The twins print only buckets, each of which spans a factor of two."""
+    ours = only(answer["threads"], tid=tid)["latency"]
+    theirs = buckets_of_thread(text, tid)
+    count = sum(theirs.values())
+    assert count > 10 and ours["count"] == approx(count, abs=3 + 0.1 * count)
+    least_ns = sum(low_us * 1000 * number for low_us, number in theirs.items())
+    assert 0.9 * least_ns <= ours["total_ns"] <= 2.2 * least_ns + 10 * MS
+    lows_us = sorted(low_us for low_us, number in theirs.items() for _ in range(number))
+    assert lows_us[count // 4] * 900 <= ours["p50_ns"] <= lows_us[3 * count // 4] * 2200
+
+
+def test_the_scheduler_tools_agree_with_runqlat_and_cpudist(spawn):
+    """The threads never sleep, because this cpudist only counts slices that are preempted."""
+    target = held_back(spawn, "starve", 300 if GUEST else 150)
+    twins = [start_twin(spawn, name, "-L", "-p", target.pid) for name in ("runqlat", "cpudist")]
+    tools = [start_tool(spawn, target, name, "--per-thread") for name in ("runqlat", "cpudist")]
+    switches = start_tool(spawn, target, "context-switches")
+    truths = map(json.loads, target.communicate("\n")[0].splitlines())
+    waits, slices = map(answer_of, tools)
+    their_waits, their_slices = map(stop_twin, twins)
+    switched = answer_of(switches)["threads"]
+    tids = [truth["tid"] for truth in truths]
+    assert len(tids) == 3
+    for tid in tids:
+        assert_same_histogram(waits, tid, their_waits)
+        assert_same_histogram(slices, tid, their_slices)
+        preempted = sum(buckets_of_thread(their_slices, tid).values())
+        assert only(switched, tid=tid)["involuntary"] == approx(preempted, abs=3 + 0.1 * preempted)
