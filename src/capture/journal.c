@@ -88,10 +88,14 @@ static int save(const struct journal *journal, bool is_undone_by_reboot, struct 
 	struct bytes content = {0};
 	int status = 0;
 
-	vec_for_each(entry, &journal->entries)
-		if (entry->setting->is_undone_by_reboot == is_undone_by_reboot)
-			bytes_printf(&content, "%s%c%s%c%s%c", entry->setting->name, 0,
-				     entry->subject, 0, entry->value, 0);
+	vec_for_each(entry, &journal->entries) {
+		const char *fields[] = {entry->setting->name, entry->subject, entry->value};
+
+		if (entry->setting->is_undone_by_reboot != is_undone_by_reboot)
+			continue;
+		for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
+			bytes_add(&content, fields[i], strlen(fields[i]) + 1);
+	}
 	if (replace_file(place, &content) != 0)
 		status = error_system(err, errno, "cannot keep the old values in %s", place->path);
 	vec_free(&content);

@@ -71,11 +71,24 @@ def check_that_a_member_records(home):
     assert report["warnings"] == []
 
 
+def check_that_doctor_is_right_about_sudo(home):
+    listed = " ".join(json.loads(as_ada(home, INSTALLED, "doctor", "--json").stdout)["needs_sudo"])
+    assert "prog list" in listed
+    options = ["--func", "libc:nanosleep", "--sample", 99]
+    done = as_ada(home, INSTALLED, "record", *options, "--", "sleep", 0.05, status=None)
+    if "record --func" in listed:
+        assert done.returncode == 125 and "needs sudo" in done.stderr
+        as_ada(home, INSTALLED, "record", "--", "sleep", 0.05)
+    else:
+        assert ask("funclatency", "nanosleep", "-i", home / "trace.hlt")["latency"]["count"] == 1
+    nap = only(ask("offcputime", "-i", home / "trace.hlt")["stacks"], reason="sleep")
+    assert "hrtimer_nanosleep" in nap["kernel"] and "clock_nanosleep" in nap["user"]
+
+
 def check_that_a_member_gains_nothing_else(home):
     refused = as_ada(home, INSTALLED, "record", "-o", "/etc/trace.hlt", "--", "true", status=125)
     assert "Permission denied" in refused.stderr
     assert "takes root" in as_ada(home, INSTALLED, "setup", "--reset", status=1).stderr
-    assert "prog list" in as_ada(home, INSTALLED, "doctor").stdout
     with pytest.raises(PermissionError):
         as_ada(home, INSTALLED, "--version", is_member=False)
 
@@ -95,6 +108,7 @@ def test_setup_lets_a_member_trace_and_reset_undoes_it(home):
     assert [path.read_text() for path in SYSCTLS] == ["2\n", "1\n", "1\n"]
     assert run("getcap", INSTALLED).stdout.split()[1] == "cap_syslog,cap_perfmon,cap_bpf=p"
     check_that_a_member_records(home)
+    check_that_doctor_is_right_about_sudo(home)
     check_that_a_member_gains_nothing_else(home)
 
     hookline("setup", "--reset", "--dry-run")

@@ -117,6 +117,17 @@ def test_waits_in_page_faults():
         assert faults and all(row["user"][0] == "touch_pages" for row in faults)
 
 
+@pytest.mark.guest
+def test_code_in_modules_and_bpf_programs_is_named():
+    """The guest's files come through the module 9pnet, and those in /run/job are not cached."""
+    script = f"cat /run/job/command; {workload('getppid_loop')} 300 {workload('planted.bpf.o')}"
+    hookline("record", "--sample", 499, "--stack-min", 0, "--", "sh", "-c", script)
+    waits = ask("offcputime", "--min", 0, "-i", "trace.hlt")["stacks"]
+    assert any("p9_client_rpc" in row["kernel"] for row in waits)
+    functions = [row["function"] for row in ask("profile", "-i", "trace.hlt")["functions"]]
+    assert any(re.fullmatch(r"bpf_prog_\w+_scramble", name) for name in functions)
+
+
 def test_samples_follow_cpu_time():
     hookline("record", "--sample", 997, "--", WAITERS, "spin", 400)
     for answer in ask("profile", "-i", "trace.hlt"), ask(
