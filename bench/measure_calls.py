@@ -30,7 +30,7 @@ def measure_strace(bench: Bench, load: Load) -> None:
     ours, twin = ["strace", "-o", "ours"], ["strace", "-fyT", "-o", "twin", "-p", load.pid]
     for work in ("getppid", 20_000), ("file", 5_000):
         compare(bench, load, work, ours, twin, at_most=1 / 20)
-    calls = Path("ours").read_text().count("/etc/passwd")
+    calls = sum("/etc/passwd" in line for line in Path("ours").read_text().splitlines())
     show("calls missing from hookline's output", 4 * 5_500 - calls, at_most=0)
 
 
