@@ -5,6 +5,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/digest.h"
+#include "model/request.h"
 #include "trace/syscalls.h"
 
 /* Shorter waits have a stack only by chance. */
@@ -252,6 +253,19 @@ static void on_sample(void *state, const struct sample *sample)
 	       sample->time_ns, sample->period_ns);
 }
 
+static void on_request(void *state, const struct request *request)
+{
+	struct digester *self = state;
+	struct latencies *latencies =
+		request->is_marked ? &self->digest->marked : &self->digest->inferred;
+
+	if (request->is_cut)
+		return;
+	latencies->overlapped += request->is_overlapped;
+	digest_add_request(self->digest, latencies, request->end_ns - self->start_ns,
+			   request->end_ns - request->arrived_ns);
+}
+
 static void on_thread_end(void *state, const struct thread *thread)
 {
 	struct digester *self = state;
@@ -297,6 +311,7 @@ const struct analysis digest_analysis = {
 		     .on_wait = on_wait,
 		     .on_slice = on_slice,
 		     .on_sample = on_sample,
+		     .on_request = on_request,
 		     .on_thread_end = on_thread_end},
 	.report = report,
 	.release = release,

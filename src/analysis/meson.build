@@ -18,6 +18,7 @@ sources += files(
   'spread.c',
   'stack_parts.c',
   'syscall_latency.c',
+  'trigger.c',
 )
 sources += files(
   'call_rows.c',

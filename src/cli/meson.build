@@ -5,6 +5,7 @@ sources += files(
   'compare.c',
   'destination.c',
   'doctor.c',
+  'flight_recording.c',
   'folder.c',
   'help.c',
   'input.c',

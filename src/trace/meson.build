@@ -2,6 +2,7 @@ dependencies += dependency('libzstd')
 sources += files(
   'batch.c',
   'decoder.c',
+  'dumps.c',
   'encoder.c',
   'flight.c',
   'infile.c',

@@ -1,0 +1,115 @@
+#include "trace/dumps.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "trace/outfile.h"
+
+static bool is_still_there(const struct dump *dump)
+{
+	struct stat status;
+
+	return lstat(dump->path, &status) == 0 && S_ISREG(status.st_mode) &&
+	       status.st_ino == dump->inode && (uint64_t)status.st_size == dump->size_bytes;
+}
+
+static void forget(struct dumps *dumps, size_t index)
+{
+	struct dump *dump = &dumps->kept.items[index];
+
+	free(dump->path);
+	free(dump->note);
+	memmove(dump, dump + 1, (--dumps->kept.count - index) * sizeof(*dump));
+}
+
+static uint64_t kept_bytes(const struct dumps *dumps)
+{
+	uint64_t size_bytes = 0;
+
+	vec_for_each(dump, &dumps->kept)
+		size_bytes += dump->size_bytes;
+	return size_bytes;
+}
+
+static void remove_oldest(struct dumps *dumps)
+{
+	dumps->removed += is_still_there(dumps->kept.items) && !unlink(dumps->kept.items->path);
+	forget(dumps, 0);
+}
+
+/* Before writing, so that the cap holds at every moment. */
+static int make_room(struct dumps *dumps, uint64_t wanted_bytes, struct error *err)
+{
+	/* Those that someone has taken away no longer count. */
+	for (size_t i = dumps->kept.count; i--;)
+		if (!is_still_there(&dumps->kept.items[i]))
+			forget(dumps, i);
+	if (!dumps->max_bytes)
+		return 0;
+	if (wanted_bytes > dumps->max_bytes)
+		return error_set(err,
+				 "cannot write %s: even its last second is %s, over --max-disk %s",
+				 dumps->path, format_size(wanted_bytes).text,
+				 format_size(dumps->max_bytes).text);
+	while (kept_bytes(dumps) + wanted_bytes > dumps->max_bytes)
+		remove_oldest(dumps);
+	return 0;
+}
+
+/* An earlier dump of this run gets the first number that is free. */
+static struct label suffix_for_earlier(const struct dumps *dumps, const char *path)
+{
+	struct label suffix = {".old"};
+	bool is_taken = dumps->written;
+
+	for (unsigned number = dumps->written; is_taken; number++) {
+		snprintf(suffix.text, sizeof(suffix.text), ".%u", number);
+		char *numbered = mem_printf("%s%s", path, suffix.text);
+
+		is_taken = access(numbered, F_OK) == 0;
+		free(numbered);
+	}
+	return suffix;
+}
+
+static int commit(struct dumps *dumps, struct outfile *file, struct error *err)
+{
+	struct label suffix = suffix_for_earlier(dumps, file->path);
+	struct stat status = {0};
+
+	if (outfile_commit(file, suffix.text, err) < 0)
+		return -1;
+	if (dumps->kept.count && strcmp(vec_last(&dumps->kept)->path, file->path) == 0) {
+		free(vec_last(&dumps->kept)->path);
+		vec_last(&dumps->kept)->path = mem_printf("%s%s", file->path, suffix.text);
+	}
+	fstat(file->fd, &status);
+	vec_push(&dumps->kept,
+		 (struct dump){mem_string(file->path), file->size_bytes, status.st_ino});
+	dumps->written++;
+	while (dumps->max_files && dumps->kept.count > dumps->max_files)
+		remove_oldest(dumps);
+	return 0;
+}
+
+int dumps_write(struct dumps *dumps, const struct flight *flight, struct error *err)
+{
+	if (make_room(dumps, flight->size_bytes + DUMP_FRAME_BYTES, err) < 0)
+		return -1;
+	struct outfile *file = outfile_create(dumps->path, flight_start_ns(flight), err);
+	bool is_whole = file && flight_replay(flight, &file->sink, err) == 0 &&
+			outfile_finish(file, err) == 0 && commit(dumps, file, err) == 0;
+
+	outfile_close(file);
+	return is_whole ? 0 : -1;
+}
+
+void dumps_free(struct dumps *dumps)
+{
+	while (dumps->kept.count)
+		forget(dumps, dumps->kept.count - 1);
+	vec_free(&dumps->kept);
+}
