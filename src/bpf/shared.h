@@ -56,6 +56,14 @@ enum event_kind {
 	EVENT_ROLL_CALL = 19,	   /* every thread alive has had an EVENT_THREAD since the time a */
 	EVENT_FUNCTION = 24,	   /* aux enum function_flag; a the frame; b the function's id */
 	EVENT_STACKS_SKIPPED = 30, /* aux STACK_WAIT or STACK_SAMPLE; a count */
+	/* shared_io.h has the flags and payloads of sockets, disks and io_uring. */
+	EVENT_READABLE = 32, /* aux enum arrival_flag; a socket id; b bytes, or 0 for a datagram */
+	EVENT_TRANSFER = 33, /* aux enum transfer_flag; a socket id; b bytes | messages << 32 */
+	EVENT_SOCKET_RTT = 34,	   /* a socket id; b microseconds */
+	EVENT_SOCKET_GONE = 35,	   /* a socket id */
+	EVENT_BLOCK_DONE = 36,	   /* aux 1 if it failed; a request id */
+	EVENT_URING_SUBMIT = 37,   /* aux opcode; a request id | tid << 32; b ring + user data */
+	EVENT_URING_COMPLETE = 38, /* aux enum uring_flag; a request id, or 0 and b as above */
 	/* Made by sources and never stored. */
 	EVENT_TICK = 62, /* only says that time has come this far */
 	EVENT_GAP = 63,	 /* a events, of any CPU, are missing until the keyframe that follows */
@@ -72,6 +80,11 @@ enum event_kind {
 	EVENT_EXEC_ARGS = 78,	 /* a result; struct exec_record, then strings */
 	EVENT_STACK = 80,	 /* a tid; struct stack_record */
 	EVENT_COUNTS = 84,	 /* a tid; struct counts_record */
+	EVENT_SOCKET = 86,	 /* a socket id; struct socket_record */
+	EVENT_ACCEPT = 87,	 /* a socket id; struct holder */
+	EVENT_SOCKET_PEER = 88,	 /* a socket id; struct holder */
+	EVENT_RETRANSMIT = 89,	 /* a socket id; struct retransmit_record */
+	EVENT_BLOCK_ISSUE = 90,	 /* a request id; struct block_record */
 	EVENT_MARK = 96,	 /* a a request's id; struct mark_record, then the name */
 	EVENT_RAW_STACK = 127,	 /* struct raw_stack; it never leaves the live source */
 	EVENT_KINDS = 128,

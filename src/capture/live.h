@@ -12,7 +12,9 @@
 
 struct live_settings {
 	struct target_settings target;
-	uint32_t groups;	  /* enum event_group */
+	uint32_t groups; /* enum event_group */
+	/* With EVENTS_TCP: every connection in the target's network namespaces, whoever owns it. */
+	bool takes_whole_network;
 	uint64_t ring_bytes;	  /* per CPU; 0 picks a size */
 	uint64_t stack_min_ns;	  /* waits this long get a stack; 0 is 1 ms */
 	uint64_t sample_hz;	  /* for EVENTS_SAMPLES; 0 is 99 */

@@ -18,23 +18,28 @@ static bool matches_comm(const char *glob, const char *comm)
 	       strncmp(glob, comm, kept) == 0;
 }
 
-static bool matches(const struct thread_filter *filter, const struct thread *thread)
+static bool matches(const struct thread_filter *filter, const char *comm, uint32_t id)
 {
 	bool has_comm = !filter->comms.count;
 	bool has_tid = !filter->tids.count;
 
 	vec_for_each(glob, &filter->comms)
-		has_comm |= matches_comm(*glob, thread->comm);
+		has_comm |= matches_comm(*glob, comm);
 	vec_for_each(tid, &filter->tids)
-		has_tid |= *tid == thread->tid;
+		has_tid |= *tid == id;
 	return has_comm && has_tid;
+}
+
+bool model_selects(const struct model *model, const struct who *who)
+{
+	return !model->filter || matches(model->filter, who->comm, who->tid);
 }
 
 void task_select(struct model *model, struct task *task)
 {
 	struct thread *thread = &task->thread;
 
-	thread->is_selected = !model->filter || matches(model->filter, thread);
+	thread->is_selected = !model->filter || matches(model->filter, thread->comm, thread->tid);
 	task_recount(model, task);
 	if (!model->is_open)
 		return;

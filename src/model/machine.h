@@ -6,6 +6,14 @@
 
 enum { MAX_NESTED_IRQS = 3 };
 
+/* What a call on a socket moved, where its result does not say. */
+struct amendment {
+	uint64_t call_ns; /* the start of the call that it is for */
+	uint64_t size_bytes;
+	uint32_t messages;
+	bool is_peek;
+};
+
 /* A thread with all that the state machine knows of it. */
 struct task {
 	struct thread thread;
@@ -30,6 +38,7 @@ struct task {
 	uint64_t seen_ns;		  /* its last EVENT_THREAD */
 	const struct stack *waking_stack; /* of the call that began at waking_call_ns */
 	uint64_t waking_call_ns;
+	struct amendment amendment;
 };
 
 struct cpu {
@@ -60,6 +69,8 @@ struct listeners {
 struct audience {
 	struct listeners on_span, on_cpu_span, on_call, on_wait, on_slice, on_fault, on_lock,
 		on_sample, on_stint, on_request, on_thread_end, on_event;
+	struct listeners on_transfer, on_connection, on_arrival, on_retransmit, on_block_request,
+		on_uring_request, on_socket_end;
 };
 
 struct model {
@@ -95,6 +106,12 @@ struct model {
 		if (is_selected(thread) || to_->observer->sees_all_threads)                        \
 			to_->observer->function(to_->state, item);                                 \
 	}
+
+/* The same for something that belongs to a struct who, whose thread may be gone. */
+#define TELL_OWNED(model, function, owner, item)                                                   \
+	vec_for_each(to_, &(model)->audience.function)                                             \
+		if (to_->observer->sees_all_threads || model_selects(model, owner))                \
+			to_->observer->function(to_->state, item);
 
 static inline bool is_selected(const struct thread *thread)
 {
@@ -184,6 +201,9 @@ void apply_roll_call(struct model *model, const struct event *event);
 void apply_stack(struct model *model, const struct event *event);
 void apply_skipped_stacks(struct model *model, const struct event *event);
 void task_restate_stacks(const struct task *task, struct batch *keyframe);
+
+/* transfers.c */
+void task_end_socket_call(struct model *model, struct task *task);
 
 /* names.c */
 void apply_name(struct model *model, const struct event *event);

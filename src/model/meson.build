@@ -1,4 +1,5 @@
 sources += files(
+  'block_requests.c',
   'cpus.c',
   'doubt.c',
   'exchanges.c',
@@ -11,10 +12,15 @@ sources += files(
   'requests.c',
   'restate.c',
   'running.c',
+  'socket_text.c',
+  'sockets.c',
   'stacks.c',
   'store.c',
   'threads.c',
   'trackers.c',
+  'transfers.c',
+  'unread.c',
+  'uring_requests.c',
   'waits.c',
   'window.c',
 )

@@ -4,6 +4,7 @@
 #include "base/option.h"
 #include "base/units.h"
 #include "model/request.h"
+#include "model/sockets.h"
 #include "model/span.h"
 #include "trace/batch.h"
 
@@ -25,6 +26,15 @@ struct observer {
 	/* See model/request.h. Requests are only followed if an observer has one of these. */
 	void (*on_stint)(void *state, const struct stint *stint);
 	void (*on_request)(void *state, const struct request *request);
+	void (*on_transfer)(void *state, const struct socket_transfer *transfer);
+	/* These five are selected by their owner. A TCP connection is told when it ends. */
+	void (*on_connection)(void *state, const struct socket *socket);
+	void (*on_arrival)(void *state, const struct arrival *arrival);
+	void (*on_retransmit)(void *state, const struct retransmit *retransmit);
+	void (*on_block_request)(void *state, const struct block_request *request);
+	void (*on_uring_request)(void *state, const struct uring_request *request);
+	/* For every socket, selected or not, and at the latest when the window ends. */
+	void (*on_socket_end)(void *state, const struct socket *socket);
 	/* For every thread, selected or not, and at the latest when the window ends. */
 	void (*on_thread_end)(void *state, const struct thread *thread);
 	/* Each event of these kinds, once it has been applied. thread is on its CPU, or NULL. */
@@ -80,6 +90,8 @@ const struct wait *model_present_wait(const struct thread *thread);
 const char *model_name(const struct model *model, enum name_space space, uint64_t id);
 /* Whether --comm or --tid is given. */
 bool model_is_filtered(const struct model *model);
+/* Whether --comm and --tid select it. Without them, even an unknown one is. */
+bool model_selects(const struct model *model, const struct who *who);
 /* Above every thread's index. */
 size_t model_thread_slots(const struct model *model);
 struct label model_irq_name(const struct model *model, uint32_t irq);

@@ -22,6 +22,8 @@ static inline void task_open_call(struct model *model, struct task *task, unsign
 static inline void task_close_call(struct model *model, struct task *task)
 {
 	task->call.end_ns = model->now_ns;
+	if (task->call.fd_kind >= FD_FIRST_SOCKET)
+		task_end_socket_call(model, task);
 	TELL(model, on_call, &task->thread, &task->call)
 	task->span.syscall = NO_SYSCALL;
 }

@@ -14,6 +14,10 @@ struct tracker {
 			 const struct thread *thread);
 	/* It may be the last of its process: see thread_count. */
 	void (*on_thread_end)(struct model *model, void *state, const struct thread *thread);
+	/* The window opens: what is under way is made to begin now. */
+	void (*restart)(struct model *model, void *state);
+	/* The window ends, while the threads are still there. */
+	void (*finish)(struct model *model, void *state);
 	/* After the threads. The events' times are set afterwards. */
 	void (*restate)(struct model *model, void *state, struct batch *keyframe);
 	void (*release)(void *state);

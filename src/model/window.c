@@ -7,7 +7,10 @@
 #define EACH_FUNCTION(apply)                                                                       \
 	apply(on_span) apply(on_cpu_span) apply(on_call) apply(on_wait) apply(on_slice)            \
 		apply(on_fault) apply(on_lock) apply(on_sample) apply(on_thread_end)               \
-			apply(on_stint) apply(on_request) apply(on_event)
+			apply(on_stint) apply(on_request) apply(on_event) apply(on_transfer)       \
+				apply(on_connection) apply(on_arrival) apply(on_retransmit)        \
+					apply(on_block_request) apply(on_uring_request)            \
+						apply(on_socket_end)
 
 static void seat(struct audience *audience, const struct listener *listener)
 {
@@ -60,6 +63,9 @@ void model_open_window(struct model *model)
 			restart_task(model, *slot);
 	for (size_t cpu = 0; cpu < model->info.cpu_count; cpu++)
 		restart_cpu(model, &model->cpus[cpu]);
+	for (size_t i = 0; model_trackers[i]; i++)
+		if (model_trackers[i]->restart)
+			model_trackers[i]->restart(model, model->tracker_states.items[i]);
 	model->tally = (struct tally){0};
 	vec_for_each(listener, &model->observers)
 		seat(&model->audience, listener);
@@ -84,6 +90,16 @@ void model_finish(struct model *model, uint64_t time_ns)
 	model_cut(model, time_ns);
 	for (size_t cpu = 0; cpu < model->info.cpu_count; cpu++)
 		cpu_vacate(model, &model->cpus[cpu]);
+	/* Calls that are under way end first, while their sockets are still there. */
+	vec_for_each(slot, &model->slots) {
+		if (*slot) {
+			task_end_wait(model, *slot, false);
+			task_forget_mode(model, *slot);
+		}
+	}
+	for (size_t i = 0; model_trackers[i]; i++)
+		if (model_trackers[i]->finish)
+			model_trackers[i]->finish(model, model->tracker_states.items[i]);
 	vec_for_each(slot, &model->slots)
 		if (*slot)
 			task_end(model, *slot);

@@ -1,0 +1,30 @@
+/* What has arrived on a socket and has not been read, oldest first. A zeroed one is empty. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/vec.h"
+
+/* Amounts are bytes on a stream, and otherwise messages. */
+struct parcel {
+	uint64_t time_ns;
+	uint32_t amount;
+	bool is_first; /* the kernel had nothing else waiting */
+};
+
+struct unread {
+	struct parcel *items;
+	size_t count;
+	size_t capacity;
+	size_t taken;	   /* items before this one have been read */
+	size_t last_first; /* the index of the last item that is_first */
+};
+
+void unread_add(struct unread *unread, struct parcel parcel);
+/* For a read that began at start_ns. Returns when the first of it arrived, or 0 if not known. */
+uint64_t unread_take(struct unread *unread, uint64_t start_ns, uint64_t amount);
+/* Nothing was waiting at this time. */
+void unread_drop_before(struct unread *unread, uint64_t time_ns);
+uint64_t unread_oldest_ns(const struct unread *unread);
+uint64_t unread_amount(const struct unread *unread);
+void unread_free(struct unread *unread);
