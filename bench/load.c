@@ -100,13 +100,18 @@ static void fail_to_exec(void)
 	execl("/no/such/program", "program", "one", "two", "three", NULL);
 }
 
-__attribute__((noinline, used)) void probed_function(void);
-
-void probed_function(void)
+/* The kernel must single-step this one's first instruction, when it has a probe. */
+__attribute__((noinline, used)) static void probed_leaf(void)
 {
 	volatile int local = 1;
 
 	local++;
+}
+
+/* Like most functions it begins with a push, which the kernel emulates at less cost. */
+__attribute__((noinline, used)) static void probed_pusher(void)
+{
+	__asm__ volatile("" ::: "rbx");
 }
 
 static const struct operation {
@@ -120,7 +125,8 @@ static const struct operation {
 	{"file ", read_file, CLOCK_MONOTONIC},
 	{"exec ", run_program, CLOCK_MONOTONIC},
 	{"failed-exec ", fail_to_exec, CLOCK_MONOTONIC},
-	{"function ", probed_function, CLOCK_MONOTONIC},
+	{"probed_leaf ", probed_leaf, CLOCK_MONOTONIC},
+	{"probed_pusher ", probed_pusher, CLOCK_MONOTONIC},
 	{"nap ", nap, CLOCK_THREAD_CPUTIME_ID},
 };
 

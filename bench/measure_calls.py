@@ -40,8 +40,9 @@ def measure(bench: Bench) -> None:
         syscount = ["syscount", "-L", *target]
         compare(bench, load, ("getppid", 500_000), ["syscall-latency"], syscount)
         measure_strace(bench, load)
-        ours, twin = ["funclatency", "load:probed_function"], ["funclatency", ":probed_function"]
-        compare(bench, load, ("function", 50_000), ours, [*twin, *target])
+        for name in "probed_leaf", "probed_pusher":
+            twin = ["funclatency", f":{name}", *target]
+            compare(bench, load, (name, 30_000), ["funclatency", f"load:{name}"], twin)
         if can_time_kernel_functions(bench):
             ours = ["funclatency", "vfs_read"]
             compare(bench, load, ("file", 100_000), ours, [*ours, *target])
