@@ -107,3 +107,11 @@ static __always_inline __u64 user_word(struct draft *draft, __u64 address)
 		draft->has_missed = true;
 	return word;
 }
+
+/* Returns the length with its NUL. Older kernels give 0 for an empty string, and not 1. */
+static __always_inline long user_string(void *to, __u64 room_bytes, __u64 address)
+{
+	long length = bpf_probe_read_user_str(to, room_bytes, (void *)address);
+
+	return length == 0 && room_bytes ? 1 : length;
+}

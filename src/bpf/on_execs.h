@@ -78,7 +78,7 @@ GLOBAL_FUNCTION copy_exec_argument(__u64 pointer)
 
 	if (!string)
 		return draft->has_missed ? ARGS_CUT : ARGS_ENDED;
-	long length = bpf_probe_read_user_str(draft_end(draft), room, (void *)string);
+	long length = user_string(draft_end(draft), room, string);
 
 	draft->used_bytes += length > 0 ? length : 0;
 	return length > 0 && (__u64)length < room ? ARGS_GO_ON : ARGS_CUT;
@@ -96,7 +96,7 @@ GLOBAL_FUNCTION record_failed_exec(bool takes_folder, long result)
 	__u64 list = takes_folder ? draft->values[2] : draft->values[1];
 	int progress = list ? ARGS_GO_ON : ARGS_ENDED;
 
-	close_path(draft, bpf_probe_read_user_str(draft_end(draft), MAX_PATH_BYTES, (void *)path));
+	close_path(draft, user_string(draft_end(draft), MAX_PATH_BYTES, path));
 	for (__u64 i = 0; i < MAX_FAILED_EXEC_ARGS && progress == ARGS_GO_ON; i++)
 		progress = copy_exec_argument(list + i * draft->word_bytes);
 	record->flags = progress == ARGS_ENDED ? 0 : EXEC_IS_CUT;

@@ -56,7 +56,7 @@ GLOBAL_FUNCTION copy_string(__u64 address, __u64 limit_bytes)
 		return 0;
 	/* The helper always writes a NUL, so only one that comes early is the string's own. */
 	__u64 room = bounded(least(limit_bytes + 2, piece_room(draft)));
-	long length = bpf_probe_read_user_str(next_piece(draft), room, (void *)address);
+	long length = user_string(next_piece(draft), room, address);
 
 	if (length > 0)
 		close_piece(draft, PIECE_STRING, address, length - ((__u64)length == room));

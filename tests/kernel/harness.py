@@ -7,12 +7,19 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HOOKLINE_BUILD", ROOT / "build")).resolve()
 HOOKLINE = BUILD / "hookline"
 GUEST = os.environ.get("HOOKLINE_GUEST")  # the guest kernel's series, or None
 TIMEOUT_S = 180 if GUEST else 60
 MS = 1_000_000
+
+
+def thorough_in(*series):
+    """Marks a test as thorough in these guests only."""
+    return pytest.mark.thorough if GUEST in series else lambda test: test
 
 
 def workload(name):

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, ask, hookline, run, wait_until, workload
+from harness import HOOKLINE, ask, hookline, only, run, thorough_in, wait_until, workload
 from twins import start_twin
 
 
@@ -34,11 +34,20 @@ def test_each_exec_has_its_arguments_and_its_parent():
 
 
 @pytest.mark.everywhere("6.1")
+@thorough_in("6.1")
 def test_failures_and_strings_that_are_not_resident_are_shown():
     assert execs_of(workload("awkward_calls"), "unread")[1:] == [
         ("/no/such/program", ["missing"], -2, False),
         ("/bin/true", ["true", "word"], 0, False),
     ]
+
+
+@pytest.mark.everywhere("6.12")
+@thorough_in("6.12")
+def test_an_empty_argument_does_not_cut_a_failed_exec():
+    script = "exec 2>/dev/null; /no/such/program '' last; exit 0"
+    failed = only(ask("execsnoop", "--", "/bin/sh", "-c", script)["execs"], result=-2)
+    assert (failed["argv"], failed["is_cut"]) == (["/no/such/program", "", "last"], False)
 
 
 def test_execveat_is_shown():

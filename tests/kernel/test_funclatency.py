@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, MS, ROOT, ask, hookline, only, run, wait_until, workload
+from harness import HOOKLINE, MS, ROOT, ask, hookline, only, run, thorough_in, wait_until, workload
 from twins import buckets_in, start_twin, stop_twin
 
 TIMED = workload("timed")
@@ -27,6 +27,7 @@ def counts(answer):
 
 
 @pytest.mark.everywhere
+@thorough_in("6.12")
 def test_a_glob_times_each_function_as_the_program_itself_does():
     answer, truth = measure("timed:[djm][oua][_my]*", TIMED)
     assert counts(answer) == {
@@ -64,6 +65,7 @@ def test_an_ifunc_is_timed_in_its_implementation():
     assert measure("libc:strlen", TIMED)[0]["latency"]["count"] >= 100
 
 
+@pytest.mark.slow
 def test_all_of_libc_can_be_timed_without_harm():
     answer, truth = measure("libc:*", TIMED)
     assert truth["caught"] == 5
@@ -71,6 +73,7 @@ def test_all_of_libc_can_be_timed_without_harm():
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
+@pytest.mark.slow
 def test_go_is_timed_across_moving_stacks_and_does_not_crash():
     run("go", "build", "-o", "gopher", ROOT / "tests/workloads/timed.go")
     answer, truth = measure("./gopher:main.descend", "./gopher")
@@ -154,6 +157,7 @@ def test_a_kernel_function_agrees_with_libbpf_tools(spawn):
 
 
 @pytest.mark.guest
+@thorough_in("6.1")
 def test_a_glob_of_kernel_functions_uses_kprobes():
     answer, _ = measure("hrtimer_nanosleep*", TIMED)
     assert counts(answer) == {"hrtimer_nanosleep": (13, 0)}

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, ask, hookline, only, run
+from harness import HOOKLINE, ask, hookline, only, run, thorough_in
 
 pytestmark = pytest.mark.guest
 
@@ -93,6 +93,7 @@ def check_that_a_member_gains_nothing_else(home):
         as_ada(home, INSTALLED, "--version", is_member=False)
 
 
+@thorough_in("6.1")
 def test_setup_lets_a_member_trace_and_reset_undoes_it(home):
     before = machine_state()
     planned = ask("setup", "--dry-run", "--user", "ada")["settings"]

@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import GUEST, MS, ask, hookline, run, wait_until, workload
+from harness import GUEST, MS, ask, hookline, run, thorough_in, wait_until, workload
 
 WAITERS = workload("waiters")
 
@@ -43,12 +43,14 @@ def check_naps(answer, measured_ns):
 
 
 @pytest.mark.everywhere
+@thorough_in("6.1")
 def test_live_waits():
     done = hookline("offcputime", "--json", "--", WAITERS, "naps", 10, 20)
     check_naps(json.loads(done.stdout), int(done.stderr.split()[0]))
 
 
 @pytest.mark.everywhere
+@thorough_in("6.1", "6.12")
 def test_recorded_waits_in_every_format():
     measured_ns = int(hookline("record", "--sample", 99, "--", WAITERS, "naps", 10, 20).stdout)
     answer = ask("offcputime", "-i", "trace.hlt")
@@ -94,6 +96,7 @@ def test_a_thread_that_sleeps_throughout(sleeper):
     assert (row["reason"], row["cut"], row["total_ns"]) == ("pipe", 1, answer["window_ns"])
 
 
+@pytest.mark.slow
 def test_a_sleeper_has_its_stack_in_a_window_and_in_a_flight_recording(sleeper):
     hookline("record", "-p", sleeper.pid, "-d", "1.5s", "--last", "200ms", "-o", "last.hlt")
     assert rows_in(ask("offcputime", "-i", "last.hlt", "--to", "50ms"), "wait_forever")
@@ -109,6 +112,7 @@ def test_a_lock_wait_names_its_waker():
 
 
 @pytest.mark.guest
+@pytest.mark.thorough
 def test_waits_in_page_faults():
     live = ask("offcputime", "--min", 0, "--", WAITERS, "fault", "/dev/vda")
     hookline("record", "--stack-min", 0, "--", WAITERS, "fault", "/dev/vda")
@@ -118,6 +122,7 @@ def test_waits_in_page_faults():
 
 
 @pytest.mark.guest
+@pytest.mark.thorough
 def test_code_in_modules_and_bpf_programs_is_named():
     """The guest's files come through the module 9pnet, and those in /run/job are not cached."""
     script = f"cat /run/job/command; {workload('getppid_loop')} 300 {workload('planted.bpf.o')}"
@@ -128,6 +133,7 @@ def test_code_in_modules_and_bpf_programs_is_named():
     assert any(re.fullmatch(r"bpf_prog_\w+_scramble", name) for name in functions)
 
 
+@pytest.mark.slow
 def test_samples_follow_cpu_time():
     hookline("record", "--sample", 997, "--", WAITERS, "spin", 400)
     for answer in ask("profile", "-i", "trace.hlt"), ask(
@@ -143,6 +149,7 @@ def test_a_sleeper_is_not_sampled(sleeper):
     assert ask("profile", "--sample", 997, "-p", sleeper.pid, "-d", "200ms")["stacks"] == []
 
 
+@pytest.mark.slow
 def test_a_thousand_wakeful_threads_lose_no_event_and_no_time():
     hookline("record", "--", WAITERS, "crowd", 100)
     answer = ask("offcputime", "-i", "trace.hlt", "--min", 0, "--comm", "ticker")

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, MS, ROOT, ask, hookline, only, wait_until, workload
+from harness import HOOKLINE, MS, ROOT, ask, hookline, only, thorough_in, wait_until, workload
 
 # Where hookline says the same in other words, or says less: strace's form, and hookline's.
 REWORDINGS = [
@@ -41,6 +41,7 @@ def line_of(call):
 
 
 @pytest.mark.everywhere
+@thorough_in("6.1")
 def test_every_decoded_call_reads_as_in_strace():
     Path("empty").mkdir()
     command = ["strace", "-ff", "-y", "-o", "../truth", workload("every_call")]
