@@ -30,10 +30,18 @@ def measure_crowd(bench: Bench) -> None:
 
 
 def measure_sampling(bench: Bench) -> None:
+    perf = ["perf", "record", "-BN", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf"]
     with bench.load() as load:
         tracers: dict[str, Argv] = {
             "hookline profile": [bench.hookline, "profile", "-p", load.pid],
-            "hookline profile at 999 Hz": [bench.hookline, "profile", "--sample=999", "-p", load.pid],
+            "hookline profile at 999 Hz": [
+                bench.hookline,
+                "profile",
+                "--sample=999",
+                "-p",
+                load.pid,
+            ],
+            "perf record with DWARF stacks at 999 Hz": [*perf, "-p", load.pid],
         }
         bench.added_ns(load, tracers, "pipe", 50_000)
 

@@ -110,11 +110,12 @@ def calls_seen_by(twin):
     return sum(buckets_in(stop_twin(twin)).values())
 
 
-def time_running(spawn, target, function):
+def time_running(spawn, target, function, link_type="link_type"):
     """Lets the target go on once the function is probed, and returns the answer."""
     options = ["--json", "--ready-file", "ready", "-p", target.pid]
     tracer = spawn(HOOKLINE, "funclatency", function, *options, stdout=subprocess.PIPE)
     wait_until(Path("ready").exists)
+    assert link_type in run("sh", "-c", f"cat /proc/{tracer.pid}/fdinfo/*", status=None).stdout
     target.communicate("\n")
     return json.loads(tracer.communicate()[0])
 
@@ -148,10 +149,10 @@ def test_intervals_add_up_and_a_file_agrees_in_every_format():
 
 
 @pytest.mark.guest
-def test_a_kernel_function_agrees_with_libbpf_tools(spawn):
+def test_a_kernel_function_uses_fentry_and_agrees_with_libbpf_tools(spawn):
     target = spawn(TIMED, "wait", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
     twin = start_twin(spawn, "funclatency", "-p", target.pid, "hrtimer_nanosleep")
-    answer = time_running(spawn, target, "hrtimer_nanosleep")
+    answer = time_running(spawn, target, "hrtimer_nanosleep", link_type="\ttracing\n")
     assert answer["latency"]["count"] == calls_seen_by(twin) == 13
     assert answer["latency"]["min_ns"] >= NAP_NS
 
@@ -162,3 +163,19 @@ def test_a_glob_of_kernel_functions_uses_kprobes():
     answer, _ = measure("hrtimer_nanosleep*", TIMED)
     assert counts(answer) == {"hrtimer_nanosleep": (13, 0)}
     assert answer["latency"]["min_ns"] >= NAP_NS
+
+
+@pytest.mark.guest
+@pytest.mark.thorough
+def test_a_function_of_a_module_falls_back_to_a_kprobe():
+    """The guest's /run/job is not cached, so each read of it asks the module 9pnet."""
+    script = "dd if=/run/job/command of=/dev/null bs=1 count=20"
+    answer = ask("funclatency", "p9_client_read", "--comm", "dd", "--", "sh", "-c", script)
+    assert answer["latency"]["count"] >= 20 and answer["unfinished"] == 0
+
+
+@pytest.mark.guest
+@pytest.mark.thorough
+def test_hundreds_of_library_functions_are_timed():
+    answer, _ = measure("libc:[su]*", TIMED)
+    assert counts(answer)["usleep"] == (13, 0) and counts(answer)["strncasecmp"] == (9, 0)

@@ -70,6 +70,7 @@ def test_stripped_redis_unwinds_to_main(spawn):
         "-gdwarf-4 -gz -Wl,--build-id=none",
     ],
 )
+@pytest.mark.slow
 def test_ways_of_building(flags):
     assert_has(user_stacks(build(*flags.split()), "naps", 2, 10), *NAP)
 
@@ -90,6 +91,7 @@ def split_debug_file():
     run("strip", workload("waiters"), "-o", "program")
 
 
+@pytest.mark.slow
 def test_separate_debug_file_is_used_only_if_it_matches():
     split_debug_file()
     run("objcopy", "--add-gnu-debuglink=program.debug", "program")
@@ -123,6 +125,7 @@ def test_debuginfod_supplies_names():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_silent_debuginfod_server_does_not_stall_the_recording():
     split_debug_file()
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -170,18 +173,21 @@ def test_the_vdso_is_unwound():
     assert sum(row["count"] for row in answer["stacks"] if "main" not in row["user"]) < in_vdso / 2
 
 
+@pytest.mark.slow
 def test_cpp():
     run("g++", "-O1", "-pthread", SOURCES / "languages/shop.cpp", "-o", "shop")
     assert_has(user_stacks("./shop"), "shop::Counter<int>::serve_orders", "std::thread::.*")
 
 
 @pytest.mark.parametrize("flags", [["-g"], ["-Csymbol-mangling-version=v0"]])
+@pytest.mark.slow
 def test_rust(flags):
     run("/usr/bin/rustc", *flags, SOURCES / "languages/shop.rs")
     names = r"<?shop::shop::Counter<(T|u32)>>?::serve_orders", r"shop::main::\{+closure.*"
     assert_has(user_stacks("./shop"), *names, ".*thread_start")
 
 
+@pytest.mark.slow
 def test_go():
     environment = {**os.environ, "GOCACHE": os.path.abspath("cache"), "CGO_ENABLED": "0"}
     run("go", "build", "-o", "shop", SOURCES / "languages/shop.go", env=environment)
@@ -191,6 +197,7 @@ def test_go():
         assert_has(user_stacks(program), *names)
 
 
+@pytest.mark.slow
 def test_node():
     flags = "--perf-basic-prof", "--interpreted-frames-native-stack"
     rows = ask("offcputime", "--", "node", *flags, SOURCES / "languages/shop.js")["stacks"]

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from harness import GUEST, MS, ask, hookline, run, thorough_in, wait_until, workload
+from timeline import start_attached
 
 WAITERS = workload("waiters")
 
@@ -145,6 +146,29 @@ def test_samples_follow_cpu_time():
         assert answer["functions"][0]["function"] == "spin"
 
 
+@pytest.mark.slow
+def test_samples_agree_with_perf():
+    """Debian's libbpf-tools has no profile. Both sample the same run, at unrelated rates."""
+    perf = ["perf", "record", "-BN", "-e", "cpu-clock", "-c", MS, "--", WAITERS, "spin", 400]
+    answer = ask("profile", "--sample", 773, "--comm", "waiters", "--", *perf)
+    theirs = run("perf", "script", "-F", "ip,sym").stdout.split()
+    for name in "spin_long", "spin_short":
+        assert total(answer, name) == pytest.approx(theirs.count(name) * MS, rel=0.3)
+
+
+@pytest.mark.guest
+@pytest.mark.thorough
+def test_the_whole_machine_has_kernel_threads_but_no_idle_task(spawn):
+    tracer = start_attached(spawn, "record", "-a", "--sample", 199)
+    run("sh", "-c", f"{WAITERS} naps 10 20; {WAITERS} spin 300")
+    tracer.send_signal(signal.SIGINT)
+    assert tracer.wait() == 0
+    waits, samples = (ask(tool, "-i", "trace.hlt") for tool in ("offcputime", "profile"))
+    assert any("kthread" in row["kernel"] and not row["user"] for row in waits["stacks"])
+    assert rows_in(waits, "take_naps") and rows_in(samples, "spin_long")
+    assert not any(row["comm"].startswith("swapper") for row in waits["stacks"] + samples["stacks"])
+
+
 def test_a_sleeper_is_not_sampled(sleeper):
     assert ask("profile", "--sample", 997, "-p", sleeper.pid, "-d", "200ms")["stacks"] == []
 
@@ -165,7 +189,9 @@ def test_a_thousand_wakeful_threads_lose_no_event_and_no_time():
 def test_beside_libbpf_tools(spawn):
     """The twin traces the whole system, and its user stacks need frame pointers."""
     twin = spawn("offcputime", "--min-block-time", 1000, stdout=subprocess.PIPE)
-    wait_until(lambda: "link_id" in run("sh", "-c", f"cat /proc/{twin.pid}/fdinfo/*", status=None).stdout)
+    wait_until(
+        lambda: "link_id" in run("sh", "-c", f"cat /proc/{twin.pid}/fdinfo/*", status=None).stdout
+    )
     answer = ask("offcputime", "--", WAITERS, "naps", 10, 50)
     twin.send_signal(signal.SIGINT)
     blocks = twin.communicate()[0].split("\n\n")
@@ -174,5 +200,3 @@ def test_beside_libbpf_tools(spawn):
     assert all(name in block for name in row["kernel"])
     # The twin counts the wait for a CPU too.
     assert 0.7 <= row["total_ns"] / (int(block.split()[-1]) * 1000) <= 1.02
-
-
