@@ -149,9 +149,22 @@ def test_samples_follow_cpu_time():
 @pytest.mark.slow
 def test_samples_agree_with_perf():
     """Debian's libbpf-tools has no profile. Both sample the same run, at unrelated rates."""
-    perf = ["perf", "record", "-BN", "-e", "cpu-clock", "-c", MS, "--", WAITERS, "spin", 400]
+    perf = [
+        "perf",
+        "record",
+        "-BNo",
+        "data",
+        "-e",
+        "cpu-clock",
+        "-c",
+        MS,
+        "--",
+        WAITERS,
+        "spin",
+        400,
+    ]
     answer = ask("profile", "--sample", 773, "--comm", "waiters", "--", *perf)
-    theirs = run("perf", "script", "-F", "ip,sym").stdout.split()
+    theirs = run("perf", "script", "-i", "data", "-F", "ip,sym").stdout.split()
     for name in "spin_long", "spin_short":
         assert total(answer, name) == pytest.approx(theirs.count(name) * MS, rel=0.3)
 
