@@ -4,6 +4,7 @@
 #include "analysis/analysis.h"
 
 extern const struct analysis report_analysis;
+extern const struct analysis path_analysis;
 extern const struct analysis offcputime_analysis;
 extern const struct analysis profile_analysis;
 extern const struct analysis runqlat_analysis;
@@ -16,6 +17,7 @@ extern const struct analysis funclatency_analysis;
 
 const struct analysis *const analyses[] = {
 	&report_analysis,
+	&path_analysis,
 	&offcputime_analysis,
 	&profile_analysis,
 	&syscall_latency_analysis,

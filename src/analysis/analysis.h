@@ -12,6 +12,7 @@ struct query {
 	const char *operand;
 	const void *settings;	   /* filled by the analysis's own options */
 	const struct model *model; /* of the present pass */
+	uint64_t end_ns;	   /* of the window, or UINT64_MAX for that of the trace */
 };
 
 struct analysis {
@@ -33,6 +34,7 @@ struct analysis {
 	size_t state_bytes;
 	int (*start)(void *state, struct error *err);
 	struct observer observer;
+	bool looks_ahead; /* its first pass goes on past the window, to the end of the trace */
 	/* At the window's end. True reads it again, through a new model; a live source is spooled.
 	 */
 	bool (*wants_another_pass)(void *state);

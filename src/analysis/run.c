@@ -17,7 +17,8 @@ struct run {
 	VEC(struct instance) instances;
 	struct model *model;
 	uint64_t start_ns;
-	uint64_t end_ns;
+	uint64_t end_ns; /* of this pass */
+	bool is_looking_ahead;
 	uint64_t interval_start_ns;
 	struct tally before_interval;
 	struct error *err;
@@ -53,6 +54,12 @@ int trace_require(const struct trace_info *info, uint32_t groups, const char *to
 			"hookline record takes them where the kernel can: see hookline doctor");
 	}
 	return 0;
+}
+
+/* While some analyses look past the window, the others wait for the next pass. */
+static bool sits_out(const struct run *run, const struct instance *instance)
+{
+	return run->is_looking_ahead && !instance->job->analysis->looks_ahead;
 }
 
 static int start_state(struct run *run, struct job *job, void *state)
@@ -132,7 +139,7 @@ static int show_rows(struct run *run)
 {
 	vec_for_each(instance, &run->instances) {
 		const struct analysis *analysis = instance->job->analysis;
-		struct table *rows = run->sink.on_rows && analysis->rows
+		struct table *rows = run->sink.on_rows && analysis->rows && instance->whole
 					     ? analysis->rows(instance->whole)
 					     : NULL;
 
@@ -204,7 +211,8 @@ static int conclude_pass(struct run *run)
 
 		if (instance->is_done)
 			continue;
-		if (analysis->wants_another_pass && analysis->wants_another_pass(instance->whole)) {
+		if (sits_out(run, instance) || (analysis->wants_another_pass &&
+						analysis->wants_another_pass(instance->whole))) {
 			unfinished++;
 			continue;
 		}
@@ -217,6 +225,19 @@ static int conclude_pass(struct run *run)
 	return unfinished;
 }
 
+static void set_end(struct run *run, bool is_first)
+{
+	uint64_t to_ns = run->scope->to_ns;
+	uint64_t end_ns = to_ns ? run->source->info.start_ns + to_ns : UINT64_MAX;
+
+	run->is_looking_ahead = false;
+	vec_for_each(instance, &run->instances) {
+		instance->job->query.end_ns = end_ns;
+		run->is_looking_ahead |= is_first && to_ns && instance->job->analysis->looks_ahead;
+	}
+	run->end_ns = run->is_looking_ahead ? UINT64_MAX : end_ns;
+}
+
 static int run_pass(struct run *run, bool is_first)
 {
 	struct source *source = run->source;
@@ -227,13 +248,16 @@ static int run_pass(struct run *run, bool is_first)
 	if (source->seek && (!is_first || run->scope->from_ns) &&
 	    source->seek(source, run->start_ns, run->err) < 0)
 		return -1;
+	set_end(run, is_first);
 	model_destroy(run->model);
 	run->model = model_create(&source->info, run->start_ns, &run->scope->filter);
 	vec_for_each(instance, &run->instances) {
 		const struct observer *observer = &instance->job->analysis->observer;
 
 		instance->job->query.model = run->model;
-		if (is_first && start_instance(run, instance) < 0)
+		if (sits_out(run, instance))
+			continue;
+		if (!instance->whole && start_instance(run, instance) < 0)
 			return -1;
 		if (!instance->is_done)
 			model_observe(run->model, observer, instance->whole);
@@ -249,7 +273,6 @@ int analyses_run(struct source *source, struct job *jobs, size_t job_count,
 	struct run run = {source, scope, sink ? *sink : (struct progress_sink){0}, .err = err};
 
 	run.interval_start_ns = run.start_ns = source->info.start_ns + scope->from_ns;
-	run.end_ns = scope->to_ns ? source->info.start_ns + scope->to_ns : UINT64_MAX;
 	for (size_t i = 0; i < job_count; i++)
 		vec_push(&run.instances, (struct instance){&jobs[i]});
 	int status = run_pass(&run, true);

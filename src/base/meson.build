@@ -8,6 +8,7 @@ sources += files(
   'map.c',
   'mem.c',
   'result.c',
+  'spill.c',
   'stack.c',
   'table.c',
   'text.c',

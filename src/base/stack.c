@@ -77,3 +77,27 @@ void stack_pool_free(struct stack_pool *pool)
 {
 	dict_free(&pool->stacks, release_stack);
 }
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (strncmp(text, *prefixes, strlen(*prefixes)) == 0)
+			return true;
+	return false;
+}
+
+const char *stack_caller(const struct stack *stack)
+{
+	static const char *const objects[] = {"libc.so",   "libc-",   "libpthread", "ld-",
+					      "libstdc++", "libstd-", NULL};
+	static const char *const functions[] = {
+		"[", "__", "std::", "<std::", "core::", "runtime.", "syscall.", NULL};
+
+	for (size_t i = 0; stack && i < stack->depth; i++)
+		if (!starts_with_any(stack->frames[i].object, objects) &&
+		    !starts_with_any(stack->frames[i].function, functions))
+			return strcmp(stack->frames[i].function, "_start") == 0
+				       ? NULL
+				       : stack->frames[i].function;
+	return NULL;
+}

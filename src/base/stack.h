@@ -33,3 +33,6 @@ const struct stack *stack_pool_unpack(struct stack_pool *pool, const void *packe
 				      size_t size_bytes);
 const struct stack *stack_pool_copy(struct stack_pool *pool, const struct stack *stack);
 void stack_pool_free(struct stack_pool *pool);
+
+/* The innermost function outside the C library and the languages' runtimes, or NULL. */
+const char *stack_caller(const struct stack *stack);

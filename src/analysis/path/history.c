@@ -1,0 +1,138 @@
+#include "analysis/path/history.h"
+
+#include <string.h>
+
+#include "trace/syscalls.h"
+
+void history_init(struct history *history, const struct query *query)
+{
+	enum architecture architecture = model_info(query->model)->architecture;
+
+	*history = (struct history){
+		.query = query,
+		.waits.item_bytes = sizeof(struct past_wait),
+		.stints.item_bytes = sizeof(struct past_stint),
+		.requests.item_bytes = sizeof(struct past_request),
+		.exit_syscalls = {syscall_find(architecture, "exit", false),
+				  syscall_find(architecture, "exit_group", false)},
+	};
+}
+
+void history_free(struct history *history)
+{
+	map_free(&history->actors, free);
+	vec_free(&history->living);
+	spill_free(&history->waits);
+	spill_free(&history->stints);
+	spill_free(&history->requests);
+	vec_free(&history->last_stints);
+	hist_free(&history->latency);
+	hist_free(&history->first_byte);
+	hist_free(&history->unread);
+	dict_free(&history->endings, NULL);
+	dict_free(&history->names, NULL);
+}
+
+static struct actor *actor_of(struct history *history, const struct thread *thread)
+{
+	struct actor **slot = vec_slot(&history->living, thread->index);
+
+	if (!*slot)
+		*slot = map_ensure(&history->actors, thread->serial, sizeof(**slot));
+	return *slot;
+}
+
+void history_add_span(struct history *history, const struct span *span)
+{
+	struct actor *actor = actor_of(history, span->thread);
+
+	if (!actor->first_tid) {
+		actor->first_tid = span->thread->tid;
+		actor->start_ns = span->start_ns;
+	}
+	actor->end_ns = span->end_ns;
+	if (span->state < STATE_RUNQUEUE && span->start_ns < history->query->end_ns)
+		actor->cpu_ns += span->end_ns - span->start_ns;
+	if (span->is_entry && span->state == STATE_SYSCALL &&
+	    (span->syscall == history->exit_syscalls[0] ||
+	     span->syscall == history->exit_syscalls[1]))
+		actor->exit_ns = span->start_ns;
+}
+
+void history_end_thread(struct history *history, const struct thread *thread)
+{
+	struct actor *actor = actor_of(history, thread);
+
+	actor->tid = thread->tid;
+	actor->pid = thread->process->pid;
+	actor->was_selected = thread->was_selected;
+	memcpy(actor->comm, thread->comm, COMM_BYTES);
+	history->living.items[thread->index] = NULL;
+}
+
+static const struct ending *ending_of(struct history *history, const struct wait *wait)
+{
+	const char *caller = stack_caller(wait->stacks.user);
+	struct ending ending = {
+		.caller = caller ? dict_intern(&history->names, caller) : NULL,
+		.context = wait->waker.context,
+		.is_cut = wait->is_end_cut && !wait->was_queued,
+	};
+
+	memcpy(ending.waker_comm, wait->waker.who.comm, COMM_BYTES);
+	return (const struct ending *)dict_ensure(&history->endings, &ending, sizeof(ending), 0)
+		->key;
+}
+
+void history_add_wait(struct history *history, const struct wait *wait)
+{
+	struct actor *actor = actor_of(history, wait->thread);
+	struct past_wait past = {wait->start_ns, wait->ready_ns, actor->last_wait,
+				 .reason = wait->reason};
+
+	if (wait->waker.who.serial) {
+		past.waker = map_ensure(&history->actors, wait->waker.who.serial, sizeof(*actor));
+		past.waker_wait = past.waker->last_wait;
+	}
+	if (past.waker && !wait->was_blocked && wait->start_ns <= actor->start_ns)
+		past.start_ns = 0;
+	else if (wait->ready_ns == wait->start_ns)
+		return;
+	else if (!past.waker)
+		past.ending = ending_of(history, wait);
+	actor->last_wait = spill_add(&history->waits, &past);
+}
+
+void history_add_stint(struct history *history, const struct stint *stint)
+{
+	if (!stint->request)
+		return;
+	const struct actor *actor = actor_of(history, stint->thread);
+	uint64_t *last = vec_slot(&history->last_stints, stint->request->index);
+
+	*last = spill_add(&history->stints,
+			  &(struct past_stint){actor, stint->start_ns, stint->end_ns,
+					       actor->last_wait, *last});
+}
+
+void history_add_request(struct history *history, const struct request *request)
+{
+	uint64_t *last = vec_slot(&history->last_stints, request->index);
+	struct past_request past = {*request, *last};
+
+	*last = 0;
+	if (request->start_ns > history->query->end_ns)
+		return;
+	if (request->is_cut || request->end_ns > history->query->end_ns) {
+		history->cut_requests++;
+		return;
+	}
+	history->marked_requests += request->is_marked;
+	history->overlapped_requests += request->is_overlapped;
+	hist_add(&history->latency, request_duration_ns(request));
+	if (!request->is_marked) {
+		hist_add(&history->first_byte, request->first_byte_ns - request->start_ns);
+		hist_add(&history->unread, request->start_ns - request->arrived_ns);
+	}
+	spill_add(&history->requests, &past);
+}

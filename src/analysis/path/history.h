@@ -1,0 +1,84 @@
+/* The first pass of `path`: who woke whom, and who worked on which request. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "base/spill.h"
+
+/* A thread. It lasts as long as the history. */
+struct actor {
+	uint32_t first_tid; /* what both passes know it by: an exec can change its id */
+	uint32_t tid;
+	uint32_t pid;
+	char comm[COMM_BYTES];
+	bool was_selected;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t cpu_ns;
+	uint64_t exit_ns; /* when it began to exit, or 0 */
+	uint64_t last_wait;
+};
+
+/* How a wait that leads to no traced thread ended. Equal ones are equal pointers. */
+struct ending {
+	const char *caller; /* the program's function that waited, or NULL */
+	char waker_comm[COMM_BYTES];
+	uint32_t context; /* enum waker_context */
+	uint32_t is_cut;
+};
+
+/* The blocked part of a wait. A thread's birth is one from time 0, which its parent ends. */
+struct past_wait {
+	uint64_t start_ns;
+	uint64_t ready_ns;
+	uint64_t previous; /* the same thread's */
+	const struct actor *waker;
+	uint64_t waker_wait; /* no earlier than the waker's last before ready_ns */
+	const struct ending *ending;
+	uint64_t reason;
+};
+
+struct past_stint {
+	const struct actor *actor;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t last_wait;
+	uint64_t previous; /* on the same request */
+};
+
+struct past_request {
+	struct request request;
+	uint64_t last_stint;
+};
+
+struct history {
+	const struct query *query;
+	struct map actors;	    /* by serial */
+	VEC(struct actor *) living; /* by the thread's index */
+	struct spill waits;
+	struct spill stints;
+	struct spill requests;	   /* those that are whole */
+	VEC(uint64_t) last_stints; /* by the request's index */
+	struct hist latency;
+	struct hist first_byte;
+	struct hist unread;
+	uint64_t marked_requests;
+	uint64_t cut_requests;
+	uint64_t overlapped_requests;
+	struct dict endings;
+	struct dict names;
+	int exit_syscalls[2];
+};
+
+void history_init(struct history *history, const struct query *query);
+void history_free(struct history *history);
+
+void history_add_span(struct history *history, const struct span *span);
+void history_add_wait(struct history *history, const struct wait *wait);
+void history_add_stint(struct history *history, const struct stint *stint);
+void history_add_request(struct history *history, const struct request *request);
+void history_end_thread(struct history *history, const struct thread *thread);
+
+static inline uint64_t request_duration_ns(const struct request *request)
+{
+	return request->end_ns - request->start_ns;
+}

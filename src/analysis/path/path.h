@@ -1,0 +1,105 @@
+/*
+ * Critical paths. walk.c divides one into legs from the history alone, steps.c fills the legs with
+ * the spans of a second pass, and report.c shows the outcome.
+ */
+#pragma once
+
+#include "analysis/path/history.h"
+
+/* The threads that wait for one another, innermost first. Equal ones are equal pointers. */
+struct chain {
+	const struct chain *outer;
+	char comm[COMM_BYTES];
+};
+
+/* A stretch of a path that lies in one thread. */
+struct leg {
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t next; /* of the same thread and path */
+	const struct chain *waiters;
+	const struct ending *ending; /* if it is blocked, and nobody can be followed */
+	uint64_t is_put_down;	     /* no thread has the request */
+};
+
+/* What the summary tells apart. It has no padding, so that it can be a key. */
+struct activity {
+	char comm[COMM_BYTES]; /* empty for a request's own threads, whose names vary */
+	const char *mark;
+	const struct ending *ending;
+	int16_t syscall;
+	uint8_t state;
+	uint8_t reason;
+	uint16_t is_throttled;
+	uint16_t is_put_down;
+};
+
+struct cause {
+	const struct activity *activity;
+	uint64_t total_ns;
+	uint64_t longest_ns;
+	uint64_t longest_start_ns;
+	const struct chain *waiters; /* during the longest */
+	struct who who;		     /* during the longest */
+	bool has_several_threads;
+	int64_t unshown_ns; /* its time, less that of the steps which bear its name */
+};
+
+struct step {
+	uint64_t start_ns;
+	uint64_t end_ns;
+	struct cause *cause;
+	struct who who;
+	bool is_merged;
+};
+
+struct path {
+	uint64_t start_ns;
+	uint64_t end_ns;
+	const struct actor *actor; /* for a thread's path */
+	struct past_request past;  /* for a request's */
+	struct map first_legs;	   /* by first_tid: a uint64_t */
+	struct dict causes;	   /* by activity */
+	VEC(struct step) steps;
+	/* steps.c's own. */
+	uint64_t grain_ns;
+	struct map early; /* steps that came before their turn, by start_ns */
+	struct step run;
+	struct step crumbs;
+};
+
+struct paths {
+	struct history history;
+	struct spill legs;
+	struct dict chains;
+	struct path thread;
+	VEC(struct path) slowest;
+	struct path median;
+	struct strings warnings;
+	/* steps.c's own. */
+	struct map lanes;	   /* by first_tid */
+	VEC(struct lane *) living; /* by the thread's index */
+};
+
+/* walk.c. Each takes a path that has its times, and its actor or its request. */
+void path_walk_thread(struct paths *paths, struct path *path);
+void path_walk_request(struct paths *paths, struct path *path);
+
+/* steps.c. The path must not move once it is prepared. */
+void path_prepare_steps(struct paths *paths, struct path *path);
+void paths_add_span(struct paths *paths, const struct span *span);
+void paths_end_thread(struct paths *paths, const struct thread *thread);
+void path_finish_steps(struct path *path);
+void path_free(struct path *path);
+void paths_free_lanes(struct paths *paths);
+
+/* report.c */
+void paths_report_thread(const struct paths *paths, bool is_shown, struct result *result);
+void paths_report_requests(const struct paths *paths, struct result *result);
+
+/* words.c. The caller frees each text. */
+char *activity_text(const struct activity *activity, enum architecture architecture) NEVER_NULL;
+char *cause_thread_text(const struct cause *cause) NEVER_NULL;
+char *chain_text(const struct chain *chain) NEVER_NULL;
+/* "sleep 81%, on a CPU 15%, waiting for a CPU 4%" */
+char *path_shares_text(const struct path *path) NEVER_NULL;

@@ -1,0 +1,383 @@
+/* Paths as tables. */
+#include <inttypes.h>
+
+#include "analysis/path/path.h"
+#include "trace/syscalls.h"
+
+/* Text lists a stretch that is at least this part of the path. */
+enum { STRETCH_DIVISOR = 25 };
+
+#define ACTIVITY_COLUMNS                                                                           \
+	{"pid", NULL, CELL_ID}, {"tid", NULL, CELL_ID}, {"comm", NULL, CELL_TEXT, FOLD_FRAMES},    \
+		{"state", NULL, CELL_TEXT}, {"reason", NULL, CELL_TEXT},                           \
+		{"syscall", NULL, CELL_TEXT}, {"waker", NULL, CELL_TEXT},                          \
+		{"mark", NULL, CELL_TEXT},                                                         \
+	{                                                                                          \
+		"queued", NULL, CELL_BOOL                                                          \
+	}
+#define CAUSE_COLUMNS                                                                              \
+	ACTIVITY_COLUMNS, {NULL, "THREAD", CELL_TEXT}, {"what", "WHAT", CELL_TEXT, FOLD_FRAMES},   \
+	{                                                                                          \
+		"holds_up", "HOLDS UP", CELL_TEXT                                                  \
+	}
+
+static const struct column step_columns[] = {
+	ACTIVITY_COLUMNS,
+	{"start_ns", NULL, CELL_TIME},
+	{"duration_ns", NULL, CELL_NS},
+	{"merged", NULL, CELL_BOOL},
+};
+static const struct table_shape step_shape = {"steps", NULL, LAYOUT_GRID, COLUMNS(step_columns)};
+
+static const struct column summary_columns[] = {
+	{"share", "SHARE", CELL_SHARE},
+	{"total_ns", "TIME", CELL_NS, FOLD_WEIGHT},
+	{"longest_ns", NULL, CELL_NS},
+	{"longest_start_ns", NULL, CELL_TIME},
+	CAUSE_COLUMNS,
+};
+static const struct table_shape summary_shape = {"summary", "What it waited for", LAYOUT_GRID,
+						 COLUMNS(summary_columns), .text_rows = 10};
+static const struct table_shape silent_summary_shape = {"summary", NULL, LAYOUT_GRID,
+							COLUMNS(summary_columns)};
+
+static const struct trace_info *info_of(const struct paths *paths)
+{
+	return model_info(paths->history.query->model);
+}
+
+static void put_own_text(struct table *table, char *text)
+{
+	table_put_text(table, text);
+	free(text);
+}
+
+static void put_optional_text(struct table *table, const char *text)
+{
+	if (text)
+		table_put_text(table, text);
+	else
+		table_put_null(table);
+}
+
+static void put_activity(struct table *table, const struct paths *paths,
+			 const struct activity *activity, const struct who *who)
+{
+	struct label syscall = syscall_label(info_of(paths)->architecture, activity->syscall);
+
+	table_put_int(table, who->pid);
+	table_put_int(table, who->tid);
+	table_put_text(table, who->comm);
+	table_put_text(table, state_names[activity->state]);
+	put_optional_text(table,
+			  activity->state == STATE_BLOCKED ? reason_names[activity->reason] : NULL);
+	put_optional_text(table, activity->syscall == NO_SYSCALL ? NULL : syscall.text);
+	put_optional_text(table, activity->ending ? waker_names[activity->ending->context] : NULL);
+	put_optional_text(table, activity->mark);
+	table_put_int(table, activity->is_put_down);
+}
+
+static void put_cause(struct table *table, const struct paths *paths, const struct cause *cause)
+{
+	put_activity(table, paths, cause->activity, &cause->who);
+	put_own_text(table, cause_thread_text(cause));
+	put_own_text(table, activity_text(cause->activity, info_of(paths)->architecture));
+	put_own_text(table, chain_text(cause->waiters));
+}
+
+static void fill_steps(struct table *table, const struct paths *paths, const struct path *path)
+{
+	vec_for_each(step, &path->steps) {
+		put_activity(table, paths, step->cause->activity, &step->who);
+		table_put_int(table, step->start_ns - info_of(paths)->start_ns);
+		table_put_int(table, step->end_ns - step->start_ns);
+		table_put_int(table, step->is_merged);
+	}
+}
+
+static void fill_summary(struct table *table, const struct paths *paths, const struct path *path)
+{
+	vec_for_each(entry, &path->causes.entries) {
+		const struct cause *cause = (*entry)->value;
+
+		table_put_real(table, ratio(cause->total_ns, path->end_ns - path->start_ns));
+		table_put_int(table, cause->total_ns);
+		table_put_int(table, cause->longest_ns);
+		table_put_int(table, cause->longest_start_ns - info_of(paths)->start_ns);
+		put_cause(table, paths, cause);
+	}
+	table_sort(table, "total_ns");
+}
+
+static bool is_runnable(const struct step *step)
+{
+	return step->cause->activity->state < STATE_BLOCKED;
+}
+
+static bool is_same_stretch(const struct step *step, const struct step *next)
+{
+	return step->who.tid == next->who.tid && is_runnable(step) && is_runnable(next) &&
+	       step->cause->activity->mark == next->cause->activity->mark;
+}
+
+static void put_stretch(struct table *table, const struct paths *paths, const struct step *first,
+			const struct step *last)
+{
+	const struct activity *activity = last->cause->activity;
+
+	table_put_int(table, first->start_ns - info_of(paths)->start_ns);
+	table_put_int(table, last->end_ns - first->start_ns);
+	table_put_format(table, "%s %u", last->who.comm, last->who.tid);
+	if (first == last)
+		put_own_text(table, activity_text(activity, info_of(paths)->architecture));
+	else if (activity->mark)
+		table_put_format(table, "working [%s]", activity->mark);
+	else
+		table_put_text(table, "working");
+}
+
+/* The steps are too many to read, and every interrupt ends one. */
+static void report_stretches(const struct paths *paths, const struct path *path,
+			     struct result *result)
+{
+	static const struct column columns[] = {
+		{NULL, "START", CELL_TIME},
+		{NULL, "TIME", CELL_NS},
+		{NULL, "THREAD", CELL_TEXT},
+		{NULL, "WHAT", CELL_TEXT},
+	};
+	static const struct table_shape shape = {NULL, "The long stretches, in order", LAYOUT_GRID,
+						 COLUMNS(columns)};
+	struct table *table = result_add_table(result, &shape);
+	const struct step *first = path->steps.items;
+
+	vec_for_each(step, &path->steps) {
+		if (step != vec_last(&path->steps) && is_same_stretch(step, step + 1))
+			continue;
+		if (step->end_ns - first->start_ns >=
+		    (path->end_ns - path->start_ns) / STRETCH_DIVISOR)
+			put_stretch(table, paths, first, step);
+		first = step + 1;
+	}
+}
+
+static void report_subject(const struct path *path, bool is_shown, struct result *result)
+{
+	static const struct column columns[] = {
+		{"pid", NULL, CELL_ID},
+		{"tid", NULL, CELL_ID},
+		{"comm", NULL, CELL_TEXT},
+		{NULL, "", CELL_TEXT},
+	};
+	static const struct table_shape shown = {"thread", "", LAYOUT_FIELDS, COLUMNS(columns)};
+	static const struct table_shape silent = {"thread", NULL, LAYOUT_FIELDS, COLUMNS(columns)};
+	struct table *table = result_add_table(result, is_shown ? &shown : &silent);
+	char *shares = path_shares_text(path);
+
+	table_put_int(table, path->actor->pid);
+	table_put_int(table, path->actor->tid);
+	table_put_text(table, path->actor->comm);
+	table_put_format(table, "The critical path of %s %u: %s.", path->actor->comm,
+			 path->actor->tid, shares);
+	free(shares);
+}
+
+void paths_report_thread(const struct paths *paths, bool is_shown, struct result *result)
+{
+	const struct path *path = &paths->thread;
+
+	fill_steps(result_add_table(result, &step_shape), paths, path);
+	if (path->actor)
+		report_subject(path, is_shown, result);
+	fill_summary(result_add_table(result, is_shown ? &summary_shape : &silent_summary_shape),
+		     paths, path);
+	if (is_shown)
+		report_stretches(paths, path, result);
+}
+
+static uint64_t time_in(const struct path *path, const struct activity *activity)
+{
+	const struct dict_entry *entry = dict_find(&path->causes, activity, sizeof(*activity));
+
+	return entry ? ((const struct cause *)entry->value)->total_ns : 0;
+}
+
+/* The cause that takes the most time beyond what it takes in the median request. */
+static void put_difference(struct table *table, const struct paths *paths, const struct path *path)
+{
+	const struct cause *worst = NULL;
+	int64_t worst_ns = 0;
+
+	vec_for_each(entry, &path->causes.entries) {
+		const struct cause *cause = (*entry)->value;
+		int64_t excess_ns =
+			(int64_t)(cause->total_ns - time_in(&paths->median, cause->activity));
+
+		if (excess_ns > worst_ns) {
+			worst = cause;
+			worst_ns = excess_ns;
+		}
+	}
+	if (!worst) {
+		table_put_null(table);
+		return;
+	}
+	char *what = activity_text(worst->activity, info_of(paths)->architecture);
+
+	table_put_format(table, "+%s, %s: %s", format_duration(worst_ns).text, worst->who.comm,
+			 what);
+	free(what);
+}
+
+static const struct column request_columns[] = {
+	{"start_ns", "START", CELL_TIME},
+	{"duration_ns", "TIME", CELL_NS},
+	{"first_byte_ns", NULL, CELL_NS},
+	{"unread_ns", NULL, CELL_NS},
+	{"pid", NULL, CELL_ID},
+	{"id", NULL, CELL_TEXT},
+	{"name", NULL, CELL_TEXT},
+	{"multiplexed", NULL, CELL_BOOL},
+	{NULL, "REQUEST", CELL_TEXT},
+	{"difference", "LARGEST DIFFERENCE FROM THE MEDIAN", CELL_TEXT},
+	{"summary", NULL, CELL_TABLE},
+	{"steps", NULL, CELL_TABLE},
+};
+
+static void put_request(struct table *table, const struct paths *paths, const struct path *path)
+{
+	const struct request *request = &path->past.request;
+
+	table_put_int(table, request->start_ns - info_of(paths)->start_ns);
+	table_put_int(table, request_duration_ns(request));
+	if (request->is_marked) {
+		table_put_null(table);
+		table_put_null(table);
+	} else {
+		table_put_int(table, request->first_byte_ns - request->start_ns);
+		table_put_int(table, request->start_ns - request->arrived_ns);
+	}
+	table_put_int(table, request->pid);
+	/* As text, since many JSON readers round numbers above 2^53. */
+	table_put_format(table, "%" PRIu64, request->id);
+	table_put_text(table, request->name);
+	table_put_int(table, request->is_overlapped);
+	if (request->is_marked)
+		table_put_format(table, "%s #%" PRIu64, request->name, request->id);
+	else
+		table_put_text(table, request->name);
+	put_difference(table, paths, path);
+	fill_summary(table_put_table(table, &silent_summary_shape), paths, path);
+	fill_steps(table_put_table(table, &step_shape), paths, path);
+}
+
+static void add_causes(struct dict *sums, const struct path *path, bool counts)
+{
+	vec_for_each(entry, &path->causes.entries) {
+		const struct cause *cause = (*entry)->value;
+		struct cause *sum =
+			dict_ensure(sums, cause->activity, sizeof(struct activity), sizeof(*sum))
+				->value;
+		uint64_t total_ns = sum->total_ns + (counts ? cause->total_ns : 0);
+		bool is_shared = sum->has_several_threads || cause->has_several_threads ||
+				 (sum->activity && sum->who.tid != cause->who.tid);
+
+		if (cause->longest_ns > sum->longest_ns)
+			*sum = *cause;
+		sum->total_ns = total_ns;
+		sum->has_several_threads = is_shared;
+	}
+}
+
+static void report_excess(const struct paths *paths, struct result *result)
+{
+	static const struct column columns[] = {
+		{"excess_ns", "EXCESS", CELL_NS},
+		{"slowest_ns", "SLOWEST", CELL_NS, FOLD_WEIGHT},
+		{"median_ns", "MEDIAN", CELL_NS},
+		CAUSE_COLUMNS,
+	};
+	static const struct table_shape shape = {
+		"causes", "The mean of the slowest against the median request", LAYOUT_GRID,
+		COLUMNS(columns), .text_rows = 8};
+	struct table *table = result_add_table(result, &shape);
+	struct dict sums = {0};
+
+	vec_for_each(path, &paths->slowest)
+		add_causes(&sums, path, true);
+	add_causes(&sums, &paths->median, false);
+	vec_for_each(entry, &sums.entries) {
+		const struct cause *sum = (*entry)->value;
+		uint64_t mean_ns = sum->total_ns / max_u64(paths->slowest.count, 1);
+		uint64_t median_ns = time_in(&paths->median, sum->activity);
+
+		table_put_int(table, (int64_t)(mean_ns - median_ns));
+		table_put_int(table, mean_ns);
+		table_put_int(table, median_ns);
+		put_cause(table, paths, sum);
+	}
+	table_sort(table, "excess_ns");
+	dict_free(&sums, NULL);
+}
+
+static void put_latency(struct table *table, const char *name, const struct hist *hist)
+{
+	if (!hist->count)
+		return;
+	table_put_text(table, name);
+	table_put_hist(table, hist);
+}
+
+static void report_totals(const struct history *history, struct result *result)
+{
+	static const struct column fields[] = {
+		{"latency", NULL, CELL_HIST}, {"first_byte", NULL, CELL_HIST},
+		{"unread", NULL, CELL_HIST},  {"marked", NULL, CELL_COUNT},
+		{"cut", NULL, CELL_COUNT},    {"multiplexed", NULL, CELL_COUNT},
+	};
+	static const struct table_shape field_shape = {"", NULL, LAYOUT_FIELDS, COLUMNS(fields)};
+	struct table *table = result_add_table(result, &field_shape);
+
+	table_put_hist(table, &history->latency);
+	table_put_hist(table, &history->first_byte);
+	table_put_hist(table, &history->unread);
+	table_put_int(table, history->marked_requests);
+	table_put_int(table, history->cut_requests);
+	table_put_int(table, history->overlapped_requests);
+}
+
+static void report_latencies(const struct history *history, struct result *result)
+{
+	static const struct column columns[] = {{NULL, "", CELL_TEXT}, {NULL, "", CELL_HIST}};
+	static const struct table_shape marked = {
+		NULL, "Requests", LAYOUT_GRID, COLUMNS(columns),
+		.empty =
+			"none: nothing marks requests, or reads and answers a stream socket that it serves"};
+	static const struct table_shape inferred = {NULL, "Requests, inferred from sockets",
+						    LAYOUT_GRID, COLUMNS(columns)};
+	struct table *table =
+		result_add_table(result, history->first_byte.count ? &inferred : &marked);
+
+	put_latency(table, "arrival to read", &history->unread);
+	put_latency(table, "read to first byte", &history->first_byte);
+	put_latency(table, history->marked_requests ? "begin to end" : "read to last byte",
+		    &history->latency);
+}
+
+void paths_report_requests(const struct paths *paths, struct result *result)
+{
+	static const struct table_shape shape = {"requests", "The slowest", LAYOUT_GRID,
+						 COLUMNS(request_columns)};
+	static const struct table_shape median_shape = {"median", NULL, LAYOUT_FIELDS,
+							COLUMNS(request_columns)};
+
+	report_latencies(&paths->history, result);
+	report_excess(paths, result);
+	struct table *table = result_add_table(result, &shape);
+
+	vec_for_each(path, &paths->slowest)
+		put_request(table, paths, path);
+	if (paths->slowest.count)
+		put_request(result_add_table(result, &median_shape), paths, &paths->median);
+	report_totals(&paths->history, result);
+}

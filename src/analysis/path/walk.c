@@ -1,0 +1,167 @@
+/* Walks back through time, from each wait to the thread that ended it. */
+#include <string.h>
+
+#include "analysis/path/path.h"
+
+/* A join shorter than this may be of a thread that only worked until it was told to stop. */
+#define SHORTEST_TELLING_JOIN_NS NS_PER_MS
+
+enum { MAX_DEPTH = 1000, MAX_JOINS_IN_A_ROW = 1024 };
+
+struct walk {
+	struct paths *paths;
+	struct path *path;
+	bool is_put_down;
+};
+
+/* A thread whose time from from_ns on is to be explained. */
+struct visit {
+	const struct actor *actor;
+	uint64_t wait; /* no earlier than its last before the time reached */
+	uint64_t from_ns;
+	uint64_t awaited_ns; /* before this, the waiter was waiting for others */
+	const struct actor *waiter;
+	const struct chain *waiters;
+	unsigned depth;
+};
+
+static void add_leg(struct walk *walk, const struct visit *visit, uint64_t start_ns,
+		    uint64_t end_ns, const struct ending *ending)
+{
+	if (start_ns >= end_ns)
+		return;
+	uint64_t *first =
+		map_ensure(&walk->path->first_legs, visit->actor->first_tid, sizeof(*first));
+
+	*first = spill_add(
+		&walk->paths->legs,
+		&(struct leg){start_ns, end_ns, *first, visit->waiters, ending, walk->is_put_down});
+}
+
+/* Moves the visit to its thread's last wait that began before time_ns. */
+static bool find_wait(struct walk *walk, struct visit *visit, uint64_t time_ns,
+		      struct past_wait *wait)
+{
+	while (spill_get(&walk->paths->history.waits, visit->wait, wait)) {
+		if (wait->start_ns < time_ns)
+			return true;
+		visit->wait = wait->previous;
+	}
+	return false;
+}
+
+static bool is_join(const struct past_wait *wait)
+{
+	return wait->start_ns && wait->waker &&
+	       (wait->reason == REASON_CHILD ||
+		(wait->waker->exit_ns && wait->waker->exit_ns <= wait->ready_ns));
+}
+
+/*
+ * A thread that joins several others in turn has waited all along for the last to finish. Returns
+ * when that began.
+ */
+static uint64_t start_of_joins(struct walk *walk, const struct past_wait *last)
+{
+	uint64_t length_ns = last->ready_ns - last->start_ns;
+	struct past_wait wait = *last;
+	uint64_t start_ns = last->start_ns;
+	uint64_t between_ns = 0;
+
+	if (!is_join(last) || length_ns < SHORTEST_TELLING_JOIN_NS)
+		return start_ns;
+	for (int count = 1; count < MAX_JOINS_IN_A_ROW && start_ns > last->waker->start_ns;
+	     count++) {
+		spill_get(&walk->paths->history.waits, wait.previous, &wait);
+		between_ns += start_ns - wait.ready_ns;
+		if (!is_join(&wait) || between_ns > length_ns)
+			break;
+		start_ns = wait.start_ns;
+	}
+	return start_ns;
+}
+
+static uint64_t explain(struct walk *walk, struct visit visit, uint64_t to_ns);
+
+static uint64_t follow_waker(struct walk *walk, const struct visit *visit,
+			     const struct past_wait *wait, uint64_t to_ns)
+{
+	struct chain link = {visit->waiters};
+
+	memcpy(link.comm, visit->actor->comm, COMM_BYTES);
+	const void *waiters = dict_ensure(&walk->paths->chains, &link, sizeof(link), 0)->key;
+
+	return explain(walk,
+		       (struct visit){wait->waker, wait->waker_wait,
+				      max_u64(visit->from_ns, start_of_joins(walk, wait)),
+				      wait->start_ns, visit->actor, waiters, visit->depth + 1},
+		       to_ns);
+}
+
+/* Whether the time before this wakeup belongs to the waiter again. */
+static bool leads_back(const struct visit *visit, const struct past_wait *wait)
+{
+	if (wait->waker)
+		return wait->waker == visit->waiter;
+	/* A thread that sleeps now and then may be polling for what the waiter had yet to do. */
+	return wait->ready_ns <= visit->awaited_ns && wait->reason != REASON_DISK;
+}
+
+/* Adds legs from to_ns backwards. Returns how far it got: from_ns, unless the trail ends. */
+static uint64_t explain(struct walk *walk, struct visit visit, uint64_t to_ns)
+{
+	while (to_ns > visit.from_ns) {
+		struct past_wait wait;
+		bool has_wait = find_wait(walk, &visit, to_ns, &wait);
+		uint64_t ran_ns = has_wait ? wait.ready_ns : visit.actor->start_ns;
+
+		ran_ns = min_u64(to_ns, max_u64(visit.from_ns, ran_ns));
+		add_leg(walk, &visit, ran_ns, to_ns, NULL);
+		to_ns = ran_ns;
+		if (!has_wait || to_ns == visit.from_ns || leads_back(&visit, &wait))
+			break;
+		if (!wait.start_ns) {
+			/* Only a damaged trace has threads that are each other's parents. */
+			if (wait.waker->start_ns >= visit.actor->start_ns)
+				break;
+			visit.actor = wait.waker;
+			visit.wait = wait.waker_wait;
+			continue;
+		}
+		uint64_t blocked_ns = max_u64(visit.from_ns, wait.start_ns);
+
+		if (wait.waker && visit.depth < MAX_DEPTH)
+			to_ns = follow_waker(walk, &visit, &wait, to_ns);
+		add_leg(walk, &visit, blocked_ns, to_ns, wait.ending);
+		to_ns = min_u64(to_ns, blocked_ns);
+	}
+	return to_ns;
+}
+
+void path_walk_thread(struct paths *paths, struct path *path)
+{
+	explain(&(struct walk){paths, path},
+		(struct visit){path->actor, path->actor->last_wait, path->start_ns}, path->end_ns);
+}
+
+/* While a request is put down, it waits for whatever keeps the thread that next takes it up. */
+void path_walk_request(struct paths *paths, struct path *path)
+{
+	struct walk walk = {paths, path};
+	struct past_stint stint;
+	struct past_stint earlier;
+	uint64_t to_ns = path->end_ns;
+	bool has_stint = spill_get(&paths->history.stints, path->past.last_stint, &stint);
+
+	for (; has_stint && to_ns > path->start_ns; stint = earlier) {
+		struct visit visit = {stint.actor, stint.last_wait,
+				      max_u64(stint.start_ns, path->start_ns)};
+
+		has_stint = spill_get(&paths->history.stints, stint.previous, &earlier);
+		walk.is_put_down = false;
+		to_ns = explain(&walk, visit, to_ns);
+		visit.from_ns = max_u64(earlier.end_ns, path->start_ns);
+		walk.is_put_down = true;
+		to_ns = min_u64(explain(&walk, visit, to_ns), visit.from_ns);
+	}
+}
