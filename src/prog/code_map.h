@@ -3,8 +3,7 @@
 
 #include "prog/code.h"
 
-/* Generated code. Its addresses are used again after it is freed, so the time tells which it was.
- */
+/* Generated code. Freed addresses are used again, so the time tells which code it was. */
 struct region {
 	uint64_t address, since_ns;
 	uint32_t size_bytes;

@@ -10,7 +10,6 @@ sources += files(
   'code.c',
   'code_map.c',
   'collector.c',
-  'estimate.c',
   'harness.c',
   'hook.c',
   'hook_command.c',
@@ -38,5 +37,6 @@ sources += files(
   'screen.c',
   'screen_browse.c',
   'screen_top.c',
+  'shift.c',
   'tally.c',
 )

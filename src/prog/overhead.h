@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/result.h"
-#include "prog/estimate.h"
 #include "prog/hook.h"
+#include "prog/shift.h"
 
 enum { MAX_HOOKS = 2, MAX_ROUNDS = 1000, MAX_OPERATIONS = 20000000 };
 
@@ -42,7 +42,7 @@ void overhead_free(struct overhead *overhead);
 
 /* What one side adds to another. */
 struct addition {
-	struct estimate p50, p99;
+	struct shift p50, p99;
 	uint64_t base_p50_ns;
 	bool is_significant;
 };

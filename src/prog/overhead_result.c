@@ -18,7 +18,7 @@ static struct times round_percentiles(const struct side *side, double percent)
 	size_t start = 0;
 
 	vec_for_each(end, &side->round_ends) {
-		vec_push(&percentiles, estimate_percentile(copy + start, *end - start, percent));
+		vec_push(&percentiles, times_percentile(copy + start, *end - start, percent));
 		start = *end;
 	}
 	free(copy);
@@ -34,14 +34,14 @@ struct addition overhead_addition(const struct overhead *overhead, size_t base, 
 		struct times after = round_percentiles(&overhead->sides[side], is_tail ? 99 : 50);
 
 		*(is_tail ? &addition.p99 : &addition.p50) =
-			overhead->has_baseline ? estimate_unpaired(&before, &after)
-					       : estimate_paired(&before, &after);
+			overhead->has_baseline ? shift_unpaired(&before, &after)
+					       : shift_paired(&before, &after);
 		if (!is_tail)
-			addition.base_p50_ns = estimate_percentile(before.items, before.count, 50);
+			addition.base_p50_ns = times_percentile(before.items, before.count, 50);
 		vec_free(&before);
 		vec_free(&after);
 	}
-	addition.is_significant = estimate_is_significant(
+	addition.is_significant = shift_is_significant(
 		addition.p50, (double)addition.base_p50_ns *
 				      (overhead->has_baseline ? LEAST_BASELINE_PART : LEAST_PART));
 	return addition;
@@ -166,12 +166,12 @@ static char *judge(const struct side *base, const struct side *side, struct addi
 			  addition.p50.value > 0 ? "slower" : "faster", base->name);
 }
 
-static void put_estimate(struct table *table, struct estimate estimate)
+static void put_shift(struct table *table, struct shift shift)
 {
-	table_put_int(table, estimate.value);
+	table_put_int(table, shift.value);
 	for (int is_high = 0; is_high < 2; is_high++) {
-		if (estimate.has_interval)
-			table_put_int(table, is_high ? estimate.high : estimate.low);
+		if (shift.has_interval)
+			table_put_int(table, is_high ? shift.high : shift.low);
 		else
 			table_put_null(table);
 	}
@@ -185,8 +185,8 @@ static void put_addition(struct table *table, const struct overhead *overhead, s
 
 	table_put_text(table, overhead->sides[side].name);
 	table_put_text(table, overhead->sides[base].name);
-	put_estimate(table, addition.p50);
-	put_estimate(table, addition.p99);
+	put_shift(table, addition.p50);
+	put_shift(table, addition.p99);
 	table_put_int(table, addition.is_significant);
 	table_put_text(table, verdict);
 	free(verdict);

@@ -1,5 +1,4 @@
-/* What changed between two saved profiles. Programs are matched by name, since ids and tags change.
- */
+/* What changed between two saved profiles. Programs are matched by name: ids and tags change. */
 #include <math.h>
 #include <string.h>
 

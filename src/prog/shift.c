@@ -1,4 +1,4 @@
-#include "prog/estimate.h"
+#include "prog/shift.h"
 
 #include <math.h>
 
@@ -23,35 +23,34 @@ static int compare_signed(const void *left, const void *right)
 	return ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-uint64_t estimate_percentile(uint64_t *values, size_t count, double percent)
+uint64_t times_percentile(uint64_t *values, size_t count, double percent)
 {
 	qsort(values, count, sizeof(*values), compare_unsigned);
 	return values[max_u64((uint64_t)ceil((double)count * percent / 100), 1) - 1];
 }
 
 /* The interval runs from the rank-th smallest to the rank-th largest. Rank 0: there is none. */
-static struct estimate summarize(struct differences *differences, size_t rank)
+static struct shift summarize(struct differences *differences, size_t rank)
 {
-	struct estimate estimate = {0};
+	struct shift shift = {0};
 	size_t count = differences->count;
 
 	vec_sort(differences, compare_signed);
 	if (count)
-		estimate.value =
+		shift.value =
 			(differences->items[(count - 1) / 2] + differences->items[count / 2]) / 2;
 	if (count && rank)
-		estimate = (struct estimate){estimate.value, differences->items[rank - 1],
-					     differences->items[count - rank], true};
+		shift = (struct shift){shift.value, differences->items[rank - 1],
+				       differences->items[count - rank], true};
 	vec_free(differences);
-	return estimate;
+	return shift;
 }
 
-struct estimate estimate_paired(const struct times *before, const struct times *after)
+struct shift shift_paired(const struct times *before, const struct times *after)
 {
 	struct differences differences = {0};
 	size_t count = min_u64(before->count, after->count), rank = 0;
-	/* The chance that exactly, and that at most, rank of the differences are below the median.
-	 */
+	/* The chance that exactly, and at most, rank differences are below the median. */
 	double exactly = pow(0.5, (double)count), at_most = exactly;
 
 	for (size_t i = 0; i < count; i++)
@@ -64,7 +63,7 @@ struct estimate estimate_paired(const struct times *before, const struct times *
 	return summarize(&differences, rank);
 }
 
-struct estimate estimate_unpaired(const struct times *before, const struct times *after)
+struct shift shift_unpaired(const struct times *before, const struct times *after)
 {
 	struct differences differences = {0};
 
@@ -77,8 +76,8 @@ struct estimate estimate_unpaired(const struct times *before, const struct times
 	return summarize(&differences, (size_t)fmax(0, pairs / 2 - TAIL_DEVIATIONS * deviation));
 }
 
-bool estimate_is_significant(struct estimate estimate, double least_size)
+bool shift_is_significant(struct shift shift, double least_size)
 {
-	return estimate.has_interval && (estimate.low > 0 || estimate.high < 0) &&
-	       fabs((double)estimate.value) >= least_size;
+	return shift.has_interval && (shift.low > 0 || shift.high < 0) &&
+	       fabs((double)shift.value) >= least_size;
 }
