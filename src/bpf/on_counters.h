@@ -52,12 +52,12 @@ static __always_inline void hand_over(struct task_struct *prev, struct task_stru
 	if (!page || !last)
 		return;
 	const struct task_state *leaving = prev->pid ? traced(page, prev) : NULL;
-	bool is_owner = last->owner == id_of(prev);
+	bool is_owner = last->owner == (__u64)prev;
 
 	last->owner = 0;
 	if ((!leaving && !(next->pid && traced(page, next))) || !read_counters(last, &record))
 		return;
-	last->owner = id_of(next);
+	last->owner = (__u64)next;
 	if (leaving && is_owner)
 		emit_payload(page, EVENT_COUNTS, leaving->tid, &record,
 			     COUNTS_RECORD_BYTES(config.counter_count));

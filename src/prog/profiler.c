@@ -183,8 +183,7 @@ static int measure(struct take *take, struct error *err)
 	profile->window_ns =
 		session->end_ns > session->start_ns ? session->end_ns - session->start_ns : 0;
 	session_check_during(session, &profile->warnings);
-	if (sampler_was_throttled(take->sampler))
-		strings_add(&profile->warnings, "the kernel throttled the sampling: lower -F");
+	sampler_add_warnings(take->sampler, &profile->warnings);
 	collector_finish(take->collector, profiler->choice);
 	if (status >= 0 && profiler->choice && !profile->chosen.count)
 		return error_set(err, "no BPF program with the id, name or tag '%s' was loaded",

@@ -17,5 +17,5 @@ int sampler_watch(struct sampler *sampler, const struct session *session, struct
 /* Feeds the collector until the session ends. Returns the number of lost samples. */
 uint64_t sampler_run(struct sampler *sampler, const struct session *session,
 		     struct collector *collector);
-bool sampler_was_throttled(const struct sampler *sampler);
+void sampler_add_warnings(const struct sampler *sampler, struct strings *warnings);
 void sampler_close(struct sampler *sampler);

@@ -1,6 +1,7 @@
 /* Opens the perf events for a target. */
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fts.h>
 #include <glob.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -106,6 +107,22 @@ static int watch_scope(struct sampler *sampler, struct counter_scope scope,
 	return 0;
 }
 
+/* Adds the numbers in a file. One of another PID namespace is 0, which perf takes for hookline. */
+static void read_pids(struct ids *pids, const char *path)
+{
+	struct bytes content = {0};
+
+	if (file_read(path, 64 * MIB, &content, &(struct error){0}) == 0) {
+		for (char *at = (char *)content.items; (at = strpbrk(at, "0123456789"));) {
+			uint32_t pid = strtoul(at, &at, 10);
+
+			if (pid && pid != (uint32_t)getpid())
+				vec_push(pids, pid);
+		}
+	}
+	vec_free(&content);
+}
+
 /* Adds the threads of a process and of its descendants. New ones inherit their events. */
 static void add_threads(struct ids *threads, uint32_t pid)
 {
@@ -116,12 +133,12 @@ static void add_threads(struct ids *threads, uint32_t pid)
 		glob(pattern, GLOB_NOSORT, NULL, &found);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		char *path = mem_printf("%s/children", found.gl_pathv[i]);
-		struct bytes children = {0};
+		struct ids children = {0};
 
 		vec_push(threads, (uint32_t)strtoul(basename(found.gl_pathv[i]), NULL, 10));
-		if (file_read(path, MIB, &children, &(struct error){0}) == 0)
-			for (char *at = (char *)children.items; strpbrk(at, "0123456789");)
-				add_threads(threads, strtoul(at, &at, 10));
+		read_pids(&children, path);
+		vec_for_each(child, &children)
+			add_threads(threads, *child);
 		vec_free(&children);
 		free(path);
 	}
@@ -150,6 +167,42 @@ static int watch_processes(struct sampler *sampler, const struct ids *pids,
 	return status;
 }
 
+static void add_members(struct ids *pids, int cgroup_fd)
+{
+	char *root = mem_printf("/proc/self/fd/%d/", cgroup_fd);
+	FTS *walk =
+		fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+
+	for (FTSENT *entry; walk && (entry = fts_read(walk));)
+		if (strcmp(entry->fts_name, "cgroup.procs") == 0)
+			read_pids(pids, entry->fts_path);
+	if (walk)
+		fts_close(walk);
+	free(root);
+}
+
+static int watch_cgroup(struct sampler *sampler, const char *path, struct counters *counters,
+			uint64_t frequency_hz, struct error *err)
+{
+	struct ids pids = {0};
+	int fd = cgroup_open(path, err);
+
+	if (fd < 0)
+		return -1;
+	vec_push(&sampler->fds, fd);
+	int status = watch_scope(sampler, (struct counter_scope){fd, .flags = PERF_FLAG_PID_CGROUP},
+				 counters, frequency_hz, err);
+
+	/* The controller is bound to version 1, or no controller has been enabled since boot. */
+	if (status == 0 || err->code != ENOENT || !counter_exists(&counters->items[0]))
+		return status;
+	sampler->lacks_controller = true;
+	add_members(&pids, fd);
+	status = watch_processes(sampler, &pids, counters, frequency_hz, err);
+	vec_free(&pids);
+	return status;
+}
+
 static int check_frequency(uint64_t frequency_hz, struct error *err)
 {
 	char text[24];
@@ -172,13 +225,7 @@ int sampler_watch(struct sampler *sampler, const struct session *session, struct
 	if (session->mode == TARGET_ALL)
 		return watch_scope(sampler, (struct counter_scope){-1}, counters, frequency_hz,
 				   err);
-	int fd = cgroup_open(session->settings->cgroup, err);
-
-	if (fd < 0)
-		return -1;
-	vec_push(&sampler->fds, fd);
-	return watch_scope(sampler, (struct counter_scope){fd, .flags = PERF_FLAG_PID_CGROUP},
-			   counters, frequency_hz, err);
+	return watch_cgroup(sampler, session->settings->cgroup, counters, frequency_hz, err);
 }
 
 void sampler_close(struct sampler *sampler)

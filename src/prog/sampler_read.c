@@ -179,7 +179,12 @@ uint64_t sampler_run(struct sampler *sampler, const struct session *session,
 	return sampler->lost;
 }
 
-bool sampler_was_throttled(const struct sampler *sampler)
+void sampler_add_warnings(const struct sampler *sampler, struct strings *warnings)
 {
-	return sampler->was_throttled;
+	if (sampler->was_throttled)
+		strings_add(warnings, "the kernel throttled the sampling: lower -F");
+	if (sampler->lacks_controller)
+		strings_add(
+			warnings,
+			"the cgroup lacks the perf_event controller, so the samples are of the processes that it had at the start, and of their children");
 }

@@ -17,5 +17,5 @@ struct sampler {
 	struct map events; /* from the kernel's id to the index of the counter, plus 1 */
 	struct map comms;  /* by pid */
 	uint64_t lost;
-	bool was_throttled;
+	bool was_throttled, lacks_controller;
 };

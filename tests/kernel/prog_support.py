@@ -6,10 +6,11 @@ import os
 import platform
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, ROOT, run, wait_until, workload
+from harness import GUEST, HOOKLINE, ROOT, run, wait_until, workload
 
 PLANTED = workload("planted.bpf.o")
 LOOP = workload("getppid_loop")
@@ -80,6 +81,8 @@ class Terminal:
         self.tmux("send-keys", *keys)
 
     def lines(self):
+        if GUEST:
+            time.sleep(0.2)  # starting tmux is slow there, and would starve what it waits for
         return self.tmux("capture-pane", "-p").splitlines()
 
     def wait_for(self, text):

@@ -110,19 +110,21 @@ def test_statistics_go_off_after_kill_9(spawn):
 
 
 @pytest.mark.guest("6.12")
-def test_the_top_screen(spawn, terminal):  # noqa: F811
+@pytest.mark.parametrize("cpu_ms", [0, pytest.param(600_000, marks=pytest.mark.thorough)])
+def test_the_top_screen(spawn, terminal, cpu_ms):  # noqa: F811
     if not os.path.ismount("/dev/pts"):
         os.makedirs("/dev/pts", exist_ok=True)
         run("mount", "-t", "devpts", "devpts", "/dev/pts")
-    start_loader(spawn, 600_000)
+    start_loader(spawn, cpu_ms)
     terminal.start("prog", "top", "--interval", "500ms")
     terminal.wait_for_cursor("planted_entry", "raw_tp:sys_enter", "getppid_loop")
     terminal.press("c")
     terminal.wait_for("sorted by cpu, reversed")
     terminal.wait_for_cursor("planted_second")
     terminal.press("Down", "Enter")
-    terminal.wait_for("BPF functions and trampolines")
-    terminal.wait_for("scramble")
+    terminal.wait_for("  scramble" if cpu_ms else "In BPF programs and their helpers")
+    terminal.press("/", "scramble: ", "Enter")
+    terminal.wait_for_cursor("scramble: ", "planted_second_stage")
     terminal.press("q", "q")
     terminal.wait_for("status 0")
 
@@ -137,7 +139,18 @@ def test_hidden_addresses_name_the_setting():
 def test_it_runs_hardened_with_a_cpu_offline_and_without_root():
     caps = "+bpf,+perfmon,+sys_admin,+syslog,+dac_read_search"
     user = ["setpriv", "--reuid=65534", f"--inh-caps={caps}", f"--ambient-caps={caps}"]
-    command = [HOOKLINE, "prog", "profile", "--json", "--load", POLICY, "-d", "400ms"]
+    command = [
+        HOOKLINE,
+        "prog",
+        "profile",
+        "--json",
+        "--load",
+        POLICY,
+        "-d",
+        "400ms",
+        "--path",
+        "/dev/null",
+    ]
     with setting("/proc/sys/net/core/bpf_jit_harden", "2"):
         with setting("/sys/devices/system/cpu/cpu1/online", "0"):
             answer = json.loads(run(*user, *command).stdout)
@@ -155,8 +168,12 @@ def test_root_is_told_of_hardening_before_it_matters():
 
 @pytest.mark.thorough
 @pytest.mark.guest("6.1", "6.12")
-def test_a_kprobe_program_is_seen_in_a_cgroup(spawn):
-    group = Path("/sys/fs/cgroup/profiled")
+@pytest.mark.parametrize("enabled", ["none", "pids"])
+def test_a_kprobe_program_is_seen_in_a_cgroup(spawn, enabled):
+    # Cgroups get the perf_event controller only once some controller has been enabled.
+    if enabled != "none":
+        Path("/sys/fs/cgroup/cgroup.subtree_control").write_text(f"+{enabled}")
+    group = Path(f"/sys/fs/cgroup/profiled-{enabled}")
     group.mkdir()
     loader = start_loader(spawn, 600_000, workload("planted-kprobe.bpf.o"))
     (group / "cgroup.procs").write_text(str(loader.pid))
@@ -165,6 +182,7 @@ def test_a_kprobe_program_is_seen_in_a_cgroup(spawn):
     assert row["attach_points"] == ["kprobe:__task_pid_nr_ns"]
     answer = ask("prog profile", "planted_entry", "--cgroup", group, "-d", 1)
     assert only(answer["processes"])["pid"] == loader.pid
+    assert enabled == "none" or not warns(answer, "controller")
     assert answer["functions"][0]["name"] == "scramble"
 
 
