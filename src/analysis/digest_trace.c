@@ -1,10 +1,9 @@
 /* Fills a digest from a trace. */
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/analysis.h"
 #include "analysis/digest.h"
+#include "analysis/parts.h"
 #include "model/request.h"
 #include "trace/syscalls.h"
 
@@ -36,6 +35,7 @@ struct digester {
 	struct metric *moved[FD_UNIX + 1][2];
 	struct syscall_metrics syscalls[SYSCALL_IDS];
 	VEC(struct named_thread) threads; /* by index */
+	struct map peer_bytes;		  /* by the socket's serial */
 	/* By the address of the model's stack. */
 	struct map cpu_stacks;
 	struct map wait_stacks[REASONS];
@@ -44,11 +44,11 @@ struct digester {
 static uint32_t sections_of(uint32_t groups)
 {
 	static const uint32_t needs[SECTION_FINDING] = {
-		[SECTION_STATE] = EVENTS_SCHED,	      [SECTION_REASON] = EVENTS_REASONS,
-		[SECTION_CALLS] = EVENTS_SYSCALLS,    [SECTION_CALL_CPU] = EVENTS_SYSCALLS,
-		[SECTION_BYTES] = EVENTS_SYSCALLS,    [SECTION_CONNECTIONS] = EVENTS_TCP,
-		[SECTION_PEER_BYTES] = EVENTS_TCP,    [SECTION_FUNCTION] = EVENTS_SAMPLES,
-		[SECTION_CPU_STACK] = EVENTS_SAMPLES, [SECTION_WAIT_STACK] = EVENTS_STACKS,
+		[SECTION_STATE] = EVENTS_SCHED,	       [SECTION_REASON] = EVENTS_REASONS,
+		[SECTION_CALLS] = EVENTS_SYSCALLS,     [SECTION_CALL_CPU] = EVENTS_SYSCALLS,
+		[SECTION_BYTES] = EVENTS_SYSCALLS,     [SECTION_CONNECTIONS] = EVENTS_TCP,
+		[SECTION_PEER_BYTES] = EVENTS_SOCKETS, [SECTION_FUNCTION] = EVENTS_SAMPLES,
+		[SECTION_CPU_STACK] = EVENTS_SAMPLES,  [SECTION_WAIT_STACK] = EVENTS_STACKS,
 	};
 	uint32_t sections = 0;
 
@@ -96,22 +96,6 @@ static const struct syscall_metrics *metrics_of_syscall(struct digester *self, i
 	return metrics;
 }
 
-/* The numbered threads of a pool are one name: "worker-12" is "worker-*". */
-static struct label pool_name(const char *comm)
-{
-	struct label name = {0};
-	size_t length = strnlen(comm, COMM_BYTES);
-	size_t stem = length;
-
-	while (stem && isdigit((unsigned char)comm[stem - 1]))
-		stem--;
-	/* "python3" is no pool. */
-	if (!stem || stem == length || !strchr("-_/#: ", comm[stem - 1]))
-		stem = length;
-	snprintf(name.text, sizeof(name.text), "%.*s%s", (int)stem, comm, stem < length ? "*" : "");
-	return name;
-}
-
 static struct metric *cpu_of_thread(struct digester *self, const struct thread *thread)
 {
 	struct named_thread *named = vec_slot(&self->threads, thread->index);
@@ -119,7 +103,7 @@ static struct metric *cpu_of_thread(struct digester *self, const struct thread *
 	if (!named->cpu || memcmp(named->comm, thread->comm, COMM_BYTES) != 0) {
 		memcpy(named->comm, thread->comm, COMM_BYTES);
 		named->cpu = digest_metric(self->digest, SECTION_THREAD,
-					   pool_name(thread->comm).text, TEMPER_PART);
+					   thread_pool_name(thread->comm).text, TEMPER_PART);
 	}
 	return named->cpu;
 }
@@ -253,6 +237,59 @@ static void on_sample(void *state, const struct sample *sample)
 	       sample->time_ns, sample->period_ns);
 }
 
+/* A client's port is another in each connection, so it is left out. */
+static struct metric *metric_of_peer(struct digester *self, enum section section,
+				     const struct socket *socket)
+{
+	const struct socket_ends *ends = &socket->ends;
+	const char *protocol = socket_protocol(socket);
+	char *name;
+
+	if (!ends->ip_version)
+		name = mem_printf("%s %s", protocol, socket->path ? socket->path : "unnamed");
+	else if (!ends->remote_port)
+		name = mem_printf("%s unconnected", protocol);
+	else if (ends->flags & SOCKET_PASSIVE)
+		name = mem_printf("%s from %s to :%u", protocol,
+				  address_text(ends, ends->remote).text, ends->local_port);
+	else
+		name = mem_printf("%s to %s", protocol,
+				  endpoint_text(ends, ends->remote, ends->remote_port).text);
+	struct metric *metric = digest_metric(self->digest, section, name, TEMPER_PART);
+
+	free(name);
+	return metric;
+}
+
+static void on_transfer(void *state, const struct socket_transfer *transfer)
+{
+	struct digester *self = state;
+	struct metric *metric = map_get(&self->peer_bytes, transfer->socket->serial);
+
+	if (!transfer->size_bytes)
+		return;
+	if (!metric) {
+		metric = metric_of_peer(self, SECTION_PEER_BYTES, transfer->socket);
+		map_put(&self->peer_bytes, transfer->socket->serial, metric);
+	}
+	add_at(self, metric, transfer->call->end_ns, transfer->size_bytes);
+}
+
+static void on_socket_end(void *state, const struct socket *socket)
+{
+	map_remove(&((struct digester *)state)->peer_bytes, socket->serial);
+}
+
+/* A capture also holds the neighbours' connections, which are not the target's doing. */
+static void on_connection(void *state, const struct socket *socket)
+{
+	struct digester *self = state;
+
+	if (!socket->is_start_cut && socket->owner.serial)
+		add_at(self, metric_of_peer(self, SECTION_CONNECTIONS, socket), socket->opened_ns,
+		       1);
+}
+
 static void on_request(void *state, const struct request *request)
 {
 	struct digester *self = state;
@@ -269,7 +306,7 @@ static void on_request(void *state, const struct request *request)
 static void on_thread_end(void *state, const struct thread *thread)
 {
 	struct digester *self = state;
-	struct label name = pool_name(thread->comm);
+	struct label name = thread_pool_name(thread->comm);
 
 	if (thread->was_selected)
 		++*(uint64_t *)dict_ensure(&self->digest->threads, name.text, strlen(name.text),
@@ -296,6 +333,7 @@ static void release(void *state)
 	struct digester *self = state;
 
 	vec_free(&self->threads);
+	map_free(&self->peer_bytes, NULL);
 	map_free(&self->cpu_stacks, NULL);
 	for (int reason = 0; reason < REASONS; reason++)
 		map_free(&self->wait_stacks[reason], NULL);
@@ -311,6 +349,9 @@ const struct analysis digest_analysis = {
 		     .on_wait = on_wait,
 		     .on_slice = on_slice,
 		     .on_sample = on_sample,
+		     .on_transfer = on_transfer,
+		     .on_connection = on_connection,
+		     .on_socket_end = on_socket_end,
 		     .on_request = on_request,
 		     .on_thread_end = on_thread_end},
 	.report = report,

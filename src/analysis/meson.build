@@ -7,6 +7,8 @@ sources += files(
   'counts.c',
   'digest.c',
   'digest_trace.c',
+  'meter.c',
+  'meter_report.c',
   'noise.c',
   'offcputime.c',
   'parts.c',

@@ -1,5 +1,7 @@
 #include "analysis/parts.h"
 
+#include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 void hidden_report(const struct hidden *hidden, const struct query *query, const char *what,
@@ -95,4 +97,19 @@ void table_put_thread(struct table *table, const struct thread_row *row)
 	table_put_int(table, row->pid);
 	table_put_int(table, row->tid);
 	table_put_text(table, row->comm);
+}
+
+struct label thread_pool_name(const char *comm)
+{
+	struct label name = {0};
+	size_t length = strnlen(comm, COMM_BYTES);
+	size_t stem = length;
+
+	while (stem && isdigit((unsigned char)comm[stem - 1]))
+		stem--;
+	/* "python3" is no pool. */
+	if (!stem || stem == length || !strchr("-_/#: ", comm[stem - 1]))
+		stem = length;
+	snprintf(name.text, sizeof(name.text), "%.*s%s", (int)stem, comm, stem < length ? "*" : "");
+	return name;
 }

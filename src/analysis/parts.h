@@ -61,6 +61,9 @@ void thread_rows_refresh(struct thread_rows *rows, const struct model *model);
 /* release, unless NULL, frees what a record points to. */
 void thread_rows_free(struct thread_rows *rows, void (*release)(void *));
 
+/* The numbered threads of a pool are one name: "worker-12" is "worker-*". */
+struct label thread_pool_name(const char *comm);
+
 #define THREAD_COLUMNS                                                                             \
 	{"pid", "PID", CELL_ID}, {"tid", "TID", CELL_ID},                                          \
 	{                                                                                          \

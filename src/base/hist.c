@@ -101,6 +101,17 @@ uint64_t hist_percentile(const struct hist *hist, double percent)
 	return hist->max;
 }
 
+uint64_t hist_count_up_to(const struct hist *hist, uint64_t most)
+{
+	uint64_t count = 0;
+
+	for (unsigned row = 0; row < hist->row_count; row++)
+		for (unsigned step = 0; hist->rows[row] && step < HIST_STEPS; step++)
+			if (step_low(row, step) + step_width(row) / 2 <= most)
+				count += hist->rows[row][step];
+	return count;
+}
+
 uint64_t hist_mean(const struct hist *hist)
 {
 	return hist->count ? hist->total / hist->count : 0;

@@ -33,6 +33,9 @@ void hist_add_many(struct hist *hist, uint64_t value, uint64_t count);
 void hist_merge(struct hist *hist, const struct hist *more);
 /* The nearest-rank percentile, from 0 to 100. 0 for an empty histogram. */
 uint64_t hist_percentile(const struct hist *hist, double percent);
+/* How many values are no more than this, where the edge is within 1%. It never falls as more are
+ * added. */
+uint64_t hist_count_up_to(const struct hist *hist, uint64_t most);
 uint64_t hist_mean(const struct hist *hist);
 /*
  * Fills one bucket per power of two of the unit, from the minimum to the maximum, and returns how

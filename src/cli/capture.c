@@ -286,7 +286,7 @@ static int fill_folder(struct capture *self, struct error *err)
 
 static uint32_t groups_of_all_tools(void)
 {
-	uint32_t groups = EVENTS_DEFAULT;
+	uint32_t groups = EVENTS_DEFAULT | EVENTS_SOCKETS | EVENTS_TCP;
 
 	for (const struct analysis *const *analysis = analyses; *analysis; analysis++)
 		if (analysis_is_answerable(*analysis, ~EVENTS_ON_REQUEST))
@@ -306,6 +306,7 @@ static int run(const struct command *command, void *data, const struct arguments
 	/* Standard output is for the folder's name. */
 	target->command_output_fd = STDERR_FILENO;
 	settings->live.groups |= groups_of_all_tools();
+	settings->live.takes_whole_network = true;
 	if (label && (strlen(label) > MAX_LABEL_BYTES || strpbrk(label, "\r\n")))
 		return error_usage(err, "--label takes one line of at most %d bytes",
 				   MAX_LABEL_BYTES);

@@ -20,6 +20,7 @@ sources += files(
   'record.c',
   'recording.c',
   'run.c',
+  'serve.c',
   'setup.c',
   'tools.c',
 )

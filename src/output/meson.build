@@ -1,16 +1,21 @@
 sources += files(
   'calltree.c',
   'csv.c',
+  'endpoint.c',
   'flame.c',
   'fold.c',
   'json.c',
   'markup.c',
+  'prometheus.c',
   'render.c',
   'text.c',
   'text_cell.c',
   'text_grid.c',
   'text_hist.c',
 )
+
+# It is loaded on first use, so only its header is needed here.
+dependencies += dependency('libmicrohttpd').partial_dependency(compile_args: true)
 
 # Turns a text file into NAME.inc, which holds it as a C string literal.
 as_c_string = generator(

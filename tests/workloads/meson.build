@@ -3,6 +3,7 @@ foreach name : [
   'waiters',
   'awkward_calls',
   'every_call',
+  'service',
 ]
   executable(name, name + '.c', dependencies: dependency('threads'))
 endforeach
