@@ -11,6 +11,11 @@ extern const struct analysis runqlat_analysis;
 extern const struct analysis syscall_latency_analysis;
 extern const struct analysis cpudist_analysis;
 extern const struct analysis context_switches_analysis;
+extern const struct analysis transport_latency_analysis;
+extern const struct analysis tcplife_analysis;
+extern const struct analysis tcpretrans_analysis;
+extern const struct analysis biolatency_analysis;
+extern const struct analysis uring_latency_analysis;
 extern const struct analysis strace_analysis;
 extern const struct analysis execsnoop_analysis;
 extern const struct analysis funclatency_analysis;
@@ -24,6 +29,11 @@ const struct analysis *const analyses[] = {
 	&runqlat_analysis,
 	&cpudist_analysis,
 	&context_switches_analysis,
+	&transport_latency_analysis,
+	&tcplife_analysis,
+	&tcpretrans_analysis,
+	&biolatency_analysis,
+	&uring_latency_analysis,
 	&strace_analysis,
 	&execsnoop_analysis,
 	&funclatency_analysis,

@@ -1,4 +1,12 @@
 sources += files(
+  'biolatency.c',
+  'io_parts.c',
+  'tcplife.c',
+  'tcpretrans.c',
+  'transport_latency.c',
+  'uring_latency.c',
+)
+sources += files(
   'account.c',
   'analyses.c',
   'comparison.c',

@@ -6,6 +6,8 @@
 struct call {
 	__u64 a; /* as in EVENT_SYSCALL_ENTER */
 	__u64 b;
+	const void *sock; /* or NULL */
+	const void *file;
 };
 
 static __always_inline bool is_compat(struct task_struct *task)
@@ -106,7 +108,8 @@ static __always_inline struct call describe_fd(struct task_struct *task, __u32 f
 	const struct socket *socket = BPF_CORE_READ(file, private_data);
 	const struct sock *sock = BPF_CORE_READ(socket, sk);
 
-	return (struct call){fd | (__u64)socket_kind(TYPED(struct sock, sock)) << 32, id_of(sock)};
+	return (struct call){fd | (__u64)socket_kind(TYPED(struct sock, sock)) << 32, id_of(sock),
+			     sock, address};
 }
 
 static __always_inline struct call describe_call(struct task_struct *task,

@@ -36,8 +36,17 @@ struct upid {
 	struct pid_namespace *ns;
 } RELOCATED;
 
+struct hlist_node {
+	struct hlist_node *next;
+} RELOCATED;
+
+struct hlist_head {
+	struct hlist_node *first;
+} RELOCATED;
+
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[4];
 	struct upid numbers[1];
 } RELOCATED;
 
@@ -68,15 +77,40 @@ struct sched_entity {
 } RELOCATED;
 
 struct sock_common {
+	__u32 skc_daddr;
+	__u32 skc_rcv_saddr;
+	__u32 skc_portpair;
+	__u16 skc_dport;
+	__u16 skc_num;
 	unsigned short skc_family;
+	unsigned char skc_state;
+	struct {
+		struct net *net;
+	} skc_net;
+	struct in6_addr {
+		__u32 words[4];
+	} skc_v6_daddr, skc_v6_rcv_saddr;
+	unsigned long skc_flags;
+} RELOCATED;
+
+struct sk_buff_head {
+	struct sk_buff *next;
+	struct sk_buff *prev;
+	__u32 qlen;
 } RELOCATED;
 
 struct sock {
 	struct sock_common __sk_common;
+	struct sk_buff_head sk_receive_queue;
 	__u16 sk_type;
+	__u16 sk_protocol;
+	__u32 sk_max_ack_backlog;
+	struct pid *sk_peer_pid;
+	struct socket *sk_socket;
 } RELOCATED;
 
 struct socket {
+	struct file *file;
 	struct sock *sk;
 } RELOCATED;
 
@@ -188,6 +222,8 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct hlist_node pid_links[4];
+	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
 	struct files_struct *files;
 	struct fs_struct *fs;
@@ -201,6 +237,7 @@ struct task_struct___with_cpu {
 
 struct bpf_iter_meta {
 	struct seq_file *seq;
+	__u64 seq_num;
 } RELOCATED;
 
 struct bpf_iter__task {

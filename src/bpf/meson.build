@@ -9,6 +9,7 @@ bpf_compile = [
   '-g',
   '-Wall',
   '-Wextra',
+  '-Wno-missing-field-initializers',
   '-Wno-unused-parameter',
   get_option('werror') ? ['-Werror'] : [],
   '-D__TARGET_ARCH_' + (host_machine.cpu_family() == 'aarch64' ? 'arm64' : 'x86'),

@@ -5,6 +5,7 @@
 #include "bpf/marks.h"
 #include "bpf/on_execs.h"
 #include "bpf/on_stacks.h"
+#include "bpf/socket_calls.h"
 #include "bpf/tasks.h"
 
 SEC("tp_btf/sys_enter")
@@ -25,6 +26,9 @@ int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
 		struct call call = describe_call(bpf_get_current_task_btf(), regs, id);
 
 		emit(page, EVENT_SYSCALL_ENTER, id, 2, call.a, call.b);
+		unpin();
+		enter_socket_call(&call, id);
+		return 0;
 	}
 	unpin();
 	return 0;
@@ -39,6 +43,7 @@ int BPF_PROG(on_sys_exit, struct pt_regs *regs, long result)
 		return 0;
 	if (records(EVENTS_EXECS) && result < 0)
 		note_failed_exec(regs, result);
+	exit_socket_call(regs, result);
 	pin();
 	finish_stack(page);
 	if (!is_mark(regs))

@@ -3,6 +3,9 @@
 
 #include "bpf/shared.h"
 
+/* Either follows sockets. The first adds their traffic, and the second retransmits. */
+#define SOCKET_GROUPS (EVENTS_SOCKETS | EVENTS_TCP)
+
 /* The kernel's own numbers. */
 enum tcp_phase {
 	PHASE_ESTABLISHED = 1,
@@ -44,8 +47,8 @@ enum socket_news {
 	SOCKET_SEEN,	   /* it existed before */
 	SOCKET_CONNECTING, /* it has no local port yet */
 	SOCKET_OPENED,
-	SOCKET_CLOSED, /* its phase is the last before that */
-	SOCKET_FINAL,  /* it is still open as the recording ends */
+	SOCKET_CLOSED,	/* its phase is the last before that */
+	SOCKET_UPDATED, /* its owner is done with it, or the recording ends */
 };
 
 /* All zeros if nobody is known. */
@@ -121,6 +124,7 @@ enum socket_call {
 
 struct io_config {
 	__u8 takes_whole_network;
+	__u8 retransmit_passes_error;
 	__u8 uring_passes_cqe;		    /* as a pointer, not field by field */
 	__u8 calls[SYSCALL_IDS];	    /* enum socket_call */
 	__u8 looks_at_exit[SYSCALL_COMPAT]; /* by number, in either table */

@@ -80,7 +80,8 @@ static void check_hooks(struct checkup *checkup)
 		return;
 	}
 	for (const struct hook *hook = recorder_hooks; hook->program; hook++) {
-		if (hook->tracepoint && !strings_contain(&done, hook->tracepoint)) {
+		if (hook->tracepoint && hook_applies(hook, &offer) &&
+		    !strings_contain(&done, hook->tracepoint)) {
 			check_hook(checkup, &offer, hook);
 			strings_add(&done, "%s", hook->tracepoint);
 		}

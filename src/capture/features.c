@@ -8,20 +8,13 @@ extern const struct feature faults_feature;
 extern const struct feature counters_feature;
 extern const struct feature mappings_feature;
 extern const struct feature stacks_feature;
+extern const struct feature io_feature;
 extern const struct feature args_feature;
 extern const struct feature execs_feature;
 extern const struct feature functions_feature;
 
 const struct feature *const recorder_features[] = {
-	&roll_call_feature,
-	&losses_feature,
-	&names_feature,
-	&faults_feature,
-	&counters_feature,
-	&mappings_feature,
-	&stacks_feature,
-	&args_feature,
-	&execs_feature,
-	&functions_feature,
-	NULL,
+	&roll_call_feature, &losses_feature,   &names_feature,	   &faults_feature,
+	&counters_feature,  &mappings_feature, &stacks_feature,	   &io_feature,
+	&args_feature,	    &execs_feature,    &functions_feature, NULL,
 };

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "bpf/shared.h"
+#include "bpf/shared_io.h"
 #include "capture/loader.h"
 
 #define IRQ_GROUPS (EVENTS_IRQS | EVENTS_REASONS)
@@ -66,8 +66,46 @@ const struct hook recorder_hooks[] = {
 	 "waits for kernel locks"},
 	{"name_address", NULL, EVENTS_STACKS | EVENTS_SAMPLES},
 	{"on_sample", NULL, EVENTS_SAMPLES},
+	{"list_sockets", NULL, SOCKET_GROUPS},
+	{"list_connections", NULL, SOCKET_GROUPS},
+	{"on_tcp_destroy", "tcp_destroy_sock", SOCKET_GROUPS, HOOK_ESSENTIAL, "sockets"},
+	{"on_tcp_state", "inet_sock_set_state", SOCKET_GROUPS, HOOK_ESSENTIAL, "sockets"},
+	{"on_accept", "sys_exit", SOCKET_GROUPS, HOOK_USEFUL, "syscalls",
+	 .unless_groups = EVENTS_SYSCALLS},
+	{"on_readable", "sk_data_ready", EVENTS_SOCKETS, HOOK_OPTIONAL, "arrivals on sockets"},
+	{"on_tcp_segment", "tcp_probe", EVENTS_SOCKETS, HOOK_USEFUL, "arrivals on TCP sockets",
+	 "sk_data_ready"},
+	{"on_retransmit", "tcp_retransmit_skb", EVENTS_TCP, HOOK_USEFUL, "retransmits"},
+	{"on_synack_again", "tcp_retransmit_synack", EVENTS_TCP, HOOK_USEFUL, "repeated SYN-ACKs"},
+	{"on_block_done", "block_rq_complete", EVENTS_BLOCK, HOOK_ESSENTIAL, "block requests"},
+	{"on_block_issue", "block_rq_issue", EVENTS_BLOCK, HOOK_ESSENTIAL, "block requests"},
+	{"on_block_start", "block_io_start", EVENTS_BLOCK, HOOK_OPTIONAL,
+	 "the owners of block requests"},
+	{"on_block_insert", "block_rq_insert", EVENTS_BLOCK, HOOK_USEFUL,
+	 "the owners of block requests", "block_io_start"},
+	{"on_block_bio", "block_bio_queue", EVENTS_BLOCK, HOOK_USEFUL,
+	 "the owners of disk flushes"},
+	{"on_uring_complete", "io_uring_complete", EVENTS_URING, HOOK_ESSENTIAL,
+	 "io_uring requests"},
+	{"on_uring_overflow", "io_uring_cqe_overflow", EVENTS_URING, HOOK_OPTIONAL,
+	 "io_uring's overflows"},
+	{"on_uring_submit", "io_uring_submit_req", EVENTS_URING, HOOK_OPTIONAL,
+	 "io_uring requests"},
+	{"on_uring_submit", "io_uring_submit_sqe", EVENTS_URING, HOOK_ESSENTIAL,
+	 "io_uring requests", "io_uring_submit_req"},
 	{0},
 };
+
+/* Its type is a pointer to a function, whose first parameter is not one of the arguments. */
+static void add_tracepoint(struct kernel_offer *offer, const char *name,
+			   const struct btf_type *type)
+{
+	const struct btf_type *pointer = btf__type_by_id(offer->btf, type->type);
+	unsigned *arguments =
+		dict_ensure(&offer->tracepoints, name, strlen(name), sizeof(*arguments))->value;
+
+	*arguments = btf_vlen(btf__type_by_id(offer->btf, pointer->type)) - 1;
+}
 
 int kernel_offer_load(struct kernel_offer *offer, struct error *err)
 {
@@ -84,7 +122,7 @@ int kernel_offer_load(struct kernel_offer *offer, struct error *err)
 		const char *name = btf__name_by_offset(offer->btf, type->name_off);
 
 		if (strncmp(name, prefix, strlen(prefix)) == 0)
-			dict_intern(&offer->tracepoints, name + strlen(prefix));
+			add_tracepoint(offer, name + strlen(prefix), type);
 	}
 	return 0;
 }
@@ -99,6 +137,18 @@ void kernel_offer_free(struct kernel_offer *offer)
 bool kernel_has_tracepoint(const struct kernel_offer *offer, const char *name)
 {
 	return dict_find(&offer->tracepoints, name, strlen(name));
+}
+
+unsigned kernel_tracepoint_arguments(const struct kernel_offer *offer, const char *name)
+{
+	const struct dict_entry *entry = dict_find(&offer->tracepoints, name, strlen(name));
+
+	return entry ? *(const unsigned *)entry->value : 0;
+}
+
+bool hook_applies(const struct hook *hook, const struct kernel_offer *offer)
+{
+	return !hook->unless_tracepoint || !kernel_has_tracepoint(offer, hook->unless_tracepoint);
 }
 
 bool kernel_has_function(const struct kernel_offer *offer, const char *name)

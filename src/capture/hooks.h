@@ -15,7 +15,9 @@ struct hook {
 	const char *tracepoint;
 	uint32_t groups; /* enum event_group: any of these needs it */
 	enum hook_weight weight;
-	const char *gives; /* what is missed without it */
+	const char *gives;	       /* what is missed without it */
+	const char *unless_tracepoint; /* a better one, where the kernel has it */
+	uint32_t unless_groups;	       /* whose own hooks do its work too */
 };
 
 /* In the order of attaching, and followed by a zeroed one. */
@@ -30,4 +32,8 @@ struct kernel_offer {
 int kernel_offer_load(struct kernel_offer *offer, struct error *err);
 void kernel_offer_free(struct kernel_offer *offer);
 bool kernel_has_tracepoint(const struct kernel_offer *offer, const char *name);
+/* 0 if there is no such tracepoint. */
+unsigned kernel_tracepoint_arguments(const struct kernel_offer *offer, const char *name);
+/* False for one that only stands in for a tracepoint that this kernel has. */
+bool hook_applies(const struct hook *hook, const struct kernel_offer *offer);
 bool kernel_has_function(const struct kernel_offer *offer, const char *name);

@@ -8,6 +8,7 @@ sources += files(
   'drain.c',
   'feature_counters.c',
   'feature_faults.c',
+  'feature_io.c',
   'feature_losses.c',
   'feature_mappings.c',
   'feature_names.c',

@@ -33,12 +33,20 @@ static bool is_available(const struct programs *programs, const struct hook *hoo
 	return !hook->tracepoint || kernel_has_tracepoint(&programs->offer, hook->tracepoint);
 }
 
+static bool is_wanted(const struct programs *programs, const struct hook *hook)
+{
+	uint32_t groups = programs->config.groups;
+
+	return hook->groups & groups && !(hook->unless_groups & groups) &&
+	       hook_applies(hook, &programs->offer);
+}
+
 static int drop_unavailable(struct programs *programs, struct strings *warnings, struct error *err)
 {
 	const char *last_missed = "";
 
 	for (const struct hook *hook = recorder_hooks; hook->program; hook++) {
-		if (!(hook->groups & programs->config.groups) || is_available(programs, hook) ||
+		if (!is_wanted(programs, hook) || is_available(programs, hook) ||
 		    hook->weight == HOOK_OPTIONAL)
 			continue;
 		if (hook->weight == HOOK_ESSENTIAL && hook->groups & EVENTS_THREADS)
@@ -91,13 +99,27 @@ int programs_open(struct programs *programs, uint32_t groups, struct strings *wa
 	bpf_object__for_each_program(program, programs->object)
 		bpf_program__set_autoload(program, false);
 	for (const struct hook *hook = recorder_hooks; hook->program; hook++) {
-		if (!(hook->groups & programs->config.groups) || !is_available(programs, hook))
+		if (!is_wanted(programs, hook) || !is_available(programs, hook))
 			continue;
 		bpf_program__set_autoload(programs_find(programs, hook->program), true);
 		vec_push(&programs->hooks, hook);
 	}
 	configure(programs);
 	return 0;
+}
+
+void programs_drop(struct programs *programs, uint32_t groups)
+{
+	size_t kept = 0;
+
+	programs->config.groups &= ~groups;
+	vec_for_each(hook, &programs->hooks) {
+		if ((*hook)->groups & programs->config.groups)
+			programs->hooks.items[kept++] = *hook;
+		else
+			bpf_program__set_autoload(programs_find(programs, (*hook)->program), false);
+	}
+	programs->hooks.count = kept;
 }
 
 int programs_load(struct programs *programs, struct error *err)
@@ -167,7 +189,7 @@ int programs_iterate(const struct programs *programs, const char *name, struct b
 		close(fd);
 	if (link >= 0)
 		close(link);
-	return code ? loader_explain(err, code, "list the kernel's threads") : 0;
+	return code ? loader_explain(err, code, "list the target's threads and sockets") : 0;
 }
 
 uint64_t programs_missed_runs(const struct programs *programs)

@@ -19,6 +19,8 @@ struct programs {
 /* Chooses the programs for these groups. config.groups gets those that this kernel can give. */
 int programs_open(struct programs *programs, uint32_t groups, struct strings *warnings,
 		  struct error *err);
+/* Before loading: gives up groups that a feature finds it cannot record. */
+void programs_drop(struct programs *programs, uint32_t groups);
 int programs_load(struct programs *programs, struct error *err);
 int programs_attach(struct programs *programs, struct error *err);
 void programs_close(struct programs *programs);

@@ -168,7 +168,8 @@ static struct holder holder_of(const struct who *who)
 static bool is_another(const struct live_socket *live, const struct socket_record *record)
 {
 	if (record->news == SOCKET_CONNECTING ||
-	    (record->news == SOCKET_OPENED && live->socket.ends.phase != PHASE_SYN_SENT))
+	    (record->news == SOCKET_OPENED && live->socket.ends.phase != PHASE_SYN_SENT &&
+	     live->socket.ends.phase != PHASE_SYN_RECV))
 		return true;
 	return record->ends.kind != live->socket.ends.kind ||
 	       (record->inode && live->inode && record->inode != live->inode);
@@ -192,8 +193,11 @@ static struct live_socket *begin_socket(struct model *model, struct sockets *soc
 	live->is_connection = record->ends.flags & SOCKET_FOLLOWED &&
 			      record->ends.phase != PHASE_CLOSE &&
 			      record->ends.phase != PHASE_LISTEN;
+	/* When that arrived is not known, except that it was before a window that has yet to open.
+	 */
 	if (record->unread)
-		unread_add(&live->unread, (struct parcel){model->now_ns, record->unread, true});
+		unread_add(&live->unread, (struct parcel){model->is_open ? 0 : model->now_ns,
+							  record->unread, true});
 	return live;
 }
 
@@ -236,7 +240,7 @@ static void apply_socket(struct model *model, struct sockets *sockets, struct li
 {
 	const struct socket_record *record = event_payload(event, struct socket_record);
 
-	if (!record || !record->ends.kind || (record->news == SOCKET_FINAL && !live))
+	if (!record || !record->ends.kind || (record->news == SOCKET_UPDATED && !live))
 		return;
 	if (live && is_another(live, record)) {
 		end_socket(model, sockets, live, true);

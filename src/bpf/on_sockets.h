@@ -1,0 +1,302 @@
+/* What happens to sockets outside their owners' syscalls, and the lists of those that exist. */
+#pragma once
+
+#include "bpf/socket_watch.h"
+
+/*
+ * On loopback a send delivers in its own softirq, which shows who has the other end. That softirq
+ * also runs whatever the delivery sets off, so the thread must be sending, and not be the owner.
+ */
+static __always_inline void note_sender(struct cpu_page *page, struct watch *watch, __u64 id,
+					__u8 role)
+{
+	if (watch->flags & SOCKET_PEER_SEEN ||
+	    (watch->kind != FD_UNIX && page->soft_context != WAKER_THREAD) ||
+	    bpf_get_current_pid_tgid() >> 32 == watch->tgid)
+		return;
+	if (role_of(WAIT_SYSCALL(wait_of(bpf_get_current_task_btf(), NULL))) != role)
+		return;
+	watch->flags |= SOCKET_PEER_SEEN;
+	emit_holder(id, EVENT_SOCKET_PEER);
+}
+
+static __always_inline void on_established(struct cpu_page *page, const struct sock *sock)
+{
+	struct watch *watch = watch_of(sock);
+	bool is_active = BPF_CORE_READ(sock, __sk_common.skc_state) != PHASE_SYN_RECV;
+
+	/* With Fast Open, one can be accepted before this. */
+	if (watch && (is_active || (watch->inode && watch->inode == inode_of(sock)))) {
+		watch->received = BPF_CORE_READ((const struct tcp_sock *)sock, rcv_nxt);
+		update_socket((__u64)sock, SOCKET_OPENED, PHASE_ESTABLISHED, watch->flags);
+		return;
+	}
+	if (is_active || !(listener_of(sock) || is_in_whole_network(sock)))
+		return;
+	introduce_socket((__u64)sock, SOCKET_OPENED, PHASE_ESTABLISHED);
+	if ((watch = watch_of(sock)))
+		note_sender(page, watch, id_of(sock), ROLE_FD);
+}
+
+/* Its owner may exit, and the recording end, before the peer has answered. */
+static __always_inline void on_finishing(const struct sock *sock, __u32 before)
+{
+	const struct watch *watch = watch_of(sock);
+
+	if (watch && watch->flags & SOCKET_FOLLOWED)
+		update_socket((__u64)sock, SOCKET_UPDATED, before, watch->flags);
+}
+
+static __always_inline void on_closed(const struct sock *sock, __u32 before)
+{
+	struct watch *watch = watch_of(sock);
+
+	if (watch && watch->flags & SOCKET_FOLLOWED) {
+		remove_listener(watch);
+		update_socket((__u64)sock, SOCKET_CLOSED, before, watch->flags);
+	} else if (before != PHASE_LISTEN && is_in_whole_network(sock)) {
+		introduce_socket((__u64)sock, SOCKET_CLOSED, before);
+	}
+}
+
+/* It fires before the socket has the new state. */
+SEC("raw_tp")
+int BPF_PROG(on_tcp_state, const struct sock *sock, __u32 before, __u32 after)
+{
+	const __u32 wanted = 1 << PHASE_SYN_SENT | 1 << PHASE_LISTEN | 1 << PHASE_ESTABLISHED |
+			     1 << PHASE_FIN_WAIT1 | 1 << PHASE_LAST_ACK | 1 << PHASE_CLOSE;
+	struct cpu_page *page = this_page();
+
+	if (!page || !(wanted >> (after & 31) & 1) || before == after || !is_plain_tcp(sock))
+		return 0;
+	if (after == PHASE_ESTABLISHED)
+		on_established(page, sock);
+	else if (after == PHASE_CLOSE)
+		on_closed(sock, before);
+	else if (after == PHASE_FIN_WAIT1 || after == PHASE_LAST_ACK)
+		on_finishing(sock, before);
+	else if (page->is_traced || is_in_whole_network(sock))
+		introduce_socket((__u64)sock,
+				 after == PHASE_LISTEN ? SOCKET_SEEN : SOCKET_CONNECTING, after);
+	return 0;
+}
+
+SEC("raw_tp")
+int BPF_PROG(on_tcp_destroy, const struct sock *sock)
+{
+	struct cpu_page *page = this_page();
+
+	if (page)
+		stop_watching(page, id_of(sock));
+	return 0;
+}
+
+static __always_inline void emit_retransmit(const void *sock, struct retransmit_record *record)
+{
+	struct cpu_page *page = this_page();
+
+	if (!page)
+		return;
+	pin();
+	emit_payload(page, EVENT_RETRANSMIT, id_of(sock), record, sizeof(*record));
+	unpin();
+}
+
+static __always_inline bool wants_retransmits(const struct sock *sock)
+{
+	const struct watch *watch = watch_of(sock);
+
+	return config.mode == TARGET_ALL || (watch && watch->flags & SOCKET_FOLLOWED) ||
+	       is_in_whole_network(sock);
+}
+
+SEC("raw_tp")
+int on_retransmit(volatile __u64 *arguments)
+{
+	const struct sock *sock = (const struct sock *)arguments[0];
+	const struct sk_buff *buffer = (const struct sk_buff *)arguments[1];
+	const struct tcp_skb_cb *control = (const void *)buffer + bpf_core_field_offset(buffer->cb);
+	struct retransmit_record record = {0};
+
+	if ((io_config.retransmit_passes_error && (int)arguments[2]) || !wants_retransmits(sock))
+		return 0;
+	describe_ends(sock, &record.ends);
+	record.segments = BPF_CORE_READ(control, tcp_gso_segs);
+	record.is_timeout = BPF_CORE_READ_BITFIELD_PROBED((const struct tcp_sock *)sock,
+							  inet_conn.icsk_ca_state) == TCP_CA_LOSS;
+	emit_retransmit(sock, &record);
+	return 0;
+}
+
+SEC("raw_tp")
+int BPF_PROG(on_synack_again, const struct sock *listener, const struct sock_common *request)
+{
+	struct retransmit_record record = {.ends.kind = FD_TCP, .segments = 1, .is_timeout = true};
+
+	if (!wants_retransmits(listener))
+		return 0;
+	describe_common(request, &record.ends);
+	emit_retransmit(listener, &record);
+	return 0;
+}
+
+/* The stream has been received up to this sequence number, not counting a FIN. */
+static __always_inline void tcp_arrive(struct cpu_page *page, struct watch *watch, __u64 id,
+				       __u32 received)
+{
+	const struct tcp_sock *tcp = TYPED(struct tcp_sock, watch->sock);
+	__u32 copied = FIELD(tcp, copied_seq);
+	__s32 size_bytes = (__s32)(received - watch->received);
+
+	if (size_bytes <= 0)
+		return;
+	emit_pinned(page, EVENT_READABLE, copied == watch->received ? ARRIVAL_FIRST : 0, id,
+		    size_bytes);
+	watch->received = received;
+	note_sender(page, watch, id, ROLE_WRITE);
+}
+
+static __always_inline void queue_arrive(struct cpu_page *page, struct watch *watch, __u64 id)
+{
+	const struct sock *sock = TYPED(struct sock, watch->sock);
+	__u8 phase = FIELD(sock, __sk_common.skc_state);
+
+	/* Its process exited, and the address has gone to another socket. */
+	if (watch->inode != inode_of(watch->sock) && watch->inode != ~0U)
+		return stop_watching(page, id);
+	__u32 count = queued_messages(watch->sock, watch->kind);
+	const struct sk_buff *last = FIELD(sock, sk_receive_queue.prev);
+
+	if (!count || phase == PHASE_LISTEN)
+		return;
+	emit_pinned(page, EVENT_READABLE, count == 1 ? ARRIVAL_FIRST : 0, id,
+		    watch->flags & SOCKET_STREAM ? FIELD(last, len) : 0);
+	if (phase == PHASE_ESTABLISHED)
+		note_sender(page, watch, id, ROLE_WRITE);
+}
+
+SEC("raw_tp")
+int BPF_PROG(on_readable, const void *address)
+{
+	__u64 id = id_of(address);
+	struct watch *watch = bpf_map_lookup_elem(&watches, &id);
+	struct cpu_page *page = watch ? this_page() : NULL;
+
+	if (!page || !watch)
+		return 0;
+	if (!(watch->flags & SOCKET_FOLLOWED)) {
+		queue_arrive(page, watch, id);
+		return 0;
+	}
+	bool has_fin = FIELD(TYPED(struct sock, address), __sk_common.skc_flags) & SOCK_DONE_FLAG;
+
+	tcp_arrive(page, watch, id, FIELD(TYPED(struct tcp_sock, address), rcv_nxt) - has_fin);
+	return 0;
+}
+
+/* Before 6.3: a segment that is about to be taken in. */
+SEC("raw_tp")
+int BPF_PROG(on_tcp_segment, const struct tcp_sock *tcp, const struct sk_buff *buffer)
+{
+	const struct tcp_skb_cb *control = (const void *)buffer + bpf_core_field_offset(buffer->cb);
+	__u64 id = id_of(tcp);
+	struct watch *watch = bpf_map_lookup_elem(&watches, &id);
+	struct cpu_page *page = watch ? this_page() : NULL;
+
+	if (!page || !watch || !(watch->flags & SOCKET_FOLLOWED) ||
+	    (__s32)(BPF_CORE_READ(control, seq) - BPF_CORE_READ(tcp, rcv_nxt)) > 0)
+		return 0;
+	tcp_arrive(page, watch, id,
+		   BPF_CORE_READ(control, end_seq) - (BPF_CORE_READ(control, tcp_flags) & TCP_FIN));
+	return 0;
+}
+
+/* A record as a ring would hold it. */
+struct listed_socket {
+	__u64 head;
+	__u64 id;
+	struct described_socket described;
+};
+
+static __always_inline void write_socket(struct seq_file *file, struct listed_socket *listed,
+					 __u64 time_ns, __u64 size_bytes)
+{
+	__u64 record_bytes = RECORD_PAYLOAD_SIZE(size_bytes);
+
+	listed->head = RECORD_HEAD(time_ns, EVENT_SOCKET, 1, size_bytes);
+	asm volatile("" : "+r"(record_bytes));
+	if (size_bytes && record_bytes <= sizeof(*listed))
+		bpf_seq_write(file, listed, record_bytes);
+}
+
+/* Returns NULL unless the file is a socket that could be of interest. */
+static __always_inline const struct sock *listed_sock(struct task_struct *task, struct file *file,
+						      bool *is_traced)
+{
+	const struct task_state *state = state_of(task);
+
+	*is_traced = state && state->is_traced;
+	if (*is_traced && io_config.takes_whole_network)
+		take_network(BPF_CORE_READ(task, nsproxy, net_ns, ns.inum));
+	if ((!*is_traced && !io_config.takes_whole_network) ||
+	    (file->f_inode->i_mode & S_IFMT) != S_IFSOCK)
+		return NULL;
+	const struct socket *socket = BPF_CORE_READ(file, private_data);
+
+	return BPF_CORE_READ(socket, sk);
+}
+
+/* Watches and lists the sockets that the target has open. */
+SEC("iter/task_file")
+int list_sockets(struct bpf_iter__task_file *iterator)
+{
+	struct task_struct *task = iterator->task;
+	struct file *file = iterator->file;
+	bool is_traced = false;
+	const struct sock *sock = task && file ? listed_sock(task, file, &is_traced) : NULL;
+
+	if (!sock)
+		return 0;
+	bool is_wanted = is_plain_tcp(sock)
+				 ? BPF_CORE_READ(sock, __sk_common.skc_state) != PHASE_CLOSE &&
+					   (is_traced || is_in_whole_network(sock))
+				 : is_traced && records(EVENTS_SOCKETS);
+	struct watch *watch = watch_of(sock);
+	struct listed_socket listed = {.id = id_of(sock)};
+	__u32 number = iterator->meta->seq_num + 1;
+	__u64 time_ns = bpf_ktime_get_ns();
+
+	/* A record that did not fit in the reader's buffer is made again, with the same number. */
+	if (!is_wanted || (watch && watch->listed != number))
+		return 0;
+	if (watch)
+		remove_listener(watch);
+	describe_holder(BPF_CORE_READ(task, group_leader), &listed.described.record.owner);
+	write_socket(iterator->meta->seq, &listed, time_ns,
+		     start_watching(sock, task->tgid, number, &listed.described));
+	return 0;
+}
+
+/* Gives the last figures of the connections that are still open. */
+SEC("iter/task_file")
+int list_connections(struct bpf_iter__task_file *iterator)
+{
+	struct task_struct *task = iterator->task;
+	struct file *file = iterator->file;
+	bool is_traced;
+	const struct sock *sock = task && file ? listed_sock(task, file, &is_traced) : NULL;
+	const struct watch *watch = sock ? watch_of(sock) : NULL;
+
+	if (!watch || !(watch->flags & SOCKET_FOLLOWED))
+		return 0;
+	struct listed_socket listed = {.id = id_of(sock)};
+	struct socket_record *record = &listed.described.record;
+
+	record->news = SOCKET_UPDATED;
+	record->ends.flags = watch->flags & ~SOCKET_UNACCEPTED;
+	__u64 size_bytes = describe_socket(sock, &listed.described);
+
+	if (record->ends.phase != PHASE_CLOSE && record->ends.phase != PHASE_LISTEN)
+		write_socket(iterator->meta->seq, &listed, bpf_ktime_get_ns(), size_bytes);
+	return 0;
+}

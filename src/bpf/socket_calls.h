@@ -1,0 +1,218 @@
+/* What syscalls do to sockets, beyond what their entry and exit events say. x86-64. */
+#pragma once
+
+#include "bpf/socket_watch.h"
+
+/* The most that the kernel takes in one call is 32 times this. */
+enum { MESSAGES_AT_ONCE = 32 };
+
+static __always_inline bool is_last_reference(const void *file)
+{
+	const struct file___with_ref *newer = file;
+
+	if (bpf_core_field_exists(newer->f_ref))
+		return BPF_CORE_READ(newer, f_ref.refcnt.counter) == 0;
+	return BPF_CORE_READ((const struct file___with_count *)file, f_count.counter) == 1;
+}
+
+static __always_inline void use_connection(struct cpu_page *page, struct watch *watch, __u64 id,
+					   __u32 inode)
+{
+	/* From a quarter of a second to a few, by the kernel's tick. */
+	__u8 period = bpf_jiffies64() >> 8;
+
+	if (!watch->inode) {
+		watch->inode = inode;
+		watch->tgid = bpf_get_current_pid_tgid() >> 32;
+		emit_holder(id, EVENT_ACCEPT);
+	} else if (watch->period != period) {
+		const struct tcp_sock *tcp = (const struct tcp_sock *)watch->sock;
+
+		watch->period = period;
+		emit_pinned(page, EVENT_SOCKET_RTT, 0, id, BPF_CORE_READ(tcp, srtt_us) >> 3);
+	}
+}
+
+/* A traced thread uses this socket. */
+__noinline int use_socket(__u64 address, __u64 file, bool is_closing)
+{
+	const struct sock *sock = (const struct sock *)address;
+	const struct inode *node = FIELD(TYPED(struct file, (const void *)file), f_inode);
+	__u32 inode = FIELD(node, i_ino);
+	__u64 id = id_of(sock);
+	struct watch *watch = bpf_map_lookup_elem(&watches, &id);
+	struct cpu_page *page = this_page();
+
+	if (!page)
+		return 0;
+	if (watch && watch->flags & SOCKET_FOLLOWED && (watch->inode == inode || !watch->inode)) {
+		use_connection(page, watch, id, inode);
+		return 0;
+	}
+	if (!watch || watch->inode != inode ||
+	    watch->tag != socket_tag(sock, bpf_get_current_pid_tgid() >> 32)) {
+		/* TCP tells of itself once it connects or listens. */
+		if (is_plain_tcp(sock) ? BPF_CORE_READ(sock, __sk_common.skc_state) == PHASE_CLOSE
+				       : !records(EVENTS_SOCKETS))
+			return 0;
+		introduce_socket(address, SOCKET_SEEN, 0);
+	}
+	if (is_closing && !is_plain_tcp(sock) && is_last_reference((const void *)file))
+		stop_watching(page, id);
+	return 0;
+}
+
+static __always_inline __u8 socket_call_of(__u64 id)
+{
+	asm volatile("" : "+r"(id));
+	return io_config.calls[id & (SYSCALL_IDS - 1)];
+}
+
+static __always_inline void enter_socket_call(const struct call *call, __u32 id)
+{
+	if (records(SOCKET_GROUPS) && call->sock)
+		use_socket((__u64)call->sock, (__u64)call->file, socket_call_of(id) == CALL_CLOSE);
+}
+
+/* lengths is the address of the first struct mmsghdr's msg_len. */
+__noinline int sum_lengths(__u64 lengths, __u64 stride, __u64 count)
+{
+	__u32 total = 0;
+
+#pragma nounroll
+	for (__u64 i = 0; i < MESSAGES_AT_ONCE && i < count; i++) {
+		__u32 length = 0;
+
+		bpf_probe_read_user(&length, sizeof(length), (const void *)(lengths + i * stride));
+		total += length;
+	}
+	return (int)total;
+}
+
+/* The bytes in an array of struct mmsghdr. */
+__noinline int sum_messages(__u64 vector, bool compat, __u64 count)
+{
+	__u64 stride = compat ? 32 : 64;
+	__u32 total = 0;
+
+#pragma nounroll
+	for (__u64 i = 0; i < MESSAGES_AT_ONCE * MESSAGES_AT_ONCE && i < count;
+	     i += MESSAGES_AT_ONCE)
+		total += sum_lengths(vector + i * stride + stride - stride / 8, stride, count - i);
+	return (int)total;
+}
+
+/* Tells what the call moved through this descriptor, if that is a socket. */
+__noinline int amend_call(__u32 fd, __u32 flags, __u64 moved, bool is_accept)
+{
+	struct call call = describe_fd(bpf_get_current_task_btf(), fd);
+	struct cpu_page *page = this_page();
+
+	if (!page || !call.sock)
+		return 0;
+	use_socket((__u64)call.sock, (__u64)call.file, false);
+	if (!is_accept && records(EVENTS_SOCKETS))
+		emit_pinned(page, EVENT_TRANSFER, flags | call.a >> 32 << TRANSFER_KIND_SHIFT,
+			    call.b, moved);
+	return 0;
+}
+
+struct socket_arguments {
+	__u32 fd;
+	__u32 flags;  /* MSG_*, of a receive */
+	__u64 vector; /* of a call with several messages, or 0 */
+	bool is_write;
+};
+
+static __always_inline void amend_transfer(const struct socket_arguments *call, bool compat,
+					   long result)
+{
+	__u64 moved = result < 0 ? 0 : (__u32)result | 1ULL << 32;
+
+	if (call->vector && result >= 0)
+		moved = (__u32)sum_messages(call->vector, compat, result) | (__u64)result << 32;
+	if (call->flags & (MSG_PEEK | MSG_ERRQUEUE))
+		amend_call(call->fd, TRANSFER_PEEK, 0, false);
+	else
+		amend_call(call->fd, call->is_write ? TRANSFER_WRITE : 0, moved, false);
+}
+
+/* 32-bit C libraries reach most socket calls through this one, with the arguments in memory. */
+__noinline int exit_socketcall(__u32 number, __u64 address, long result)
+{
+	enum { ACCEPT = 5, SEND = 9, RECV, SENDTO, RECVFROM };
+	enum { SENDMSG = 16, RECVMSG, ACCEPT4, RECVMMSG, SENDMMSG };
+	__u32 words[4] = {0};
+
+	if (number == ACCEPT || number == ACCEPT4)
+		return result < 0 ? 0 : amend_call(result, 0, 0, true);
+	if (number < SEND || number > SENDMMSG || (number > RECVFROM && number < SENDMSG))
+		return 0;
+	bpf_probe_read_user(words, number == SENDMSG || number == RECVMSG ? 12 : 16,
+			    (const void *)address);
+	struct socket_arguments call = {words[0], number == RECVMSG ? words[2] : words[3],
+					number >= RECVMMSG ? words[1] : 0,
+					number == SEND || number == SENDTO || number == SENDMSG ||
+						number == SENDMMSG};
+
+	call.flags = call.is_write ? 0 : call.flags;
+	amend_transfer(&call, true, result);
+	return 0;
+}
+
+__noinline int finish_socket_call(long result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	__u32 id = syscall_id(regs->orig_ax, is_compat(task));
+	__u8 kind = socket_call_of(id);
+
+	if (kind == CALL_ACCEPT && result >= 0)
+		return amend_call(result, 0, 0, true);
+	if (kind == CALL_SOCKETCALL)
+		return exit_socketcall(regs->bx, (__u32)regs->cx, result);
+	if (!records(EVENTS_SOCKETS))
+		return 0;
+	__u32 third = regs->dx, fourth = regs->r10, narrow_fourth = regs->si;
+	struct socket_arguments call = {first_argument(regs, id)};
+
+	asm volatile("" : "+r"(fourth), "+r"(narrow_fourth));
+	if (kind == CALL_RECVFROM || kind == CALL_RECVMMSG)
+		call.flags = id & SYSCALL_COMPAT ? narrow_fourth : fourth;
+	else if (kind == CALL_RECVMSG)
+		call.flags = third;
+	if (kind == CALL_RECVMMSG || kind == CALL_SENDMMSG)
+		call.vector = second_argument(regs, id);
+	else if (kind == CALL_SPLICE || kind == CALL_SENDFILE)
+		call.fd = kind == CALL_SPLICE ? third : second_argument(regs, id);
+	else if (!(call.flags & (MSG_PEEK | MSG_ERRQUEUE)))
+		return 0;
+	call.is_write = kind == CALL_SENDMMSG || kind == CALL_SPLICE;
+	amend_transfer(&call, id & SYSCALL_COMPAT, result);
+	return 0;
+}
+
+/* It comes before the exit's own event, and costs other calls one look at a table. */
+static __always_inline void exit_socket_call(const struct pt_regs *regs, long result)
+{
+	if (!records(SOCKET_GROUPS))
+		return;
+	__u64 number = regs->orig_ax;
+
+	asm volatile("" : "+r"(number));
+	if (io_config.looks_at_exit[number & (SYSCALL_COMPAT - 1)])
+		finish_socket_call(result);
+}
+
+/* Where syscalls are not recorded, this alone finds out who accepts a connection. */
+SEC("raw_tp")
+int BPF_PROG(on_accept, const struct pt_regs *regs, long result)
+{
+	struct cpu_page *page = result < 0 ? NULL : checked_page();
+
+	if (page && page->is_traced)
+		exit_socket_call(
+			(const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()),
+			result);
+	return 0;
+}

@@ -1,0 +1,214 @@
+/*
+ * Which sockets are traced. Most of what happens to one happens in an interrupt or in another
+ * process, so the filter is a map of those that a traced thread has made, accepted or used.
+ */
+#pragma once
+
+#include "bpf/socket_facts.h"
+
+struct watch {
+	const struct sock *sock;
+	__u64 listener_key; /* if it counts among the listeners */
+	__u32 inode;	    /* tells it from a later socket at the same address */
+	__u32 tag;	    /* what it was described with: see socket_tag() */
+	__u32 tgid;	    /* of its owner */
+	__u32 received;	    /* TCP's sequence number at the last arrival */
+	__u32 listed;	    /* the number of its record from list_sockets, or 0 */
+	__u8 kind;
+	__u8 flags;  /* enum socket_flag */
+	__u8 period; /* of its last EVENT_SOCKET_RTT */
+};
+
+struct listener {
+	__u64 count; /* SO_REUSEPORT allows several */
+	struct holder owner;
+};
+
+GROWING_HASH(__u64, struct watch) watches SEC(".maps"); /* by id */
+/* A new connection does not say which listener made it, so these go by their address. */
+GROWING_HASH(__u64, struct listener) listeners SEC(".maps");
+GROWING_HASH(__u32, __u8) networks SEC(".maps"); /* those that are taken whole */
+
+static __always_inline struct watch *watch_of(const void *sock)
+{
+	__u64 id = id_of(sock);
+
+	return bpf_map_lookup_elem(&watches, &id);
+}
+
+static __always_inline void take_network(__u32 network)
+{
+	if (!bpf_map_lookup_elem(&networks, &network))
+		bpf_map_update_elem(&networks, &network, &(__u8){1}, BPF_NOEXIST);
+}
+
+static __always_inline bool is_in_whole_network(const struct sock *sock)
+{
+	if (!io_config.takes_whole_network)
+		return false;
+	__u32 network = network_of(sock);
+
+	return bpf_map_lookup_elem(&networks, &network);
+}
+
+static __always_inline __u64 listener_key(const struct sock *sock, __u32 address)
+{
+	__u64 place = (__u64)network_of(sock) << 16 | BPF_CORE_READ(sock, __sk_common.skc_num);
+
+	return place * 0x9e3779b97f4a7c15 + address;
+}
+
+static __always_inline const struct listener *listener_of(const struct sock *child)
+{
+	__u64 any = listener_key(child, 0);
+	__u64 exact = any + BPF_CORE_READ(child, __sk_common.skc_rcv_saddr);
+	const struct listener *listener = bpf_map_lookup_elem(&listeners, &exact);
+
+	return listener ? listener : bpf_map_lookup_elem(&listeners, &any);
+}
+
+static __always_inline void add_listener(struct watch *watch, const struct holder *owner)
+{
+	const struct sock *sock = watch->sock;
+	__u64 key = listener_key(sock, BPF_CORE_READ(sock, __sk_common.skc_rcv_saddr));
+	struct listener fresh = {0, *owner};
+
+	bpf_map_update_elem(&listeners, &key, &fresh, BPF_NOEXIST);
+	struct listener *listener = bpf_map_lookup_elem(&listeners, &key);
+
+	if (!listener)
+		return count_failure();
+	__sync_fetch_and_add(&listener->count, 1);
+	watch->listener_key = key;
+}
+
+static __always_inline void remove_listener(struct watch *watch)
+{
+	__u64 key = watch->listener_key;
+	struct listener *listener = bpf_map_lookup_elem(&listeners, &key);
+
+	watch->listener_key = 0;
+	if (listener && __sync_fetch_and_add(&listener->count, -1) == 1)
+		bpf_map_delete_elem(&listeners, &key);
+}
+
+/* No hook tells when other sockets bind, connect or change hands, so each use compares this. */
+static __always_inline __u32 socket_tag(const void *address, __u32 tgid)
+{
+	const struct sock *sock = TYPED(struct sock, address);
+
+	return (FIELD(sock, __sk_common.skc_portpair) * 31 + FIELD(sock, __sk_common.skc_state)) *
+		       0x9e3779b1 +
+	       tgid;
+}
+
+/* Makes or replaces the socket's watch, and describes it. The record must have its owner. */
+static __always_inline __u64 start_watching(const struct sock *sock, __u32 tgid, __u32 listed,
+					    struct described_socket *out)
+{
+	struct socket_record *record = &out->record;
+	__u64 id = id_of(sock);
+	__u8 flags = record->ends.flags;
+
+	flags |= BPF_CORE_READ(sock, sk_type) == SOCK_STREAM ? SOCKET_STREAM : 0;
+	flags |= is_plain_tcp(sock) ? SOCKET_FOLLOWED : 0;
+	/* An accepted connection keeps its listener's backlog, and no other has one. */
+	if (flags & SOCKET_FOLLOWED && record->news != SOCKET_CONNECTING &&
+	    BPF_CORE_READ(sock, sk_max_ack_backlog))
+		flags |= SOCKET_PASSIVE;
+	record->ends.flags = flags;
+	__u64 size_bytes = describe_socket(sock, out);
+	struct watch fresh = {sock,	     0,
+			      record->inode, socket_tag(sock, tgid),
+			      tgid,	     BPF_CORE_READ((const struct tcp_sock *)sock, rcv_nxt),
+			      listed,	     record->ends.kind,
+			      flags,	     bpf_jiffies64() >> 8};
+
+	if (flags & SOCKET_FOLLOWED && record->ends.phase == PHASE_LISTEN)
+		add_listener(&fresh, &record->owner);
+	if (bpf_map_update_elem(&watches, &id, &fresh, BPF_ANY) != 0) {
+		count_failure();
+		return 0;
+	}
+	if (io_config.takes_whole_network)
+		take_network(record->ends.network);
+	return size_bytes;
+}
+
+static __always_inline void emit_socket(const struct sock *sock, struct described_socket *described,
+					__u64 size_bytes)
+{
+	struct cpu_page *page = this_page();
+
+	asm volatile("" : "+r"(size_bytes));
+	if (!page || !size_bytes || size_bytes > sizeof(*described))
+		return;
+	pin();
+	bool is_told = emit_payload(page, EVENT_SOCKET, id_of(sock), described, size_bytes);
+
+	unpin();
+	struct watch *watch = is_told ? NULL : watch_of(sock);
+
+	/* So that its next use describes it again. */
+	if (watch)
+		watch->inode = ~0U;
+}
+
+/*
+ * The next three are global, so that the verifier checks each once and apart from its callers.
+ * They must not be called while pinned.
+ */
+
+/* A phase of 0 is the present one. The owner is the listener's if it has one, else this thread. */
+__noinline int introduce_socket(__u64 address, __u32 news, __u32 phase)
+{
+	const struct sock *sock = (const struct sock *)address;
+	struct described_socket described = {.record = {.news = news, .ends.phase = phase}};
+	__u32 tgid = 0;
+
+	if (news == SOCKET_OPENED) {
+		const struct listener *listener = listener_of(sock);
+
+		described.record.ends.flags = SOCKET_PASSIVE | SOCKET_UNACCEPTED;
+		if (listener)
+			described.record.owner = listener->owner;
+	} else if (news != SOCKET_CLOSED) {
+		describe_holder((const void *)bpf_get_current_task(), &described.record.owner);
+		tgid = bpf_get_current_pid_tgid() >> 32;
+	}
+	emit_socket(sock, &described, start_watching(sock, tgid, 0, &described));
+	return 0;
+}
+
+/* For one that is watched already. */
+__noinline int update_socket(__u64 address, __u32 news, __u32 phase, __u32 flags)
+{
+	const struct sock *sock = (const struct sock *)address;
+	struct described_socket described = {
+		.record = {.news = news,
+			   .ends = {.phase = phase, .flags = flags & ~SOCKET_UNACCEPTED}}};
+
+	emit_socket(sock, &described, describe_socket(sock, &described));
+	return 0;
+}
+
+/* An EVENT_ACCEPT or EVENT_SOCKET_PEER that names this thread. */
+__noinline int emit_holder(__u64 id, __u32 kind)
+{
+	struct cpu_page *page = this_page();
+	struct holder holder = {0};
+
+	if (!page)
+		return 0;
+	describe_holder((const void *)bpf_get_current_task(), &holder);
+	pin();
+	emit_payload(page, kind, id, &holder, sizeof(holder));
+	unpin();
+	return 0;
+}
+
+static __always_inline void stop_watching(struct cpu_page *page, __u64 id)
+{
+	if (bpf_map_delete_elem(&watches, &id) == 0)
+		emit_pinned(page, EVENT_SOCKET_GONE, 0, id, 0);
+}
