@@ -34,6 +34,7 @@ extern const struct feature *const recorder_features[];
 struct running_feature {
 	const struct feature *feature;
 	void *state;
+	bool is_retired;
 };
 
 enum { LIVE_BATCH_EVENTS = 1024 };
@@ -64,3 +65,5 @@ struct live {
 /* Within on_event: sends a copy of an event on, through the later features. Keep the time. */
 void live_pass(struct live *live, const struct event *event);
 void live_pass_batch(struct live *live, const struct batch *batch);
+/* The feature that has this state gets no more events. */
+void live_retire(struct live *live, const void *state);

@@ -1,6 +1,7 @@
 /* The table of features. */
 #include "capture/feature.h"
 
+extern const struct feature prelude_feature;
 extern const struct feature roll_call_feature;
 extern const struct feature losses_feature;
 extern const struct feature names_feature;
@@ -17,4 +18,7 @@ const struct feature *const recorder_features[] = {
 	&roll_call_feature, &losses_feature,   &names_feature,	   &faults_feature,
 	&counters_feature,  &mappings_feature, &stacks_feature,	   &io_feature,
 	&args_feature,	    &execs_feature,    &functions_feature, NULL,
+	&prelude_feature, &roll_call_feature, &losses_feature,	  &names_feature,
+	&faults_feature,  &counters_feature,  &mappings_feature,  &stacks_feature,
+	&args_feature,	  &execs_feature,     &functions_feature, NULL,
 };

@@ -15,7 +15,8 @@ void live_pass(struct live *live, const struct event *event)
 	for (size_t i = stage; live->is_claimed[event->kind] && i < live->features.count; i++) {
 		const struct running_feature *running = &live->features.items[i];
 
-		if (!memchr(running->feature->kinds, event->kind, sizeof(running->feature->kinds)))
+		if (running->is_retired ||
+		    !memchr(running->feature->kinds, event->kind, sizeof(running->feature->kinds)))
 			continue;
 		live->stage = i + 1;
 		running->feature->on_event(live, running->state, event);
@@ -30,6 +31,16 @@ void live_pass_batch(struct live *live, const struct batch *batch)
 {
 	vec_for_each(event, &batch->events)
 		live_pass(live, event);
+}
+
+void live_retire(struct live *live, const void *state)
+{
+	memset(live->is_claimed, false, sizeof(live->is_claimed));
+	vec_for_each(running, &live->features) {
+		running->is_retired |= running->state == state;
+		for (const uint8_t *kind = running->feature->kinds; *kind; kind++)
+			live->is_claimed[*kind] |= !running->is_retired;
+	}
 }
 
 static void end_measurement(struct live *live)

@@ -12,6 +12,7 @@ sources += files(
   'feature_losses.c',
   'feature_mappings.c',
   'feature_names.c',
+  'feature_prelude.c',
   'feature_roll_call.c',
   'feature_stacks.c',
   'features.c',
