@@ -14,11 +14,20 @@ extern const struct feature args_feature;
 extern const struct feature execs_feature;
 extern const struct feature functions_feature;
 
+/* clang-format off */
 const struct feature *const recorder_features[] = {
-	&roll_call_feature, &losses_feature,   &names_feature,	   &faults_feature,
-	&counters_feature,  &mappings_feature, &stacks_feature,	   &io_feature,
-	&args_feature,	    &execs_feature,    &functions_feature, NULL,
-	&prelude_feature, &roll_call_feature, &losses_feature,	  &names_feature,
-	&faults_feature,  &counters_feature,  &mappings_feature,  &stacks_feature,
-	&args_feature,	  &execs_feature,     &functions_feature, NULL,
+	&prelude_feature,
+	&roll_call_feature,
+	&losses_feature,
+	&names_feature,
+	&faults_feature,
+	&counters_feature,
+	&mappings_feature,
+	&stacks_feature,
+	&io_feature,
+	&args_feature,
+	&execs_feature,
+	&functions_feature,
+	NULL,
 };
+/* clang-format on */

@@ -9,15 +9,24 @@ import pytest
 from harness import GUEST
 
 
+def kernel_marker(item):
+    return item.get_closest_marker("guest") or item.get_closest_marker("everywhere")
+
+
 def belongs_here(item):
-    marker = item.get_closest_marker("guest") or item.get_closest_marker("everywhere")
+    marker = kernel_marker(item)
     if not GUEST:
         return not marker or marker.name == "everywhere"
     return bool(marker) and (not marker.args or GUEST in marker.args)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     items[:] = filter(belongs_here, items)
+    # In the 5.10 guest, make test has time only for the tests that name it.
+    for item in items:
+        if GUEST == "5.10" and not kernel_marker(item).args:
+            item.add_marker("thorough")
 
 
 @pytest.fixture(autouse=True)
