@@ -4,6 +4,7 @@ unit_tests = []
 foreach name : [
   'base',
   'branches',
+  'compare',
   'counter',
   'counts',
   'decode',
