@@ -17,6 +17,7 @@ demo: all
 
 test-build: $(BUILD)/build.ninja
 	@tools/install-packages demo test
+	@tools/install-node-packages
 	@test -d $(BUILD)/tests || meson configure $(BUILD) -Dtests=true
 	@ninja -C $(BUILD)
 
@@ -36,6 +37,7 @@ lint: test-build
 
 format:
 	@tools/install-packages lint
+	@tools/install-node-packages
 	@tools/lint --fix
 
 bench: test-build

@@ -39,6 +39,7 @@ foreach folder : [
 ]
   subdir('src' / folder)
 endforeach
+subdir('viewer')
 
 core = declare_dependency(
   link_with: static_library('core', sources, include_directories: includes, dependencies: dependencies),

@@ -14,6 +14,7 @@
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/recording.h"
+#include "cli/view.h"
 #include "trace/reader.h"
 
 #define LOOK_EVERY_NS (250 * NS_PER_MS)
@@ -207,6 +208,17 @@ static int write_answers(struct capture *self, const struct jobs *jobs, struct e
 	return 0;
 }
 
+static int write_page(struct capture *self, struct error *err)
+{
+	char *path = mem_printf("%s/" FOLDER_PAGE, self->folder);
+	struct strings warnings = {0}; /* the page itself shows them */
+	int status = view_save(self->trace_path, path, &warnings, err);
+
+	strings_free(&warnings);
+	free(path);
+	return status;
+}
+
 static void describe(struct capture *self)
 {
 	static const struct column columns[] = {
@@ -258,6 +270,7 @@ static int announce(const struct capture *self, const struct jobs *jobs, struct 
 		     format_duration(self->summary->window_ns).text,
 		     format_count(self->summary->events).text,
 		     format_count(self->summary->lost_events).text, self->tools.count);
+	message_note("see it in a browser: %s/" FOLDER_PAGE, self->folder);
 	puts(self->folder);
 	return 0;
 }
@@ -273,7 +286,8 @@ static int fill_folder(struct capture *self, struct error *err)
 
 	if (status < 0)
 		return -1;
-	bool is_whole = analyse(self, &jobs, err) == 0 && write_answers(self, &jobs, err) == 0;
+	bool is_whole = analyse(self, &jobs, err) == 0 && write_answers(self, &jobs, err) == 0 &&
+			write_page(self, err) == 0;
 
 	if (is_whole) {
 		describe(self);

@@ -10,6 +10,7 @@
 #include "cli/input.h"
 #include "cli/jobs.h"
 #include "cli/message.h"
+#include "output/page/comparison_page.h"
 #include "prog/profile.h"
 
 struct compare_settings {
@@ -137,6 +138,33 @@ static int check_limit(const struct comparison *comparison, double percent)
 	return STATUS_OVER_LIMIT;
 }
 
+static bool wants_page(const struct output_settings *output)
+{
+	return output->format && strcmp(output->format, "html") == 0;
+}
+
+static int open_destination(const struct compare_settings *settings,
+			    struct destination *destination, struct error *err)
+{
+	const struct output_settings *output = &settings->output;
+
+	if (!wants_page(output))
+		return destination_open(destination, output, err);
+	if (output->is_json || output->table)
+		return error_usage(err, "--format html goes with neither --json nor --table");
+	if (!output->path && isatty(STDOUT_FILENO))
+		return error_usage(err, "--format html needs a file: add -o changes.html");
+	return destination_open_path(destination, output->path, err);
+}
+
+static int write_page(const struct comparison *comparison, const struct result *result,
+		      const struct destination *destination, struct error *err)
+{
+	message_clear_status();
+	message_warnings(&result->warnings);
+	return comparison_page_write(comparison, result, destination->renderer.out, err);
+}
+
 static int compare(const struct compare_settings *settings, struct side sides[SIDES],
 		   double limit_percent, struct destination *destination, struct error *err)
 {
@@ -147,7 +175,9 @@ static int compare(const struct compare_settings *settings, struct side sides[SI
 			return -1;
 	comparison_make(&comparison, sides);
 	struct result *result = comparison_report(&comparison, settings->output.shows_all_rows);
-	int status = destination_write(destination, result, err);
+	int status = wants_page(&settings->output)
+			     ? write_page(&comparison, result, destination, err)
+			     : destination_write(destination, result, err);
 
 	if (status == 0)
 		status = check_limit(&comparison, limit_percent);
@@ -178,6 +208,9 @@ static int compare_profiles(const struct compare_settings *settings, const struc
 	    scope->filter.comms.count || scope->filter.tids.count)
 		return error_usage(err,
 				   "saved profiles are compared one a side, and without filters");
+	if (wants_page(&settings->output))
+		return error_usage(err,
+				   "--format html is for traces and captures, not saved profiles");
 	struct result *result = profile_compare(&pair, err);
 	int status = result ? destination_write(destination, result, err) : -1;
 
@@ -220,7 +253,7 @@ static int run(const struct command *command, void *data, const struct arguments
 		return error_usage(err, "--to must be later than --from");
 	if (settle_paths(settings, arguments, err) < 0 ||
 	    (settings->requests && parse_requests(settings->requests, sides, err) < 0) ||
-	    destination_open(&destination, &settings->output, err) < 0)
+	    open_destination(settings, &destination, err) < 0)
 		return -1;
 	int status = has_profile(settings)
 			     ? compare_profiles(settings, sides, limit_percent, &destination, err)
@@ -239,6 +272,7 @@ const struct command compare_command = {
 		"Each run is a trace or a capture folder. Figures are per request where requests are\n"
 		"marked, inferred or given, and otherwise per second. A difference is significant if\n"
 		"it is larger than NOISE. --all-rows also shows the details that did not change.\n"
+		"--format html makes a page of both sides, with differential flame graphs.\n"
 		"It also takes two profiles that prog profile --save wrote.",
 	.example = "hookline compare old.hlt new.hlt\n"
 		   "hookline compare --before old-* --after new-* --requests 20000 --fail-over 10",

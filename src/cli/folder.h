@@ -4,6 +4,7 @@
 #include "base/result.h"
 
 #define FOLDER_TRACE "trace.hlt"
+#define FOLDER_PAGE "trace.html"
 #define FOLDER_LABEL "label"
 #define FOLDER_DURING "during.log"
 #define FOLDER_TOOLS "bpf"

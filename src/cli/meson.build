@@ -23,4 +23,5 @@ sources += files(
   'serve.c',
   'setup.c',
   'tools.c',
+  'view.c',
 )

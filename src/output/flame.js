@@ -1,19 +1,26 @@
 // Zoom and search for the flame graphs of flame.c, which embeds this file.
 "use strict";
-const MARGIN = 10, SPAN = 1180, GLYPH = 7, EPSILON = 1e-8;
+const MARGIN = 10,
+  SPAN = 1180,
+  GLYPH = 7,
+  EPSILON = 1e-8;
+
+const nodes = /** @type {NodeListOf<SVGElement>} */ (document.querySelectorAll(".frame"));
+/** @param {string} id */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /**
  * left and part are fractions of the whole graph.
  * @typedef {{node: SVGElement, name: string, left: number, part: number}} Frame
  * @type {Frame[]}
  */
-const boxes = Array.from(document.querySelectorAll(".frame"), (node) => ({
+const boxes = Array.from(nodes, (node) => ({
   node,
-  name: node.dataset.name,
+  name: node.dataset.name ?? "",
   left: Number(node.dataset.left),
   part: Number(node.dataset.part),
 }));
-const statusLine = document.getElementById("status");
+const statusLine = byId("status");
 
 /** @param {Frame} focus */
 function zoom(focus) {
@@ -26,16 +33,17 @@ function zoom(focus) {
     const x = MARGIN + ((from - focus.left) / focus.part) * SPAN;
     const width = ((to - from) / focus.part) * SPAN;
     const room = Math.floor((width - 6) / GLYPH);
-    rect.setAttribute("x", x);
-    rect.setAttribute("width", width);
-    text.setAttribute("x", x + 3);
+    rect.setAttribute("x", String(x));
+    rect.setAttribute("width", String(width));
+    text.setAttribute("x", String(x + 3));
     text.textContent = name.length <= room ? name : room < 3 ? "" : name.slice(0, room - 2) + "..";
   }
 }
 
 /** Marks the frames whose names contain the text. @param {string} text */
 function mark(text) {
-  let covered = 0, end = 0;
+  let covered = 0,
+    end = 0;
   for (const { node, name, left, part } of boxes) {
     const matches = text !== "" && name.toLowerCase().includes(text.toLowerCase());
     node.classList.toggle("match", matches);
@@ -61,10 +69,10 @@ function reset() {
 
 for (const box of boxes) {
   box.node.onclick = () => zoom(box);
-  box.node.onmouseover = () => (statusLine.textContent = box.node.firstChild.textContent);
+  box.node.onmouseover = () => (statusLine.textContent = box.node.children[0].textContent);
 }
-document.getElementById("search").onclick = search;
-document.getElementById("reset").onclick = reset;
+byId("search").onclick = search;
+byId("reset").onclick = reset;
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") reset();
   if (event.key !== "/") return;

@@ -35,3 +35,9 @@ foreach name, flags : {
 endforeach
 add_languages('cpp', native: false)
 executable('timed', 'timed.cc', dependencies: dependency('threads'), override_options: 'optimization=2')
+executable(
+  'bakery',
+  'bakery.c',
+  include_directories: include_directories('../../include'),
+  dependencies: dependency('threads'),
+)

@@ -1,0 +1,181 @@
+/* hookline view */
+#include "cli/view.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/destination.h"
+#include "cli/input.h"
+#include "cli/jobs.h"
+#include "cli/message.h"
+#include "output/page/view.h"
+
+#define FIELD(name) offsetof(struct view_options, name)
+#define DEFAULT_LIMIT "47M" /* under 50 MB */
+#define SMALLEST_LIMIT_BYTES MIB
+
+struct view_options {
+	struct input_settings input;
+	const char *path;
+	struct strings moments;
+	uint64_t limit_bytes;
+	VEC(uint64_t) moments_ns;
+};
+
+static const struct option_spec options[] = {
+	{"output", 'o', "FILE", OPTION_TEXT, FIELD(path), "the page; - is standard output",
+	 "trace.html"},
+	{"max-size", 0, "SIZE", OPTION_SIZE, FIELD(limit_bytes),
+	 "summarise the timeline where more would not fit", DEFAULT_LIMIT},
+	{"around", 0, "TIME", OPTION_TEXTS, FIELD(moments),
+	 .help = "keep full detail around this moment too; it repeats"},
+	{"sample", 0, "HZ", OPTION_COUNT, FIELD(input.live.sample_hz),
+	 "samples a second on each CPU, for a live target", "99", true},
+	{0},
+};
+
+/* The page holds the results of those that the trace can answer. */
+static const char *const tools[] = {
+	"report",  "path",    "offcputime", "profile",		 "syscall-latency",
+	"runqlat", "cpudist", "tcplife",    "transport-latency", "biolatency",
+};
+
+static int parse_moments(struct view_options *settings, struct error *err)
+{
+	vec_for_each(text, &settings->moments) {
+		vec_push(&settings->moments_ns, 0);
+		if (!parse_duration(*text, vec_last(&settings->moments_ns)))
+			return error_usage(err,
+					   "--around takes a time such as 2.5s or 800ms, not '%s'",
+					   *text);
+	}
+	return 0;
+}
+
+static bool is_same_file(const char *left, const char *right)
+{
+	struct stat one;
+	struct stat other;
+
+	return left && stat(left, &one) == 0 && stat(right, &other) == 0 &&
+	       one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+static int settle(struct view_options *settings, const struct arguments *arguments,
+		  struct error *err)
+{
+	struct input_settings *input = &settings->input;
+
+	if (settings->limit_bytes < SMALLEST_LIMIT_BYTES)
+		return error_usage(err, "--max-size must be at least %s",
+				   format_size(SMALLEST_LIMIT_BYTES).text);
+	if (input_settle(input, arguments,
+			 arguments->words.count ? arguments->words.items[0] : NULL, err) < 0)
+		return -1;
+	if (!input->path && !target_count(&input->live.target))
+		return error_usage(err, "give a trace file, or a target: " TARGET_USAGE);
+	if (is_same_file(input->path, settings->path))
+		return error_usage(err, "-o %s would overwrite the trace", settings->path);
+	input->live.groups = EVENTS_DEFAULT | EVENTS_SAMPLES;
+	return 0;
+}
+
+/* With nothing hidden by a minimum, so that the page's parts add up. */
+static void add_tools(struct jobs *jobs, uint32_t groups, const char *trace_path)
+{
+	for (size_t i = 0; i < ARRAY_COUNT(tools); i++) {
+		const struct analysis *analysis = analysis_find(tools[i]);
+
+		if (analysis_is_answerable(analysis, groups))
+			jobs_add(jobs, analysis)->query.min_ns = 0;
+	}
+}
+
+static int write_page(struct view_options *settings, const struct destination *destination,
+		      struct strings *warnings, struct error *err)
+{
+	struct target_settings *target = &settings->input.live.target;
+	struct jobs jobs = {0};
+	struct input input;
+
+	if (!destination->path)
+		target->command_output_fd = target->during_output_fd = STDERR_FILENO;
+	if (input_open(&input, &settings->input, true, err) < 0)
+		return -1;
+	message_status("writing the page");
+	add_tools(&jobs, input.source->info.groups, settings->input.path);
+	struct view view = {settings->input.scope,
+			    settings->limit_bytes,
+			    settings->moments_ns.items,
+			    settings->moments_ns.count,
+			    jobs.items,
+			    jobs.count};
+	int status = view_write(&view, input.source, destination->renderer.out, warnings, err);
+	int exit_status = input_close(&input);
+
+	jobs_free(&jobs);
+	return status < 0 ? -1 : exit_status;
+}
+
+static int save(struct view_options *settings, struct strings *warnings, struct error *err)
+{
+	struct destination destination;
+
+	if (destination_open_path(&destination, settings->path, err) < 0)
+		return -1;
+	return destination_close(&destination, write_page(settings, &destination, warnings, err),
+				 err);
+}
+
+int view_save(const char *trace_path, const char *page_path, struct strings *warnings,
+	      struct error *err)
+{
+	struct view_options settings = {{.path = trace_path}, page_path};
+
+	parse_size(DEFAULT_LIMIT, &settings.limit_bytes);
+	return save(&settings, warnings, err);
+}
+
+static void announce(const char *path)
+{
+	struct stat status;
+
+	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+		message_note("wrote %s (%s): open it in a browser", path,
+			     format_size(status.st_size).text);
+}
+
+static int run(const struct command *command, void *data, const struct arguments *arguments,
+	       struct error *err)
+{
+	struct view_options *settings = data;
+	struct strings warnings = {0};
+	int status = parse_moments(settings, err) < 0 || settle(settings, arguments, err) < 0
+			     ? -1
+			     : save(settings, &warnings, err);
+
+	message_warnings(&warnings);
+	if (status >= 0)
+		announce(settings->path);
+	strings_free(&warnings);
+	vec_free(&settings->moments_ns);
+	return status;
+}
+
+const struct command view_command = {
+	.name = "view",
+	.summary = "a timeline, findings and flame graphs in one HTML file",
+	.usage = "[OPTIONS] [FILE | " INPUT_USAGE "]",
+	.description =
+		"The page works offline and needs no server. Its figures are those of report, why and\n"
+		"the other tools. A trace too large for it keeps full detail around the findings.",
+	.example = "hookline view trace.hlt -o trace.html\n"
+		   "hookline view trace.hlt --from 41s --to 43s -o stall.html\n"
+		   "sudo hookline view -p 812 -d 5",
+	.groups = {{"Options", options, 0}, INPUT_GROUPS(FIELD(input))},
+	.settings_bytes = sizeof(struct view_options),
+	.max_words = 1,
+	.takes_command = true,
+	.run = run,
+};

@@ -1,0 +1,20 @@
+/* A trace as a page: its timeline, and the other analyses' own results. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/run.h"
+
+struct view {
+	struct scope scope;
+	uint64_t limit_bytes;
+	const uint64_t *moments_ns; /* keep detail around these too; from the trace's start */
+	size_t moment_count;
+	/* Whose results the page holds. They run beside the timeline, and must include report. */
+	const struct job *jobs;
+	size_t job_count;
+};
+
+/* The source must be able to seek. What the user should know is added to warnings. */
+int view_write(const struct view *view, struct source *source, FILE *out, struct strings *warnings,
+	       struct error *err);

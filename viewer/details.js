@@ -1,0 +1,193 @@
+// A span or a request in words, for tooltips and for the panel under the timeline.
+import { button, element, fields, swatch } from "#viewer/dom.js";
+import { cpuOf, followCall, followWait, stackOf } from "#viewer/episodes.js";
+import * as format from "#viewer/format.js";
+import { threadName } from "#viewer/trace.js";
+
+/** @import { Child } from "#viewer/dom.js" */
+/** @import { Session, SpanSelection } from "#viewer/session.js" */
+/** @import { Request, Thread, Trace } from "#viewer/trace.js" */
+/** @import { Span, Sums } from "#viewer/track.js" */
+/** @import { Stack } from "#viewer/types.js" */
+
+const TOOLTIP_LINES = 6;
+/** Linux's first error numbers, and those of sockets that programs often meet. */
+const ERRORS = new Map([
+  ..."EPERM ENOENT ESRCH EINTR EIO ENXIO E2BIG ENOEXEC EBADF ECHILD EAGAIN ENOMEM EACCES EFAULT ENOTBLK EBUSY EEXIST EXDEV ENODEV ENOTDIR EISDIR EINVAL ENFILE EMFILE ENOTTY ETXTBSY EFBIG ENOSPC ESPIPE EROFS EMLINK EPIPE"
+    .split(" ")
+    .map((name, i) => /** @type {[number, string]} */ ([i + 1, name])),
+  [38, "ENOSYS"],
+  [98, "EADDRINUSE"],
+  [104, "ECONNRESET"],
+  [107, "ENOTCONN"],
+  [110, "ETIMEDOUT"],
+  [111, "ECONNREFUSED"],
+  [115, "EINPROGRESS"],
+]);
+
+/** @param {number} result */
+function resultText(result) {
+  if (result >= -516 && result <= -512) return "interrupted by a signal";
+  if (result >= 2 ** 32) return `0x${result.toString(16)}`;
+  return ERRORS.has(-result) ? `${result} ${ERRORS.get(-result)}` : String(result);
+}
+
+/**
+ * @param {string} colour
+ * @param {string} label
+ * @param {string} figure
+ */
+const title = (colour, label, figure) =>
+  element("div", "title", swatch(colour), element("b", "", label), element("span", "", figure));
+
+/**
+ * @param {Stack} stack
+ * @param {number} most frames of each half
+ */
+export function stackList({ kernel, user, places = [] }, most = Infinity) {
+  const frames = [
+    ...kernel.slice(0, most).map((name) => element("li", "kernel", name)),
+    ...user
+      .slice(0, most)
+      .map((name, i) => element("li", "", name, " ", element("span", "muted", places[i]))),
+  ];
+  return element("ol", "stack", frames);
+}
+
+/**
+ * @param {Session} session
+ * @param {Span} span
+ * @param {Thread | undefined} thread
+ */
+async function gather(session, span, thread) {
+  const { trace } = session;
+  const own = thread?.spans === span.track ? thread : undefined;
+  const [call, wait, stack] = own
+    ? await Promise.all([
+        followCall(trace, span),
+        followWait(trace, span),
+        stackOf(trace, own, span),
+      ])
+    : [];
+  const actor = wait && trace.index.actors[wait.actor];
+  const fd = call?.fd !== undefined && call.fd >= 0 ? `fd ${call.fd}` : "";
+  const result = call?.result === undefined ? "" : ` = ${resultText(call.result)}`;
+  const isPart = call?.ns && call.ns > span.end - span.start;
+  /** @type {[string, Child][]} */
+  const pairs = [
+    ["Thread", thread && threadName(thread)],
+    ["Start", format.moment(span.start)],
+    ["Syscall", call && `${call.syscall}(${fd})${result}`],
+    ["Whole call", isPart ? format.duration(call.ns ?? 0) : ""],
+    ["Woken by", actor && trace.actorName(actor)],
+    [
+      "Merged",
+      span.isEntry &&
+        span.track.id === trace.index.path?.track &&
+        "short steps, perhaps of other threads too",
+    ],
+    ["Then queued", wait && span.end <= wait.ready && format.duration(wait.running - wait.ready)],
+  ];
+  const { colour, label } = trace.kinds[span.kind];
+  return {
+    head: title(colour, label, format.duration(span.end - span.start)),
+    pairs,
+    wait,
+    actor,
+    stack,
+  };
+}
+
+/**
+ * @param {Session} session
+ * @param {Span} span
+ * @param {Thread | undefined} thread
+ */
+export async function describeSpan(session, span, thread) {
+  const { head, pairs, stack } = await gather(session, span, thread);
+  return [head, fields(pairs), stack && stackList({ ...stack, kernel: [] }, TOOLTIP_LINES)];
+}
+
+/**
+ * @param {string} heading
+ * @param {Child[]} content
+ */
+export const column = (heading, ...content) =>
+  element(
+    "section",
+    { class: "column", "aria-label": heading },
+    element("h3", "", heading),
+    content,
+  );
+
+/**
+ * @param {Session} session
+ * @param {SpanSelection} selection
+ */
+export async function spanPanel(session, { span, thread }) {
+  const { trace } = session;
+  const { head, pairs, wait, actor, stack } = await gather(session, span, thread);
+  const kind = trace.kinds[span.kind];
+  const cpu = thread && (await cpuOf(trace, thread, wait?.running ?? span.start));
+  const waker = actor && trace.threads[actor.thread];
+  const wakerStack = actor && actor.stack >= 0 && (await trace.stacks())[actor.stack];
+  /** @type {(label: string, other: Thread, time: number) => Child} */
+  const link = (label, other, time) =>
+    button(label, async () => {
+      session.reveal(other.spans);
+      session.selectSpan(await other.spans.spanAt(time));
+    });
+  const absent =
+    kind.state === "blocked" ? "None was taken: see --stack-min." : "No sample fell in it.";
+  const facts = [
+    fields([...pairs, [wait ? "Ran on" : "On", cpu !== undefined && `CPU ${cpu}`]]),
+    waker && wait && link("Go to the waker", waker, wait.ready - 0.5),
+    kind.state === "thread" && link("Go to the thread", trace.threads[kind.subject], span.start),
+  ];
+  return {
+    head,
+    columns: [
+      column("Details", ...facts),
+      thread &&
+        kind.state !== "runqueue" &&
+        column("Stack", stack ? stackList(stack) : element("p", "muted", absent)),
+      wakerStack && column("The waker's stack", stackList(wakerStack)),
+    ],
+  };
+}
+
+/**
+ * What lies in a pixel that holds more than one span.
+ * @param {Trace} trace
+ * @param {Sums} sums
+ * @param {number} ns
+ */
+export function describeMixture(trace, sums, ns) {
+  /** @type {Map<string, {colour: string, ns: number}>} */
+  const byLabel = new Map();
+  for (const [number, sum] of sums.kinds) {
+    const { label, colour } = trace.kinds[number];
+    byLabel.set(label, { colour, ns: sum.ns + (byLabel.get(label)?.ns ?? 0) });
+  }
+  const lines = [...byLabel]
+    .sort(([, left], [, right]) => right.ns - left.ns)
+    .slice(0, TOOLTIP_LINES)
+    .map(([label, sum]) => title(sum.colour, label, format.share(sum.ns / ns)));
+  return [
+    ...lines,
+    element("p", "muted", `of ${format.duration(ns)}. Zoom in with W for the spans.`),
+  ];
+}
+
+/** @param {Request} request */
+export function describeRequest({ name, arrived, start, end, stints }) {
+  const threads = [...new Set(stints.map(({ thread }) => threadName(thread)))];
+  return [
+    title("unread", name, format.duration(end - start)),
+    fields([
+      ["Start", format.moment(start)],
+      ["Unread before", arrived < start && format.duration(start - arrived)],
+      ["Threads", threads.join(", ")],
+    ]),
+  ];
+}

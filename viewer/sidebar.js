@@ -1,0 +1,154 @@
+// What the page opens on: the findings, and where the time went.
+import { breakdown, stateBar } from "#viewer/breakdown.js";
+import { stackList } from "#viewer/details.js";
+import { card, element, fields } from "#viewer/dom.js";
+import * as format from "#viewer/format.js";
+
+/** @import { Child } from "#viewer/dom.js" */
+/** @import { Session } from "#viewer/session.js" */
+/** @import { Finding } from "#viewer/types.js" */
+
+const THREAD_ROWS = 10;
+const STACK_FRAMES = 6;
+const SUMMARISED_STRETCHES = 3;
+
+/** @param {Record<string, any>} evidence */
+function evidenceFields(evidence) {
+  /** @type {(key: string, value: any) => Child} */
+  const show = (key, value) => {
+    if (typeof value === "number") return format.figure(key, value);
+    if (!Array.isArray(value)) return typeof value === "string" && value;
+    if (!value.length || typeof value[0] !== "string") return undefined;
+    return key.includes("stack")
+      ? stackList({ user: value, kernel: [] }, STACK_FRAMES)
+      : value.join(", ");
+  };
+  return fields(
+    Object.entries(evidence).map(([key, value]) => [format.heading(key), show(key, value)]),
+  );
+}
+
+/**
+ * @param {Session} session
+ * @param {Finding} finding
+ * @param {number} rank
+ */
+function findingCard(session, { kind, cost_ns, summary, advice, command, evidence }, rank) {
+  const { worst_start_ns: start, worst_duration_ns: length, worst_tid: tid } = evidence;
+  const onclick = () => {
+    for (const other of node.parentElement?.children ?? [])
+      other.classList.toggle("open", other === node);
+    if (length) session.goTo(start, start + length, session.trace.threadAt(tid, start));
+  };
+  const name = format.heading(kind).replace(/\b(cpu|tcp|io)\b/, (word) => word.toUpperCase());
+  const node = element("article", "finding", [
+    element("button", { type: "button", onclick }, [
+      element("span", "title", [
+        element("span", "rank", String(rank + 1)),
+        element("b", "", name[0].toUpperCase() + name.slice(1)),
+        element(
+          "span",
+          { class: "cost", title: "What it cost", "data-value": cost_ns },
+          format.duration(cost_ns),
+        ),
+      ]),
+      element("span", "summary", summary),
+      length > 0 &&
+        element(
+          "span",
+          "link",
+          `Worst moment: ${format.duration(length)} at ${format.moment(start, 1e6)} →`,
+        ),
+    ]),
+    element("div", "more", [
+      element("p", "", advice),
+      command && element("code", "", command),
+      element("details", "", element("summary", "", "Evidence"), evidenceFields(evidence)),
+    ]),
+  ]);
+  return node;
+}
+
+/** @param {Session} session */
+function findingsCard(session) {
+  const { findings } = session;
+  const nothing = findings
+    ? "Nothing found: no cause takes a real share of the time."
+    : "This trace lacks the events that finding causes needs.";
+  const cards = findings?.map((finding, rank) => findingCard(session, finding, rank)) ?? [];
+  return card(
+    "Findings",
+    cards.length ? element("div", "", cards) : element("p", "quiet", nothing),
+  );
+}
+
+/** @param {Session} session */
+function threadsCard(session) {
+  const { report, trace } = session;
+  const rows = report.threads.slice(0, THREAD_ROWS).map((row) => {
+    const onclick = () => {
+      const thread = trace.threadAt(row.tid, trace.start);
+      if (!thread) return;
+      session.reveal(thread.spans);
+      session.select({
+        type: "range",
+        start: thread.start_ns,
+        end: thread.end_ns,
+        threads: [thread],
+      });
+    };
+    return element("button", { type: "button", class: "thread-line", onclick }, [
+      element("span", "name", row.comm),
+      stateBar(row),
+      element("span", { class: "muted", title: "On a CPU" }, format.duration(row.cpu_ns)),
+    ]);
+  });
+  return rows.length > 1 && card("Busiest threads", rows);
+}
+
+/** @param {Session} session */
+function summarisedNotice({ trace, view }) {
+  const { summarised } = trace.index;
+  if (!summarised.length) return;
+  const edges = [
+    trace.start,
+    ...summarised.flatMap((part) => [part.start_ns, part.end_ns]),
+    trace.end,
+  ];
+  const whole = [];
+  for (let i = 0; i < edges.length; i += 2)
+    if (edges[i + 1] > edges[i]) whole.push({ from: edges[i], to: edges[i + 1] });
+  whole.sort((left, right) => right.to - right.from - (left.to - left.from));
+  const ns = summarised.reduce((sum, part) => sum + part.end_ns - part.start_ns, 0);
+  const links = whole
+    .slice(0, SUMMARISED_STRETCHES)
+    .map(({ from, to }) =>
+      element(
+        "button",
+        { type: "button", class: "link", onclick: () => view.flyTo(from, to) },
+        `Full detail: ${format.moment(from, 1e6)} to ${format.moment(to, 1e6)} →`,
+      ),
+    );
+  const text =
+    `Not every span fits in this page, so ${format.duration(ns)} of the timeline is summarised (dotted in the overview). ` +
+    "Findings and totals still count everything. For other detail, use view's --from and --to, or --around.";
+  return element("div", { class: "notice", role: "note" }, text, links);
+}
+
+/** @param {Session} session */
+export function sidebar(session) {
+  const { trace, report } = session;
+  const { threads } = report;
+  const caption = `${format.duration(report.total.lifetime_ns)} in ${format.counted(threads.length, "thread")}`;
+  const time = card("Where the time went", breakdown(report.total));
+  time.firstElementChild?.append(element("span", "", caption));
+  return element("aside", "", [
+    ...trace.index.warnings.map((warning) =>
+      element("p", { class: "notice", role: "note" }, warning),
+    ),
+    summarisedNotice(session),
+    findingsCard(session),
+    time,
+    threadsCard(session),
+  ]);
+}

@@ -1,0 +1,246 @@
+// The tabs beside the timeline. They show the tools' own results.
+import { stateBar } from "#viewer/breakdown.js";
+import { card, choices, element, fill } from "#viewer/dom.js";
+import { Flame, treeOf } from "#viewer/flame.js";
+import * as format from "#viewer/format.js";
+import { Heatmap } from "#viewer/heatmap.js";
+import { histogram } from "#viewer/histogram.js";
+import { REASONS } from "#viewer/palette.js";
+import { field, sortableTable } from "#viewer/table.js";
+import { wholeTotals } from "#viewer/totals.js";
+
+/** @import { Child } from "#viewer/dom.js" */
+/** @import { Heat } from "#viewer/heatmap.js" */
+/** @import { Session } from "#viewer/session.js" */
+/** @import { Hist } from "#viewer/types.js" */
+
+const SYSCALL_HISTOGRAMS = 6;
+/** @type {Record<string, string>} */
+const HEAT_TITLES = {
+  requests: "Requests",
+  syscalls: "Syscalls",
+  runqueue: "Run queue",
+  blocked: "Blocked",
+};
+const LATENCY_FIELDS = ["total_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns"].map((key) =>
+  field(`latency.${key}`),
+);
+
+/**
+ * @param {string} title
+ * @param {string} caption
+ * @param {(Child | Child[])[]} content
+ */
+export function captioned(title, caption, ...content) {
+  const node = card(title, ...content);
+  node.firstElementChild?.append(element("span", "", caption));
+  return node;
+}
+
+/** @param {Session} session */
+export async function flamesTab(session) {
+  const { blocked, running } = await wholeTotals(session.trace, session.report);
+  const hasStacks = session.trace.documents.names.includes("offcputime");
+  const hasSamples = session.trace.documents.names.includes("profile");
+  const graphs = [
+    {
+      title: "On CPU",
+      sites: running,
+      what: "sampled",
+      absent: hasSamples
+        ? "No sample found a traced thread running."
+        : "This trace has no samples. Record them with --sample 99.",
+    },
+    {
+      title: "Off CPU",
+      sites: blocked,
+      what: "blocked",
+      absent: hasStacks ? "No thread was blocked." : "This trace has no stacks of waits.",
+    },
+  ];
+  return graphs.map(({ title, sites, what, absent }) => {
+    if (!sites.length) return card(title, element("p", "muted", absent));
+    const flame = new Flame(treeOf(sites)).mark(session.query);
+    session.on("search", () => flame.mark(session.query));
+    const caption = `${format.duration(flame.root.values[0])} ${what}. User code is blue and the kernel green; click to zoom.`;
+    return captioned(title, caption, flame.node);
+  });
+}
+
+/**
+ * @param {Session} session
+ * @returns {Promise<[string, Hist | undefined][]>}
+ */
+async function histogramsOf({ trace: { documents } }) {
+  const names = [
+    "runqlat",
+    "cpudist",
+    "transport-latency",
+    "biolatency",
+    "offcputime",
+    "syscall-latency",
+  ];
+  const [queue, slices, transport, disk, blocked, calls] = await Promise.all(
+    names.map((name) => documents.get(name)),
+  );
+  /** @type {{reason: keyof REASONS, latency: Hist}[]} */
+  const reasons = blocked?.reasons ?? [];
+  /** @type {{name: string, latency: Hist}[]} */
+  const syscalls = calls?.syscalls.slice(0, SYSCALL_HISTOGRAMS) ?? [];
+  return Object.entries({
+    "Run queue": queue?.latency,
+    "On a CPU at a stretch": slices?.latency,
+    "Socket reads": transport?.read,
+    "Socket writes": transport?.write,
+    "Disk requests": disk?.latency,
+    ...Object.fromEntries(
+      reasons.map(({ reason, latency }) => [`Blocked: ${REASONS[reason]}`, latency]),
+    ),
+    ...Object.fromEntries(syscalls.map(({ name, latency }) => [`Syscall: ${name}`, latency])),
+  });
+}
+
+/** @param {Session} session */
+export async function latencyTab(session) {
+  /** @type {Heat[]} */
+  const heats = (await session.trace.documents.get("heatmaps")).heatmaps;
+  const heatmap = new Heatmap(session);
+  const switcher = choices(
+    heats.map(({ name }) => HEAT_TITLES[name]),
+    (index) => heatmap.show(heats[index]),
+  );
+  const cards = (await histogramsOf(session)).map(([title, hist]) =>
+    hist?.count ? card(title, histogram(hist)) : undefined,
+  );
+  const caption = "A stronger colour means more of them. Click to go to the slowest in a cell.";
+  return [
+    heats.length > 0 && captioned("Latency over time", caption, switcher, heatmap.node),
+    element("div", "cards", cards),
+  ];
+}
+
+/** @param {Session} session */
+export async function syscallsTab(session) {
+  const syscalls = (await session.trace.documents.get("syscall-latency"))?.syscalls ?? [];
+  if (!syscalls.length)
+    return [card("Syscalls", element("p", "muted", "This trace has no syscalls."))];
+  const chosen = element("div", "beside");
+  /** @param {{name: string, latency: Hist}} row */
+  const choose = ({ name, latency }) => {
+    const find = () => session.find(name).then(() => session.showTab("timeline"));
+    const link = element(
+      "button",
+      { type: "button", class: "link", onclick: find },
+      "Highlight it on the timeline →",
+    );
+    fill(chosen, card(`Syscall: ${name}`, histogram(latency), link));
+  };
+  choose(syscalls[0]);
+  const columns = [
+    field("name", "syscall"),
+    field("latency.count", "calls"),
+    field("errors"),
+    ...LATENCY_FIELDS,
+  ];
+  const caption = "From entry to exit, waiting included.";
+  return [
+    element(
+      "div",
+      "split",
+      captioned("Syscalls", caption, sortableTable(columns, syscalls, choose)),
+      chosen,
+    ),
+  ];
+}
+
+/** @param {Session} session */
+export async function threadsTab(session) {
+  const { report, trace } = session;
+  const states = ["user", "syscall", "fault", "irq", "runqueue", "blocked"].map((state) =>
+    field(`time_ns.${state}`),
+  );
+  const bar = {
+    ...field("cpu_ns", "states"),
+    show: (/** @type {number} */ _, /** @type {any} */ row) => stateBar(row),
+  };
+  const columns = [
+    field("comm", "thread"),
+    field("pid"),
+    field("tid"),
+    bar,
+    field("lifetime_ns"),
+    ...states,
+    field("syscalls"),
+    field("faults"),
+  ];
+  const table = sortableTable(columns, report.threads, ({ tid }) => {
+    const thread = trace.threadAt(tid, trace.start);
+    if (thread) session.goTo(thread.start_ns, thread.end_ns, thread);
+  });
+  /** @type {any} */
+  const { wakers, interrupts } = report;
+  const waker = {
+    heading: "waker",
+    value: (/** @type {any} */ row) =>
+      row.context === "thread" ? row.waker_comm : `[${row.context}]`,
+  };
+  const wakerColumns = [
+    waker,
+    field("comm", "woke"),
+    field("count", "times"),
+    field("blocked_ns", "after waiting"),
+  ];
+  const causes = (await trace.documents.get("path"))?.summary;
+  const causeColumns = [
+    field("share"),
+    field("total_ns", "time"),
+    field("comm", "thread"),
+    field("what"),
+    field("holds_up"),
+  ];
+  /** @param {{longest_start_ns: number, longest_ns: number, tid: number}} cause */
+  const follow = ({ longest_start_ns: start, longest_ns, tid }) =>
+    session.goTo(start, start + longest_ns, trace.threadAt(tid, start));
+  const caption = `What ${trace.index.path?.comm} waited for. Click for the longest stretch.`;
+  return [
+    card("Threads", table),
+    trace.index.path &&
+      captioned("Critical path", caption, sortableTable(causeColumns, causes, follow, 10)),
+    element("div", "cards", [
+      wakers.length > 0 && card("Wakers", sortableTable(wakerColumns, wakers)),
+      interrupts.length > 0 &&
+        card(
+          "Interrupts",
+          sortableTable([field("name", "interrupt"), field("total_ns")], interrupts),
+        ),
+    ]),
+  ];
+}
+
+/** @param {Session} session */
+export async function connectionsTab(session) {
+  const connections = (await session.trace.documents.get("tcplife"))?.connections ?? [];
+  if (!connections.length)
+    return [card("Connections", element("p", "muted", "This trace has no TCP connections."))];
+  /** @param {"l" | "r"} side */
+  const end = (side) => (/** @type {Record<string, string>} */ row) => {
+    const address = row[`${side}addr`];
+    return `${address?.includes(":") ? `[${address}]` : address}:${row[`${side}port`]}`;
+  };
+  const columns = [
+    field("comm", "process"),
+    field("pid"),
+    { heading: "local", value: end("l") },
+    { heading: "remote", value: end("r") },
+    field("tx_bytes", "sent"),
+    field("rx_bytes", "received"),
+    field("duration_ns"),
+  ];
+  return [
+    captioned(
+      "Connections",
+      format.counted(connections.length, "TCP connection"),
+      sortableTable(columns, connections),
+    ),
+  ];
+}

@@ -1,0 +1,154 @@
+// A page's index, with its numbers resolved to threads, kinds and tracks.
+import { decodeCells, decodeItems, decodeSpans } from "#viewer/decode.js";
+import { hueOf, REASONS } from "#viewer/palette.js";
+import { Piece } from "#viewer/store.js";
+import { List, Track } from "#viewer/track.js";
+
+/** @import { Item } from "#viewer/decode.js" */
+/** @import { Documents } from "#viewer/store.js" */
+/** @import { Actor, Index, KindRow, Stack, ThreadRow } from "#viewer/types.js" */
+/**
+ * @typedef {KindRow & {label: string, colour: string}} Kind
+ * @typedef {ThreadRow & {number: number, spans: Track}} Thread
+ * @typedef {object} Request
+ * @property {number} arrived
+ * @property {number} start when a thread took it up
+ * @property {number} end
+ * @property {string} name
+ * @property {{thread: Thread, start: number, end: number}[]} stints
+ */
+
+const NOTHING = { state: "", reason: "", syscall: "", irq: "", subject: 0, total_ns: 0, count: 0 };
+
+export class Trace {
+  /** @type {Track[]} */
+  #tracks = [];
+
+  /**
+   * @param {Index} index
+   * @param {Documents} documents
+   */
+  constructor(index, documents) {
+    this.index = index;
+    this.documents = documents;
+    this.start = index.start_ns;
+    this.end = index.start_ns + Math.max(index.window_ns, 1);
+    this.waits = new List();
+    this.samples = new List();
+    this.requests = new List();
+    this.#sortPieces();
+    /** @type {Thread[]} */
+    this.threads = index.threads.map((row, number) => ({
+      ...row,
+      number,
+      spans: this.track(row.track),
+    }));
+    /** @type {Kind[]} */
+    this.kinds = [NOTHING, ...index.kinds].map((row) => ({ ...row, ...this.#lookOf(row) }));
+  }
+
+  #sortPieces() {
+    const { waits, samples, requests } = this.index.lists;
+    const lists = { [waits]: this.waits, [samples]: this.samples, [requests]: this.requests };
+    this.index.pieces.forEach((row, i) => {
+      if (row.track in lists) lists[row.track].pieces.push(new Piece(i + 1, row, decodeItems));
+      else if (row.track >= 0)
+        this.track(row.track).add(new Piece(i + 1, row, row.level ? decodeCells : decodeSpans));
+    });
+  }
+
+  /**
+   * @param {KindRow} row
+   * @returns {{label: string, colour: string}}
+   */
+  #lookOf({ state, reason, syscall, irq, subject }) {
+    const reasonName = REASONS[/** @type {keyof REASONS} */ (reason)];
+    const inCall = syscall && syscall !== reason ? ` in ${syscall}` : "";
+    switch (state) {
+      case "user":
+        return { label: "user code", colour: state };
+      case "syscall":
+        return { label: syscall || "kernel code", colour: state };
+      case "fault":
+        return { label: "page fault", colour: state };
+      case "irq":
+        return { label: `interrupt: ${irq}`, colour: state };
+      case "runqueue":
+        return { label: reason ? "run queue: throttled" : "run queue", colour: state };
+      case "blocked":
+        return { label: `blocked: ${reasonName}${inCall}`, colour: reason };
+      case "thread":
+        return { label: threadName(this.threads[subject]), colour: hueOf(subject) };
+      case "other":
+        return { label: this.index.actors[subject].comm || "untraced", colour: "stranger" };
+      case "mark":
+        return { label: this.index.names[subject], colour: hueOf(subject + 3) };
+      default:
+        return { label: state, colour: state };
+    }
+  }
+
+  /** @param {number} id */
+  track(id) {
+    return (this.#tracks[id] ??= new Track(id));
+  }
+
+  /**
+   * An id can be used again, so the time chooses among the threads that had it.
+   * @param {number} tid
+   * @param {number} time
+   */
+  threadAt(tid, time) {
+    const named = this.threads.filter((thread) => thread.tid === tid);
+    return named.find((thread) => thread.end_ns > time) ?? named.at(-1);
+  }
+
+  /** @param {Actor} actor */
+  actorName(actor) {
+    if (actor.context !== "thread")
+      return `a ${actor.context} interrupt`.replace(/^a interrupt/, "an");
+    return actor.thread >= 0
+      ? threadName(this.threads[actor.thread])
+      : `${threadName(actor)}, untraced`;
+  }
+
+  /**
+   * @param {Item} item
+   * @returns {Request}
+   */
+  request({ start, end, values: [name, id, unreadNs, ...rest] }) {
+    const stints = [];
+    for (let i = 0; i < rest.length; i += 3) {
+      const begin = start + rest[i + 1];
+      stints.push({
+        thread: this.threads[rest[i]],
+        start: begin,
+        end: Math.min(end, begin + rest[i + 2]),
+      });
+    }
+    const title = this.index.names[name] || "request";
+    return {
+      arrived: start - unreadNs,
+      start,
+      end,
+      name: id ? `${title} #${id - 1}` : title,
+      stints,
+    };
+  }
+
+  /** @returns {Promise<Stack[]>} */
+  async stacks() {
+    return (await this.documents.get("stacks")).stacks;
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} to
+   */
+  isSummarised(from, to) {
+    return this.index.summarised.some((part) => part.start_ns < to && part.end_ns > from);
+  }
+}
+
+/** @param {{comm: string, tid: number}} thread */
+export const threadName = ({ comm, tid }) => `${comm} ${tid}`;

@@ -1,0 +1,130 @@
+// The page of one trace.
+import { followAddress } from "#viewer/address.js";
+import { button, element, fill } from "#viewer/dom.js";
+import * as format from "#viewer/format.js";
+import { header } from "#viewer/header.js";
+import { helpDialog, listenToKeys } from "#viewer/keys.js";
+import { Panel } from "#viewer/panel.js";
+import { Pointer } from "#viewer/pointer.js";
+import { Session } from "#viewer/session.js";
+import { sidebar } from "#viewer/sidebar.js";
+import { connectionsTab, flamesTab, latencyTab, syscallsTab, threadsTab } from "#viewer/tabs.js";
+import { Timeline } from "#viewer/timeline.js";
+import { hideTooltip } from "#viewer/tooltip.js";
+import { Trace } from "#viewer/trace.js";
+
+/** @import { Child } from "#viewer/dom.js" */
+/** @type {Record<string, {label: string, build?: (session: Session) => Promise<Child[]>}>} */
+const TABS = {
+  timeline: { label: "Timeline" },
+  flames: { label: "Flame graphs", build: flamesTab },
+  latency: { label: "Latency", build: latencyTab },
+  syscalls: { label: "Syscalls", build: syscallsTab },
+  threads: { label: "Threads", build: threadsTab },
+  connections: { label: "Connections", build: connectionsTab },
+};
+
+/**
+ * A tab's content is made when it is first shown.
+ * @param {Session} session
+ * @param {Element[]} timeline
+ */
+function tabs(session, timeline) {
+  const all = Object.entries(TABS).map(([name, { label, build }]) => ({
+    name,
+    build,
+    control: button(label, () => session.showTab(name), { role: "tab" }),
+    pane: element(
+      "div",
+      { class: build ? "pane sheet" : "pane", role: "tabpanel", hidden: true },
+      build ? [] : timeline,
+    ),
+  }));
+  session.on("tab", () => {
+    if (!Object.hasOwn(TABS, session.tab)) session.tab = "timeline";
+    hideTooltip();
+    for (const tab of all) {
+      tab.pane.hidden = tab.name !== session.tab;
+      tab.control.setAttribute("aria-selected", String(!tab.pane.hidden));
+      if (tab.pane.hidden) continue;
+      tab.build?.(session).then((content) => fill(tab.pane, content));
+      tab.build = undefined;
+    }
+  });
+  return { controls: all.map((tab) => tab.control), panes: all.map((tab) => tab.pane) };
+}
+
+/** @param {Session} session */
+function searchBox(session) {
+  const input = element("input", {
+    type: "search",
+    placeholder: "Search  /",
+    "aria-label": "Search",
+    spellcheck: false,
+  });
+  const totals = element("output", { "aria-label": "Matches" });
+  input.oninput = () => session.find(input.value);
+  input.onkeydown = async ({ key, shiftKey }) => {
+    if (key !== "Enter" && key !== "Escape") return;
+    input.blur();
+    await session.find(key === "Enter" ? input.value : "");
+    if (key === "Enter") session.findNext(shiftKey);
+  };
+  session.on("search", () => {
+    const parts = session.search
+      ?.totals()
+      .map(({ what, ns }) =>
+        element("span", { "data-value": ns }, `${what} `, element("b", "", format.duration(ns))),
+      );
+    if (input.value !== session.query) input.value = session.query;
+    fill(totals, parts && (parts.length ? parts : "no matches"));
+  });
+  return { input, totals };
+}
+
+/** @param {import("#viewer/types.js").Index} index */
+function factsOf({ window_ns, start_ns, events, lost_events, wall_start_ns, facts, cpus }) {
+  const date = new Date(wall_start_ns / 1e6).toISOString().slice(0, 19).replace("T", " ");
+  return [
+    format.duration(window_ns) + (start_ns ? ` from ${format.moment(start_ns, 1e6)}` : ""),
+    format.counted(events, "event"),
+    lost_events ? `${format.count(lost_events)} lost` : "none lost",
+    format.counted(cpus.length, "CPU"),
+    wall_start_ns ? `${date} UTC` : "",
+    facts.host,
+    facts.kernel,
+  ];
+}
+
+/**
+ * @param {import("#viewer/types.js").Index} index
+ * @param {import("#viewer/store.js").Documents} documents
+ * @param {Element} app
+ */
+export async function showTrace(index, documents, app) {
+  const [report, why] = await Promise.all([documents.get("report"), documents.get("why")]);
+  const session = new Session(new Trace(index, documents), report, why?.findings);
+  const timeline = new Timeline(session);
+  const { controls, panes } = tabs(session, [timeline.node, new Panel(session).node]);
+  const { input, totals } = searchBox(session);
+  const help = helpDialog();
+  const helpButton = button("?", () => help.showModal(), {
+    class: "icon",
+    title: "Keys (?)",
+    "aria-label": "Keys",
+  });
+  const nav = element("nav", "", element("div", { role: "tablist" }, controls), totals);
+  const busiest = report.processes[0]?.comm;
+  const { target } = index.facts;
+  const title =
+    busiest && !target.includes(busiest)
+      ? [busiest, target].filter(Boolean).join(", ")
+      : target || "trace";
+  fill(app, [
+    header(title, factsOf(index), input, helpButton),
+    element("div", "body", sidebar(session), element("main", "", nav, panes)),
+    help,
+  ]);
+  listenToKeys(timeline, new Pointer(timeline), input, help);
+  await followAddress(session);
+}
