@@ -3,6 +3,7 @@
 
 #include "analysis/analysis.h"
 
+extern const struct analysis why_analysis;
 extern const struct analysis report_analysis;
 extern const struct analysis path_analysis;
 extern const struct analysis offcputime_analysis;
@@ -21,6 +22,7 @@ extern const struct analysis execsnoop_analysis;
 extern const struct analysis funclatency_analysis;
 
 const struct analysis *const analyses[] = {
+	&why_analysis,
 	&report_analysis,
 	&path_analysis,
 	&offcputime_analysis,

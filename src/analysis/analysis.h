@@ -13,6 +13,7 @@ struct query {
 	const void *settings;	   /* filled by the analysis's own options */
 	const struct model *model; /* of the present pass */
 	uint64_t end_ns;	   /* of the window, or UINT64_MAX for that of the trace */
+	const char *path;	   /* of the trace, or NULL for a live source */
 };
 
 struct analysis {
@@ -34,6 +35,8 @@ struct analysis {
 	size_t state_bytes;
 	int (*start)(void *state, struct error *err);
 	struct observer observer;
+	/* Another, with the same state: for what depends on the query, or on other threads. */
+	const struct observer *(*second_observer)(const struct query *query);
 	bool looks_ahead; /* its first pass goes on past the window, to the end of the trace */
 	/* At the window's end. True reads it again, through a new model; a live source is spooled.
 	 */

@@ -238,6 +238,13 @@ static void set_end(struct run *run, bool is_first)
 	run->end_ns = run->is_looking_ahead ? UINT64_MAX : end_ns;
 }
 
+static void observe(struct model *model, const struct job *job, void *state)
+{
+	model_observe(model, &job->analysis->observer, state);
+	if (job->analysis->second_observer)
+		model_observe(model, job->analysis->second_observer(&job->query), state);
+}
+
 static int run_pass(struct run *run, bool is_first)
 {
 	struct source *source = run->source;
@@ -252,17 +259,15 @@ static int run_pass(struct run *run, bool is_first)
 	model_destroy(run->model);
 	run->model = model_create(&source->info, run->start_ns, &run->scope->filter);
 	vec_for_each(instance, &run->instances) {
-		const struct observer *observer = &instance->job->analysis->observer;
-
 		instance->job->query.model = run->model;
 		if (sits_out(run, instance))
 			continue;
 		if (!instance->whole && start_instance(run, instance) < 0)
 			return -1;
 		if (!instance->is_done)
-			model_observe(run->model, observer, instance->whole);
+			observe(run->model, instance->job, instance->whole);
 		if (instance->part)
-			model_observe(run->model, observer, instance->part);
+			observe(run->model, instance->job, instance->part);
 	}
 	return read_window(run) < 0 ? -1 : conclude_pass(run);
 }

@@ -86,18 +86,31 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 	return false;
 }
 
+static bool is_own(const struct frame *frame)
+{
+	static const char *const objects[] = {"libc.so", "libc-", "libpthread", "ld-",	"libstdc++",
+					      "libstd-", "[vdso", "linux-vdso", "vdso", NULL};
+	static const char *const functions[] = {
+		"[",	    "__",	"_start",   "pthread_", "std::",       "<std::",
+		"core::",   "<core::",	"alloc::",  "<alloc::", "parking_lot", "<parking_lot",
+		"lock_api", "runtime.", "runtime/", "syscall.", "internal/",   NULL};
+
+	return !starts_with_any(frame->object, objects) &&
+	       !starts_with_any(frame->function, functions);
+}
+
+size_t stack_own_depth(const struct stack *stack)
+{
+	for (size_t depth = 0; depth < stack->depth; depth++)
+		if (is_own(&stack->frames[depth]))
+			return depth;
+	return 0;
+}
+
 const char *stack_caller(const struct stack *stack)
 {
-	static const char *const objects[] = {"libc.so",   "libc-",   "libpthread", "ld-",
-					      "libstdc++", "libstd-", NULL};
-	static const char *const functions[] = {
-		"[", "__", "std::", "<std::", "core::", "runtime.", "syscall.", NULL};
+	const struct frame *frame =
+		stack && stack->depth ? &stack->frames[stack_own_depth(stack)] : NULL;
 
-	for (size_t i = 0; stack && i < stack->depth; i++)
-		if (!starts_with_any(stack->frames[i].object, objects) &&
-		    !starts_with_any(stack->frames[i].function, functions))
-			return strcmp(stack->frames[i].function, "_start") == 0
-				       ? NULL
-				       : stack->frames[i].function;
-	return NULL;
+	return frame && is_own(frame) ? frame->function : NULL;
 }

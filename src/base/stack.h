@@ -36,3 +36,5 @@ void stack_pool_free(struct stack_pool *pool);
 
 /* The innermost function outside the C library and the languages' runtimes, or NULL. */
 const char *stack_caller(const struct stack *stack);
+/* The index of that function's frame, or 0. */
+size_t stack_own_depth(const struct stack *stack);

@@ -112,6 +112,14 @@ static __always_inline struct call describe_fd(struct task_struct *task, __u32 f
 			     sock, address};
 }
 
+static __always_inline struct call describe_futex(const struct pt_regs *regs, __u32 id)
+{
+	/* The third argument is in dx under both conventions. */
+	__u32 flag = (__u32)regs->dx == 2 ? FUTEX_EXPECTS_TWO : 0;
+
+	return (struct call){(__u16)second_argument(regs, id) | flag, first_argument(regs, id)};
+}
+
 static __always_inline struct call describe_call(struct task_struct *task,
 						 const struct pt_regs *regs, __u32 id)
 {
@@ -120,7 +128,7 @@ static __always_inline struct call describe_call(struct task_struct *task,
 	if (role >= ROLE_FIRST_FD)
 		return describe_fd(task, first_argument(regs, id));
 	if (role == ROLE_FUTEX)
-		return (struct call){(__u32)second_argument(regs, id), first_argument(regs, id)};
+		return describe_futex(regs, id);
 	return (struct call){0, 0};
 }
 

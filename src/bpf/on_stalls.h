@@ -1,4 +1,4 @@
-/* Page faults and contention for kernel locks. */
+/* Page faults, reclaim, compaction and contention for kernel locks. */
 #pragma once
 
 #include "bpf/on_stacks.h"
@@ -84,4 +84,40 @@ SEC("raw_tp")
 int BPF_PROG(on_lock_end, void *lock)
 {
 	return emit_lock(EVENT_LOCK_END, 0, lock);
+}
+
+static __always_inline int emit_stall(__u64 kind, enum stall_cause cause)
+{
+	struct cpu_page *page = traced_page();
+
+	if (!page)
+		return 0;
+	pin();
+	emit(page, kind, cause, 0, 0, 0);
+	unpin();
+	return 0;
+}
+
+SEC("raw_tp")
+int on_reclaim(void *arguments)
+{
+	return emit_stall(EVENT_STALL_BEGIN, STALL_RECLAIM);
+}
+
+SEC("raw_tp")
+int on_cgroup_reclaim(void *arguments)
+{
+	return emit_stall(EVENT_STALL_BEGIN, STALL_CGROUP_RECLAIM);
+}
+
+SEC("raw_tp")
+int on_compaction(void *arguments)
+{
+	return emit_stall(EVENT_STALL_BEGIN, STALL_COMPACTION);
+}
+
+SEC("raw_tp")
+int on_stall_end(void *arguments)
+{
+	return emit_stall(EVENT_STALL_END, 0);
 }

@@ -64,6 +64,8 @@ enum event_kind {
 	EVENT_BLOCK_DONE = 36,	   /* aux 1 if it failed; a request id */
 	EVENT_URING_SUBMIT = 37,   /* aux opcode; a request id | tid << 32; b ring + user data */
 	EVENT_URING_COMPLETE = 38, /* aux enum uring_flag; a request id, or 0 and b as above */
+	EVENT_STALL_BEGIN = 50, /* aux enum stall_cause: the thread must free memory to get some */
+	EVENT_STALL_END = 51,
 	/* Made by sources and never stored. */
 	EVENT_TICK = 62, /* only says that time has come this far */
 	EVENT_GAP = 63,	 /* a events, of any CPU, are missing until the keyframe that follows */
@@ -172,6 +174,11 @@ enum fault_flag { FAULT_WRITE = 1, FAULT_IN_KERNEL = 2, FAULT_MAJOR = 4 };
 
 /* The kernel's own LCB_F_ values. */
 enum lock_flag { LOCK_SPIN = 1, LOCK_READER = 2, LOCK_WRITER = 4, LOCK_MUTEX = 32 };
+
+/* Added to a futex operation that expects the value 2, which marks a mutex as contended. */
+enum { FUTEX_EXPECTS_TWO = 1 << 16 };
+
+enum stall_cause { STALL_RECLAIM, STALL_CGROUP_RECLAIM, STALL_COMPACTION, STALL_CAUSES };
 
 enum miss_cause {
 	MISS_NESTED,	/* the kernel skipped a hook that fired inside itself */

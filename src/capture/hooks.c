@@ -16,6 +16,12 @@
 		program, vector "_entry", IRQ_GROUPS, weight, gives                                \
 	}
 
+#define MEMORY_STALL(program, stall, weight, gives)                                                \
+	{"on_stall_end", stall "_end", EVENTS_MEMORY, weight, gives},                              \
+	{                                                                                          \
+		program, stall "_begin", EVENTS_MEMORY, weight, gives                              \
+	}
+
 const struct hook recorder_hooks[] = {
 	{"identify_self", NULL, EVENTS_THREADS},
 	{"sync_cpu", NULL, EVENTS_THREADS},
@@ -64,6 +70,10 @@ const struct hook recorder_hooks[] = {
 	{"on_lock_end", "contention_end", EVENTS_REASONS, HOOK_USEFUL, "waits for kernel locks"},
 	{"on_lock_begin", "contention_begin", EVENTS_REASONS, HOOK_USEFUL,
 	 "waits for kernel locks"},
+	MEMORY_STALL("on_reclaim", "mm_vmscan_direct_reclaim", HOOK_USEFUL, "reclaim"),
+	MEMORY_STALL("on_cgroup_reclaim", "mm_vmscan_memcg_reclaim", HOOK_OPTIONAL,
+		     "cgroups' reclaim"),
+	MEMORY_STALL("on_compaction", "mm_compaction", HOOK_OPTIONAL, "compaction"),
 	{"name_address", NULL, EVENTS_STACKS | EVENTS_SAMPLES},
 	{"on_sample", NULL, EVENTS_SAMPLES},
 	{"list_sockets", NULL, SOCKET_GROUPS},

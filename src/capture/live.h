@@ -8,7 +8,7 @@
 #define EVENTS_DEFAULT                                                                             \
 	(EVENTS_THREADS | EVENTS_SCHED | EVENTS_REASONS | EVENTS_SYSCALLS | EVENTS_IRQS |          \
 	 EVENTS_FAULTS | EVENTS_IDLE | EVENTS_EXECS | EVENTS_MAPPINGS | EVENTS_STACKS |            \
-	 EVENTS_MARKS | EVENTS_SOCKETS | EVENTS_TCP | EVENTS_BLOCK | EVENTS_URING)
+	 EVENTS_MARKS | EVENTS_SOCKETS | EVENTS_TCP | EVENTS_BLOCK | EVENTS_URING | EVENTS_MEMORY)
 
 struct live_settings {
 	struct target_settings target;

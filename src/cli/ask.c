@@ -132,6 +132,7 @@ static int run(const struct command *command, void *data, const struct arguments
 	    (!input->path && prepare_live(&job, &input->live, err) < 0) ||
 	    destination_open(&asking.destination, &settings->output, err) < 0)
 		return -1;
+	job.query.path = input->path;
 	if (destination_needs_stdout(&asking.destination))
 		input->live.target.command_output_fd = input->live.target.during_output_fd =
 			STDERR_FILENO;

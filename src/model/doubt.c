@@ -92,7 +92,7 @@ static void restore_mode(struct model *model, struct task *task, const struct st
 				     .flags = record->fault_flags};
 	task->locks[0] =
 		(struct lock_wait){&task->thread, model->now_ns, .lock_id = record->lock_id,
-				   .flags = record->lock_flags};
+				   .flags = record->lock_flags, .syscall = task->span.syscall};
 }
 
 static void restore_running(struct model *model, struct task *task,

@@ -87,6 +87,8 @@ void apply_lock(struct model *model, struct task *task, const struct event *even
 	if (lock->lock_id != event->a)
 		*lock = (struct lock_wait){&task->thread, model->now_ns, .lock_id = event->a};
 	lock->flags = event->aux;
+	lock->syscall = task->span.syscall;
+	lock->is_in_fault = task->is_in_fault;
 }
 
 void apply_irq(struct model *model, struct cpu *cpu, const struct event *event)

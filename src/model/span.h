@@ -179,5 +179,7 @@ struct lock_wait {
 	uint64_t start_ns;
 	uint64_t end_ns;
 	uint64_t lock_id;
-	uint32_t flags; /* enum lock_flag */
+	uint32_t flags;	 /* enum lock_flag */
+	int16_t syscall; /* that it was taken in, or NO_SYSCALL */
+	bool is_in_fault;
 };

@@ -1,0 +1,169 @@
+/* connection_churn: many short TCP connections to one destination. */
+#include <string.h>
+
+#include "analysis/why/detector.h"
+
+struct destination {
+	struct toll handshakes;
+	uint64_t made; /* by the target, which may hold both ends */
+	uint64_t accepted;
+	uint64_t lifetime_ns;
+	struct dict clients;
+};
+
+struct churn {
+	struct detection detection;
+	struct dict destinations; /* by address and port, as text */
+};
+
+struct record {
+	uint64_t setup_ns; /* on a CPU, opening and closing sockets */
+	uint64_t connections;
+	uint64_t off_cpu_ns;
+	uint64_t waited_at_ns; /* when its last wait began */
+};
+
+static void on_delay(void *state, struct actor *actor, const struct delay *delay)
+{
+	struct record *record = record_of(state, actor);
+
+	record->waited_at_ns = delay->wait->start_ns;
+	record->off_cpu_ns = delay->wait->end_ns - delay->wait->start_ns;
+}
+
+static void on_call(void *state, struct actor *actor, const struct call *call)
+{
+	struct record *record = record_of(state, actor);
+	uint64_t duration_ns = call->end_ns - call->start_ns;
+
+	if (call->role == ROLE_FD && call->fd_kind != FD_TCP)
+		return;
+	if (record->waited_at_ns >= call->start_ns)
+		duration_ns -= min_u64(record->off_cpu_ns, duration_ns);
+	/* A longer one waited more than once. */
+	record->setup_ns += min_u64(duration_ns, NS_PER_MS);
+}
+
+static void on_connection(void *state, struct actor *actor, const struct socket *socket)
+{
+	struct churn *self = state;
+	const struct socket_ends *ends = &socket->ends;
+	uint64_t lifetime_ns = socket->closed_ns - socket->opened_ns;
+	bool is_accepted = ends->flags & SOCKET_PASSIVE;
+
+	if (actor)
+		((struct record *)record_of(state, actor))->connections++;
+	if (socket->is_start_cut || socket->is_end_cut || lifetime_ns >= CHURN_LIFE_NS ||
+	    !(socket->tx_bytes + socket->rx_bytes))
+		return;
+	struct socket_text name = is_accepted
+					  ? endpoint_text(ends, ends->local, ends->local_port)
+					  : endpoint_text(ends, ends->remote, ends->remote_port);
+	struct destination *destination =
+		dict_ensure(&self->destinations, name.text, strlen(name.text), sizeof(*destination))
+			->value;
+	uint64_t handshake_ns = max_u64(
+		socket->rtt_ns, socket->accepted_ns ? socket->accepted_ns - socket->opened_ns : 0);
+
+	toll_add(&destination->handshakes, actor,
+		 burden_of(socket->opened_ns, min_u64(handshake_ns, lifetime_ns), 0), NULL);
+	++*(is_accepted ? &destination->accepted : &destination->made);
+	destination->lifetime_ns += lifetime_ns;
+	totals_add(&destination->clients,
+		   is_accepted ? address_text(ends, ends->remote).text : socket->owner.comm,
+		   lifetime_ns);
+}
+
+/* Each thread's work on sockets is shared out evenly among its connections. */
+static void add_setup(struct churn *self, struct toll *toll, const struct toll *handshakes)
+{
+	map_for_each(entry, &handshakes->by_actor) {
+		struct actor *actor = key_pointer(entry);
+		const struct record *record = record_of(self, actor);
+		uint64_t setup_ns = (uint64_t)((double)record->setup_ns *
+					       ratio(((const struct burden *)entry->value)->count,
+						     record->connections));
+
+		toll_add(toll, actor, (struct burden){.total_ns = setup_ns, .cpu_ns = setup_ns},
+			 NULL);
+	}
+}
+
+static void add_finding(struct churn *self, const char *name, const struct destination *destination,
+			uint64_t per_s)
+{
+	static const struct column columns[] = {
+		EVIDENCE_COLUMNS(NULL),
+		{"destination", NULL, CELL_TEXT},
+		{"connections", NULL, CELL_COUNT},
+		{"connections_per_s", NULL, CELL_COUNT},
+		{"mean_lifetime_ns", NULL, CELL_NS},
+		{"clients", NULL, CELL_TABLE},
+	};
+	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
+	uint64_t count = max_u64(destination->made, destination->accepted);
+	uint64_t mean_ns = destination->lifetime_ns / destination->handshakes.all.count;
+	struct toll toll = {0};
+
+	toll_merge(&toll, &destination->handshakes);
+	add_setup(self, &toll, &destination->handshakes);
+	struct finding finding = {
+		"connection_churn",
+		&toll,
+		mem_printf("%s to %s, %s a second and mostly from %s, lasted only %s on average.",
+			   count_of(count, "connection").text, name, format_count(per_s).text,
+			   totals_largest(&destination->clients), format_duration(mean_ns).text),
+		"Have the client keep its connections open and use them again: turn on keep-alive, "
+		"or use a pool.",
+		"tcplife",
+		&shape,
+	};
+	struct table *evidence = finding_add(self->detection.inquiry, &finding);
+
+	table_put_text(evidence, name);
+	table_put_int(evidence, count);
+	table_put_int(evidence, per_s);
+	table_put_int(evidence, mean_ns);
+	evidence_put_totals(evidence, &destination->clients);
+	toll_free(&toll);
+}
+
+static void report(void *state)
+{
+	struct churn *self = state;
+
+	vec_for_each(entry, &self->destinations.entries) {
+		const struct destination *destination = (*entry)->value;
+		uint64_t count = max_u64(destination->made, destination->accepted);
+		uint64_t per_s =
+			(uint64_t)(NS_PER_S *
+				   ratio(count, self->detection.inquiry->result->window_ns));
+
+		if (count >= CHURN_CONNECTIONS && per_s >= CHURN_PER_S)
+			add_finding(self, (*entry)->key, destination, per_s);
+	}
+}
+
+static void release_destination(void *value)
+{
+	struct destination *destination = value;
+
+	toll_free(&destination->handshakes);
+	dict_free(&destination->clients, NULL);
+}
+
+static void release(void *state)
+{
+	dict_free(&((struct churn *)state)->destinations, release_destination);
+}
+
+const struct detector churn_detector = {
+	.state_bytes = sizeof(struct churn),
+	.record_bytes = sizeof(struct record),
+	.verbs = BIT(VERB_ACCEPT) | BIT(VERB_CONNECT) | BIT(VERB_CLOSE),
+	.on_call = on_call,
+	.on_delay = on_delay,
+	.on_connection = on_connection,
+	.report = report,
+	.release = release,
+};

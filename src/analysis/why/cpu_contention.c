@@ -1,0 +1,101 @@
+/* cpu_contention: threads are ready to run while others have the CPUs. */
+#include "analysis/why/detector.h"
+
+struct contention {
+	struct detection detection;
+	struct hist waits;
+	struct dict rivals;
+	uint64_t own_ns;     /* waiting that the target's own threads caused */
+	uint64_t foreign_ns; /* and that others did */
+};
+
+static void on_delay(void *state, struct actor *actor, const struct delay *delay)
+{
+	if (!delay->wait->was_queued || delay->wait->is_throttled)
+		return;
+	hist_add(&((struct contention *)state)->waits, delay->queued_ns);
+	burden_add(record_of(state, actor), burden_of(delay->wait->ready_ns, delay->queued_ns, 0));
+}
+
+/* Waiting for an idle CPU to wake up is no contention. */
+static void on_slice(void *state, const struct slice *slice)
+{
+	struct contention *self = state;
+
+	if (slice->is_idle || !slice->delayed_ns)
+		return;
+	*(slice->thread && slice->thread->is_selected ? &self->own_ns : &self->foreign_ns) +=
+		slice->delayed_ns;
+	totals_add(&self->rivals, *slice->who.comm ? slice->who.comm : "(untraced)",
+		   slice->delayed_ns);
+}
+
+static void add_finding(struct contention *self, const struct toll *toll)
+{
+	static const struct column columns[] = {
+		EVIDENCE_COLUMNS(NULL),
+		{"p99_ns", NULL, CELL_NS},
+		{"ran_instead", "What ran instead", CELL_TABLE},
+	};
+	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
+	uint64_t p99_ns = hist_percentile(&self->waits, 99);
+	bool is_own = self->own_ns > self->foreign_ns;
+	struct finding finding = {
+		"cpu_contention",
+		toll,
+		mem_printf(
+			"%s waited for a CPU for %.0f%% of the active time (p99 %s), mostly while "
+			"%s%s ran.",
+			toll_who(toll).text, toll_percent(toll), format_duration(p99_ns).text,
+			is_own ? "the target's own " : "", totals_largest(&self->rivals)),
+		is_own ? "The target has more runnable threads than CPUs: run fewer at once, or give "
+			 "it more CPUs."
+		       : "Move what ran instead to other CPUs or lower its priority, or give the "
+			 "target CPUs of its own.",
+		"runqlat --per-thread",
+		&shape,
+	};
+	struct table *evidence = finding_add(self->detection.inquiry, &finding);
+
+	table_put_int(evidence, p99_ns);
+	evidence_put_totals(evidence, &self->rivals);
+}
+
+static void report(void *state)
+{
+	struct contention *self = state;
+	struct inquiry *inquiry = self->detection.inquiry;
+	double contended = ratio(min_u64(self->own_ns + self->foreign_ns, self->waits.total),
+				 self->waits.total);
+	struct toll toll = {0};
+
+	for_each_actor(actor, inquiry) {
+		struct burden burden = *(const struct burden *)record_of(self, actor);
+
+		burden.total_ns = (uint64_t)(contended * (double)burden.total_ns);
+		if (burden.total_ns)
+			toll_add(&toll, actor, burden, NULL);
+	}
+	if ((hist_percentile(&self->waits, 99) > QUEUE_P99_NS && toll_is_real(&toll, inquiry) &&
+	     ratio(toll.all.total_ns, inquiry->result->window_ns) >= QUEUE_SHARE_OF_WINDOW) ||
+	    min_u64(toll.all.worst_ns, toll.all.total_ns) >= QUEUE_STALL_NS)
+		add_finding(self, &toll);
+	toll_free(&toll);
+}
+
+static void release(void *state)
+{
+	struct contention *self = state;
+
+	hist_free(&self->waits);
+	dict_free(&self->rivals, NULL);
+}
+
+const struct detector cpu_contention_detector = {
+	.state_bytes = sizeof(struct contention),
+	.record_bytes = sizeof(struct burden),
+	.on_delay = on_delay,
+	.on_slice = on_slice,
+	.report = report,
+	.release = release,
+};

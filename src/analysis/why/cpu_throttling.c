@@ -1,0 +1,68 @@
+/* cpu_throttling: a cgroup's quota holds threads back. */
+#include "analysis/why/detector.h"
+
+struct quota {
+	struct detection detection;
+	struct toll waits;
+	uint64_t cgroup_id; /* of the worst */
+};
+
+static void on_delay(void *state, struct actor *actor, const struct delay *delay)
+{
+	struct quota *self = state;
+
+	if (!delay->throttled_ns)
+		return;
+	if (delay->throttled_ns > self->waits.all.worst_ns)
+		self->cgroup_id = delay->wait->thread->cgroup_id;
+	toll_add(&self->waits, actor,
+		 burden_of(delay->wait->end_ns - delay->throttled_ns, delay->throttled_ns, 0),
+		 NULL);
+}
+
+static void report(void *state)
+{
+	static const struct column columns[] = {
+		EVIDENCE_COLUMNS(NULL),
+		{"cgroup_id", NULL, CELL_ID},
+		{"cgroup", "Cgroup", CELL_TEXT},
+	};
+	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
+	struct quota *self = state;
+	struct inquiry *inquiry = self->detection.inquiry;
+	const struct toll *toll = &self->waits;
+
+	if (!toll_is_real(toll, inquiry) && toll->all.worst_ns < THROTTLE_STALL_NS)
+		return;
+	const char *cgroup = model_name(inquiry->query->model, NAME_CGROUP, self->cgroup_id);
+	struct finding finding = {
+		"cpu_throttling",
+		toll,
+		mem_printf("a cgroup's CPU quota held back %s %s, for %.0f%% of the active time.",
+			   toll_who(toll).text, count_of(toll->all.count, "time").text,
+			   toll_percent(toll)),
+		"Raise the quota (cpu.max, or the container's CPU limit), or run fewer threads so "
+		"that it lasts each period out.",
+		"runqlat --per-thread",
+		&shape,
+	};
+	struct table *evidence = finding_add(inquiry, &finding);
+
+	table_put_int(evidence, self->cgroup_id);
+	if (cgroup)
+		table_put_text(evidence, cgroup);
+	else
+		table_put_null(evidence);
+}
+
+static void release(void *state)
+{
+	toll_free(&((struct quota *)state)->waits);
+}
+
+const struct detector cpu_throttling_detector = {
+	.state_bytes = sizeof(struct quota),
+	.on_delay = on_delay,
+	.report = report,
+	.release = release,
+};

@@ -1,0 +1,62 @@
+/* A detector looks for one cause of slowness. Each is one file and a row in why.c. */
+#pragma once
+
+#include "analysis/why/finding.h"
+#include "analysis/why/thresholds.h"
+#include "model/sockets.h"
+
+/* A detector's state begins with this, which is filled in. */
+struct detection {
+	struct inquiry *inquiry;
+	size_t record_offset;
+};
+
+#define BIT(number) (1U << (number))
+
+/* Any function but report may be NULL. They are told only of selected threads. */
+struct detector {
+	size_t state_bytes;
+	size_t record_bytes; /* for each thread, zeroed at first */
+	/* The calls that on_call gets: bits of enum syscall_role, and of enum verb. */
+	uint32_t roles;
+	uint32_t verbs;
+	void (*on_call)(void *state, struct actor *actor, const struct call *call);
+	/* Every wait. It comes before the call that it was in. */
+	void (*on_delay)(void *state, struct actor *actor, const struct delay *delay);
+	/* An interrupt that is not the thread's own work. */
+	void (*on_interrupt)(void *state, struct actor *actor, const struct span *span);
+	void (*on_fault)(void *state, struct actor *actor, const struct fault *fault);
+	void (*on_lock)(void *state, struct actor *actor, const struct lock_wait *lock);
+	void (*on_sample)(void *state, struct actor *actor, const struct sample *sample);
+	/* The begin or end of a memory stall. */
+	void (*on_stall)(void *state, struct actor *actor, const struct event *event);
+	/* The actor is the socket's owner, or NULL if that thread has ended or is not traced. */
+	void (*on_connection)(void *state, struct actor *actor, const struct socket *socket);
+	void (*on_retransmit)(void *state, struct actor *actor,
+			      const struct retransmit *retransmit);
+	void (*on_block_request)(void *state, const struct block_request *request);
+	void (*on_slice)(void *state, const struct slice *slice); /* anyone's */
+	void (*report)(void *state);
+	void (*release_record)(void *record);
+	void (*release)(void *state);
+};
+
+/* The detector's record for a thread. */
+static inline void *record_of(const void *state, struct actor *actor)
+{
+	return (char *)actor + ((const struct detection *)state)->record_offset;
+}
+
+extern const struct detector locks_detector;
+extern const struct detector kernel_locks_detector;
+extern const struct detector cpu_contention_detector;
+extern const struct detector cpu_throttling_detector;
+extern const struct detector churn_detector;
+extern const struct detector retransmits_detector;
+extern const struct detector small_io_detector;
+extern const struct detector disk_detector;
+extern const struct detector memory_detector;
+extern const struct detector event_loop_detector;
+extern const struct detector interrupts_detector;
+extern const struct detector switches_detector;
+extern const struct detector cpu_bound_detector;

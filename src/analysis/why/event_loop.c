@@ -1,0 +1,296 @@
+/*
+ * blocked_event_loop: a thread that serves many sockets sleeps, blocks or computes for long.
+ *
+ * A turn lasts from one poll or park to the next. A gap is the part of a turn between two socket
+ * calls, so a loop that is merely busy with many sockets has only short ones. A turn's long gaps
+ * count once it is clear that work was waiting.
+ */
+#include "analysis/why/detector.h"
+
+enum manner { MANNER_SLEEP, MANNER_CALL, MANNER_PARK, MANNER_COMPUTE, MANNERS };
+
+/* A process. */
+struct loop {
+	uint64_t sockets[2]; /* the last two that it took input from */
+	bool has_many_sockets;
+	bool is_interleaving; /* it has come back to a socket after reading another */
+	uint64_t input_ns;    /* when a loop thread last took input, and which */
+	const struct actor *input_taker;
+	uint32_t pollers;
+	struct toll stalls[MANNERS];
+};
+
+struct event_loops {
+	struct detection detection;
+	struct map by_program;
+};
+
+struct stall {
+	struct burden burden;
+	const struct stack *stack;
+};
+
+struct record {
+	struct loop *loop; /* NULL until it has polled */
+	bool uses_epoll;
+	bool has_served;  /* it has taken input from a socket */
+	bool owes_reply;  /* its last socket call took input */
+	bool has_blocked; /* in its present call */
+	uint64_t gap_start_ns;
+	uint64_t cpu_before_ns;
+	struct stall gap[MANNERS];
+	struct stall turn[MANNERS]; /* the long gaps that are yet to be judged */
+	bool is_gap_blocked;
+	bool is_turn_stalled;
+	uint64_t stalled_socket;
+	uint64_t last_socket;
+};
+
+static uint64_t computed_ns(const struct actor *actor)
+{
+	const uint64_t *state_ns = actor->account.state_ns;
+
+	return state_ns[STATE_USER] + state_ns[STATE_FAULT];
+}
+
+static void stall_add(struct stall *stall, const struct stall *more)
+{
+	if (more->stack && (!stall->stack || more->burden.worst_ns > stall->burden.worst_ns))
+		stall->stack = more->stack;
+	burden_add(&stall->burden, more->burden);
+}
+
+static void judge_turn(struct record *record, const struct actor *actor, bool has_work_waited)
+{
+	for (int manner = 0; manner < MANNERS; manner++) {
+		const struct stall *stall = &record->turn[manner];
+
+		if (has_work_waited && stall->burden.count)
+			toll_add(&record->loop->stalls[manner], actor, stall->burden, stall->stack);
+		record->turn[manner] = (struct stall){0};
+	}
+	record->is_turn_stalled = false;
+}
+
+static void keep_long_gap(struct record *record, const struct actor *actor, uint64_t cpu_ns)
+{
+	const struct loop *loop = record->loop;
+
+	if (cpu_ns >= LOOP_COMPUTE_NS)
+		record->gap[MANNER_COMPUTE] =
+			(struct stall){burden_of(record->gap_start_ns, cpu_ns, cpu_ns),
+				       actor_stack_since(actor, record->gap_start_ns)};
+	bool has_slept_on_request = record->owes_reply && record->gap[MANNER_SLEEP].burden.count;
+
+	for (int manner = 0; manner < MANNERS; manner++) {
+		stall_add(&record->turn[manner], &record->gap[manner]);
+		record->gap[manner] = (struct stall){0};
+	}
+	record->is_gap_blocked = false;
+	record->is_turn_stalled = true;
+	record->stalled_socket = record->last_socket;
+	/* Input that another worker took meanwhile shows that there was work for this one. */
+	if (has_slept_on_request ||
+	    (loop->input_taker != actor && loop->input_ns > record->gap_start_ns))
+		judge_turn(record, actor, true);
+}
+
+static void end_gap(struct record *record, const struct actor *actor, uint64_t now_ns)
+{
+	uint64_t cpu_ns = computed_ns(actor) - record->cpu_before_ns;
+
+	if (record->has_served && (cpu_ns >= LOOP_COMPUTE_NS || record->is_gap_blocked))
+		keep_long_gap(record, actor, cpu_ns);
+	record->cpu_before_ns += cpu_ns;
+	record->gap_start_ns = now_ns;
+}
+
+static void add_blocking(struct record *record, enum manner manner, const struct delay *delay)
+{
+	if (!record->has_served || delay->blocked_ns < LOOP_BLOCK_NS)
+		return;
+	stall_add(&record->gap[manner],
+		  &(struct stall){burden_of(delay->start_ns, delay->blocked_ns, 0),
+				  delay->wait->stacks.user});
+	record->is_gap_blocked = true;
+}
+
+/* Locks, disks and memory have findings of their own. */
+static void on_delay(void *state, struct actor *actor, const struct delay *delay)
+{
+	struct record *record = record_of(state, actor);
+	const struct wait *wait = delay->wait;
+
+	if (!wait->was_blocked)
+		return;
+	if (wait->reason == REASON_POLL || wait->reason == REASON_NET)
+		record->has_blocked = true;
+	if (!record->loop || !wait->was_queued)
+		return;
+	if (delay->cause == CAUSE_SLEEP) {
+		add_blocking(record, MANNER_SLEEP, delay);
+	} else if (delay->cause == CAUSE_PEER && wait->syscall != NO_SYSCALL) {
+		add_blocking(record, MANNER_CALL, delay);
+	} else if (delay->cause == CAUSE_IDLE && wait->reason == REASON_FUTEX) {
+		/* One of several workers parks for lack of work. The only one would poll instead.
+		 */
+		if (record->loop->pollers == 1) {
+			add_blocking(record, MANNER_PARK, delay);
+			return;
+		}
+		end_gap(record, actor, wait->end_ns);
+		judge_turn(record, actor, false);
+		record->owes_reply = false;
+	}
+}
+
+static void on_poll(struct event_loops *self, struct actor *actor, const struct call *call)
+{
+	struct record *record = record_of(self, actor);
+
+	if (!record->loop) {
+		record->loop = map_ensure(&self->by_program, (uintptr_t)actor->program,
+					  sizeof(struct loop));
+		record->loop->pollers++;
+	}
+	record->uses_epoll |= self->detection.inquiry->verbs[call->syscall] == VERB_EPOLL;
+	end_gap(record, actor, call->end_ns);
+	if (record->is_turn_stalled)
+		judge_turn(record, actor,
+			   call->result > 0 && !record->has_blocked &&
+				   record->loop->has_many_sockets);
+	record->owes_reply = false;
+}
+
+static void see_input(struct record *record, struct actor *actor, const struct call *call)
+{
+	struct loop *loop = record->loop;
+
+	if (record->is_turn_stalled && call->object != record->stalled_socket)
+		judge_turn(record, actor, true);
+	if (call->object != loop->sockets[0]) {
+		loop->has_many_sockets |= loop->sockets[0] != 0;
+		loop->is_interleaving |= call->object == loop->sockets[1];
+		loop->sockets[1] = loop->sockets[0];
+		loop->sockets[0] = call->object;
+	}
+	/* A thread with one connection also calls poll, for the timeout. */
+	if (!record->uses_epoll && (!loop->is_interleaving || loop->pollers > 1))
+		return;
+	record->has_served = true;
+	actor->runs_event_loop = !actor->program->is_go;
+	loop->input_ns = call->end_ns;
+	loop->input_taker = actor;
+}
+
+static void on_socket_call(struct record *record, struct actor *actor, const struct call *call)
+{
+	bool is_input = call->role == ROLE_READ && call->result > 0 && !record->has_blocked;
+
+	end_gap(record, actor, call->end_ns);
+	if (is_input)
+		see_input(record, actor, call);
+	if (call->result > 0)
+		record->owes_reply = is_input;
+	record->last_socket = call->object;
+}
+
+static void on_call(void *state, struct actor *actor, const struct call *call)
+{
+	struct record *record = record_of(state, actor);
+
+	if (call->role == ROLE_POLL) {
+		on_poll(state, actor, call);
+	} else if (!record->loop || call->fd_kind < FD_FIRST_SOCKET) {
+		return;
+	} else if (call->role != ROLE_FD) {
+		on_socket_call(record, actor, call);
+	} else if (call->object == record->loop->sockets[0]) {
+		/* Its id will be used again. */
+		record->loop->sockets[0] = 1;
+	}
+	record->has_blocked = false;
+}
+
+static void add_finding(struct inquiry *inquiry, const struct toll *toll,
+			const struct dict *manners)
+{
+	static const struct column columns[] = {
+		EVIDENCE_COLUMNS("Blocking code"),
+		{"manners", NULL, CELL_TABLE},
+	};
+	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
+	bool is_computing = 2 * toll->all.cpu_ns > toll->all.total_ns;
+	bool is_sampled = model_info(inquiry->query->model)->groups & EVENTS_SAMPLES;
+	struct finding finding = {
+		"blocked_event_loop",
+		toll,
+		mem_printf("%s left the event loop standing %s while work waited, %s%s for %s on "
+			   "average.",
+			   toll_who(toll).text, count_of(toll->all.count, "time").text,
+			   totals_largest(manners), toll_where(toll).text,
+			   format_duration(toll->all.total_ns / toll->all.count).text),
+		is_computing
+			? "Move the computing to a pool for blocking work, such as Tokio's "
+			  "spawn_blocking, or yield to the loop every millisecond or so."
+			: "Use the loop's own timers and asynchronous calls, or move the call to "
+			  "a pool for blocking work, such as Tokio's spawn_blocking.",
+		!is_computing ? "offcputime"
+		: is_sampled  ? "profile"
+			      : "cpudist",
+		&shape,
+	};
+
+	evidence_put_totals(finding_add(inquiry, &finding), manners);
+}
+
+static void report_loop(struct inquiry *inquiry, const struct loop *loop)
+{
+	static const char *const names[MANNERS] = {"sleeping", "blocked in a call",
+						   "waiting for another thread", "computing"};
+	struct toll toll = {0};
+	struct dict manners = {0};
+
+	for (int manner = 0; manner < MANNERS; manner++) {
+		if (!loop->stalls[manner].all.count || (manner == MANNER_PARK && loop->pollers > 1))
+			continue;
+		toll_merge(&toll, &loop->stalls[manner]);
+		totals_add(&manners, names[manner], loop->stalls[manner].all.total_ns);
+	}
+	if (toll_is_real(&toll, inquiry) || toll.all.worst_ns >= LOOP_STALL_NS)
+		add_finding(inquiry, &toll, &manners);
+	toll_free(&toll);
+	dict_free(&manners, NULL);
+}
+
+static void report(void *state)
+{
+	struct event_loops *self = state;
+
+	map_for_each(entry, &self->by_program)
+		if (!((const struct program *)key_pointer(entry))->is_go)
+			report_loop(self->detection.inquiry, entry->value);
+}
+
+static void free_loop(void *value)
+{
+	for (int manner = 0; manner < MANNERS; manner++)
+		toll_free(&((struct loop *)value)->stalls[manner]);
+	free(value);
+}
+
+static void release(void *state)
+{
+	map_free(&((struct event_loops *)state)->by_program, free_loop);
+}
+
+const struct detector event_loop_detector = {
+	.state_bytes = sizeof(struct event_loops),
+	.record_bytes = sizeof(struct record),
+	.roles = BIT(ROLE_POLL) | BIT(ROLE_READ) | BIT(ROLE_WRITE),
+	.verbs = BIT(VERB_CLOSE),
+	.on_call = on_call,
+	.on_delay = on_delay,
+	.report = report,
+	.release = release,
+};

@@ -1,0 +1,246 @@
+#include "analysis/why/finding.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LINE_COLUMNS = 88, TEXT_FRAMES = 6, NAMED_THREADS = 3, LISTED_THREADS = 32 };
+
+void findings_begin(struct inquiry *inquiry, struct result *result)
+{
+	static const struct column columns[] = {
+		{NULL, "", CELL_TEXT},	      {"kind", NULL, CELL_TEXT},
+		{"cost_ns", NULL, CELL_NS},   {"summary", NULL, CELL_TEXT},
+		{NULL, "", CELL_LIST},	      {"evidence", "", CELL_TABLE},
+		{"advice", NULL, CELL_TEXT},  {NULL, "", CELL_LIST},
+		{"command", NULL, CELL_TEXT}, {NULL, "More", CELL_TEXT},
+	};
+	static const struct table_shape shape = {"findings", "", LAYOUT_BLOCKS, COLUMNS(columns),
+						 .empty = "Nothing found."};
+
+	inquiry->result = result;
+	inquiry->findings = result_add_table(result, &shape);
+}
+
+static void put_wrapped(struct table *table, const char *label, const char *text)
+{
+	struct strings lines = {0};
+
+	for (; *text; label = "  ") {
+		size_t length = strlen(text);
+		const char *space = length > LINE_COLUMNS ? memrchr(text, ' ', LINE_COLUMNS) : NULL;
+
+		length = space ? (size_t)(space - text) : length;
+		strings_add(&lines, "%s%.*s", label, (int)length, text);
+		text += length + (space != NULL);
+	}
+	table_put_list(table, &lines);
+	strings_free(&lines);
+}
+
+static bool needs_no_quotes(const char *text, bool is_many_words)
+{
+	for (; *text; text++)
+		if (!isalnum((unsigned char)*text) && !strchr("_-+=.,/:@%", *text) &&
+		    !(is_many_words && *text == ' '))
+			return false;
+	return true;
+}
+
+/* It will be pasted into a shell, so it holds nothing that a shell would act on. */
+static char *command_for(const struct query *query, const char *tool)
+{
+	const char *target = model_name(query->model, NAME_FACT, FACT_TARGET);
+
+	if (query->path && needs_no_quotes(query->path, false))
+		return mem_printf("hookline %s -i %s", tool, query->path);
+	if (query->path && !strchr(query->path, '\''))
+		return mem_printf("hookline %s -i '%s'", tool, query->path);
+	if (!query->path && target && needs_no_quotes(target, true))
+		return mem_printf("hookline %s %s", tool, target);
+	return mem_printf("hookline %s %s", tool, query->path ? "-i FILE" : "TARGET");
+}
+
+void evidence_put_stack(struct table *evidence, const struct stack *stack)
+{
+	table_put_stack(evidence, stack);
+	if (!stack || !stack->depth) {
+		table_put_null(evidence);
+		return;
+	}
+	size_t first = max_u64(stack_own_depth(stack), 1) - 1;
+
+	table_put_stack(evidence, &(struct stack){stack->frames + first,
+						  min_u64(stack->depth - first, TEXT_FRAMES)});
+}
+
+static int by_cost(const void *left, const void *right)
+{
+	const struct map_entry *one = left;
+	const struct map_entry *other = right;
+	int order = ORDER(((const struct burden *)other->value)->total_ns,
+			  ((const struct burden *)one->value)->total_ns);
+
+	return order ? order
+		     : ORDER(((const struct actor *)key_pointer(one))->row.tid,
+			     ((const struct actor *)key_pointer(other))->row.tid);
+}
+
+/* Also describes the first few in names. */
+static void put_threads(struct table *evidence, const struct toll *toll, struct bytes *names)
+{
+	static const struct column columns[] = {THREAD_COLUMNS, {"cost_ns", "COST", CELL_NS}};
+	static const struct table_shape shape = {"threads", "", LAYOUT_GRID, COLUMNS(columns)};
+	struct table *table = table_put_table(evidence, &shape);
+	VEC(struct map_entry) entries = {0};
+
+	map_for_each(entry, &toll->by_actor)
+		vec_push(&entries, *entry);
+	vec_sort(&entries, by_cost);
+	for (size_t i = 0; i < min_u64(entries.count, LISTED_THREADS); i++) {
+		const struct actor *actor = key_pointer(&entries.items[i]);
+		const struct burden *burden = entries.items[i].value;
+
+		table_put_thread(table, &actor->row);
+		table_put_int(table, burden->total_ns);
+		if (i < NAMED_THREADS)
+			bytes_printf(names, "%s%s %u (%s)", i ? ", " : "", actor->row.comm,
+				     actor->row.tid, format_duration(burden->total_ns).text);
+	}
+	if (entries.count > NAMED_THREADS)
+		bytes_printf(names, " and %zu more", entries.count - NAMED_THREADS);
+	vec_free(&entries);
+}
+
+static void put_evidence(const struct inquiry *inquiry, struct table *evidence,
+			 const struct toll *toll)
+{
+	uint64_t origin_ns = model_info(inquiry->query->model)->start_ns;
+	uint64_t start_ns = max_u64(toll->all.worst_start_ns, origin_ns) - origin_ns;
+	uint32_t tid = toll->worst_actor ? toll->worst_actor->row.tid : 0;
+	struct bytes names = {0};
+
+	table_put_int(evidence, toll->all.count);
+	table_put_int(evidence, start_ns);
+	table_put_int(evidence, toll->all.worst_ns);
+	table_put_int(evidence, tid);
+	put_threads(evidence, toll, &names);
+	table_put_format(evidence, tid ? "%s at %.6f s, in thread %u" : "%s at %.6f s",
+			 format_duration(toll->all.worst_ns).text, ratio(start_ns, NS_PER_S), tid);
+	if (toll->by_actor.count > 1)
+		table_put_text(evidence, (const char *)names.items);
+	else
+		table_put_null(evidence);
+	evidence_put_stack(evidence, stacks_heaviest(&toll->by_stack));
+	vec_free(&names);
+}
+
+struct table *finding_add(struct inquiry *inquiry, const struct finding *finding)
+{
+	const struct toll *toll = finding->toll;
+	struct table *table = inquiry->findings;
+	char *command = command_for(inquiry->query, finding->tool);
+
+	*finding->summary = (char)toupper((unsigned char)*finding->summary);
+	table_put_format(table, "== %s: %s ==", finding->kind,
+			 format_duration(toll->all.total_ns).text);
+	table_put_text(table, finding->kind);
+	table_put_int(table, toll->all.total_ns);
+	table_put_text(table, finding->summary);
+	put_wrapped(table, "", finding->summary);
+	struct table *evidence = table_put_table(table, finding->evidence);
+
+	put_evidence(inquiry, evidence, toll);
+	table_put_text(table, finding->advice);
+	put_wrapped(table, "Advice: ", finding->advice);
+	table_put_text(table, command);
+	table_put_text(table, command);
+	map_for_each(entry, &toll->by_actor)
+		((struct actor *)key_pointer(entry))->explained_ns +=
+			((const struct burden *)entry->value)->cpu_ns;
+	free(command);
+	free(finding->summary);
+	return evidence;
+}
+
+struct phrase toll_who(const struct toll *toll)
+{
+	const struct actor *first = toll_main_actor(toll);
+	struct phrase phrase = {"the target"};
+	bool has_others = false;
+
+	if (!first)
+		return phrase;
+	map_for_each(entry, &toll->by_actor)
+		has_others |= strcmp(((const struct actor *)key_pointer(entry))->row.process_comm,
+				     first->row.process_comm) != 0;
+	if (toll->by_actor.count == 1)
+		snprintf(phrase.text, sizeof(phrase.text), "thread %u (%s)", first->row.tid,
+			 first->row.comm);
+	else
+		snprintf(phrase.text, sizeof(phrase.text), "%s threads of %s%s",
+			 format_count(toll->by_actor.count).text, first->row.process_comm,
+			 has_others ? " and others" : "");
+	return phrase;
+}
+
+struct phrase stack_where(const struct stack *stack)
+{
+	const char *caller = stack_caller(stack);
+	struct phrase phrase = {""};
+
+	if (caller)
+		snprintf(phrase.text, sizeof(phrase.text), " in %s", caller);
+	return phrase;
+}
+
+struct phrase toll_where(const struct toll *toll)
+{
+	return stack_where(stacks_heaviest(&toll->by_stack));
+}
+
+struct phrase count_of(uint64_t count, const char *noun)
+{
+	struct phrase phrase;
+
+	snprintf(phrase.text, sizeof(phrase.text), "%s %s%s", format_count(count).text, noun,
+		 count == 1 ? "" : "s");
+	return phrase;
+}
+
+double toll_percent(const struct toll *toll)
+{
+	return 100 * ratio(toll->all.total_ns, max_u64(toll_active_ns(toll), toll->all.total_ns));
+}
+
+void totals_add(struct dict *totals, const char *name, uint64_t duration_ns)
+{
+	*(uint64_t *)dict_ensure(totals, name, strlen(name), sizeof(uint64_t))->value +=
+		duration_ns;
+}
+
+const char *totals_largest(const struct dict *totals)
+{
+	const struct dict_entry *largest = NULL;
+
+	vec_for_each(entry, &totals->entries)
+		if (!largest ||
+		    *(const uint64_t *)(*entry)->value > *(const uint64_t *)largest->value)
+			largest = *entry;
+	return largest ? largest->key : "";
+}
+
+void evidence_put_totals(struct table *evidence, const struct dict *totals)
+{
+	static const struct column columns[] = {{"name", "NAME", CELL_TEXT},
+						{"total_ns", "TOTAL", CELL_NS}};
+	static const struct table_shape shape = {"totals", "", LAYOUT_GRID, COLUMNS(columns),
+						 .text_rows = 4};
+	struct table *table = table_put_table(evidence, &shape);
+
+	vec_for_each(entry, &totals->entries) {
+		table_put_text(table, (*entry)->key);
+		table_put_int(table, *(const uint64_t *)(*entry)->value);
+	}
+	table_sort(table, "total_ns");
+}

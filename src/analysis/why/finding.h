@@ -1,0 +1,58 @@
+/* Turns a toll into a row of "findings". */
+#pragma once
+
+#include "analysis/why/toll.h"
+
+struct finding {
+	const char *kind;
+	const struct toll *toll;
+	char *summary; /* finding_add() frees it */
+	const char *advice;
+	const char *tool;		    /* the command that shows more, with its options */
+	const struct table_shape *evidence; /* its columns begin with EVIDENCE_COLUMNS */
+};
+
+#define EVIDENCE_COLUMNS(stack_heading)                                                            \
+	{"count", NULL, CELL_COUNT}, {"worst_start_ns", NULL, CELL_TIME},                          \
+		{"worst_duration_ns", NULL, CELL_NS}, {"worst_tid", NULL, CELL_ID},                \
+		{"threads", NULL, CELL_TABLE}, {NULL, "Worst", CELL_TEXT},                         \
+		{NULL, "Threads", CELL_TEXT}, STACK_EVIDENCE("stack", stack_heading)
+
+/* JSON has the whole stack, and text the part around the program's own code. */
+#define STACK_EVIDENCE(key, heading)                                                               \
+	{key, NULL, CELL_STACK},                                                                   \
+	{                                                                                          \
+		NULL, heading, CELL_STACK                                                          \
+	}
+
+#define EVIDENCE_SHAPE(columns)                                                                    \
+	{                                                                                          \
+		"evidence", "", LAYOUT_FIELDS, COLUMNS(columns)                                    \
+	}
+
+/* Adds the empty table of findings to the result. */
+void findings_begin(struct inquiry *inquiry, struct result *result);
+/* Returns the evidence, for the caller to put its own columns. The toll's CPU time is explained. */
+struct table *finding_add(struct inquiry *inquiry, const struct finding *finding);
+/* For STACK_EVIDENCE. The stack may be NULL. */
+void evidence_put_stack(struct table *evidence, const struct stack *stack);
+
+struct phrase {
+	char text[200];
+};
+
+/* "thread 812 (worker)" or "4 threads of nginx". */
+struct phrase toll_who(const struct toll *toll);
+/* " in parse_request", or nothing. */
+struct phrase toll_where(const struct toll *toll);
+struct phrase stack_where(const struct stack *stack);
+/* "1 wait", "1,200 waits". */
+struct phrase count_of(uint64_t count, const char *noun);
+/* The cost as a percentage of its threads' active time. */
+double toll_percent(const struct toll *toll);
+
+/* Durations by name. Returns the name with the most, or "". */
+void totals_add(struct dict *totals, const char *name, uint64_t duration_ns);
+const char *totals_largest(const struct dict *totals);
+/* Puts a table of name and total_ns, the largest first. */
+void evidence_put_totals(struct table *evidence, const struct dict *totals);

@@ -1,0 +1,130 @@
+#include "analysis/why/futexes.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <string.h>
+
+#include "analysis/why/thresholds.h"
+
+enum { COMMAND_MASK = 0x7f, LOCK_PI2 = 13, LOCK_FRAMES = 12 };
+
+bool futex_waits(uint32_t operation)
+{
+	uint32_t command = operation & COMMAND_MASK;
+
+	return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
+	       command == LOCK_PI2 || command == FUTEX_WAIT_REQUEUE_PI;
+}
+
+/* A lock's own code calls none of the program's, so one such frame settles it. */
+static const char *type_in_stack(const struct stack *stack)
+{
+	static const struct {
+		const char *part;
+		const char *type;
+	} locks[] = {
+		{"pthread_mutex_lock", "mutex"},
+		{"pthread_mutex_timedlock", "mutex"},
+		{"pthread_mutex_clocklock", "mutex"},
+		{"pthread_rwlock_", "read-write lock"},
+		{"__lll_lock_wait_private", "C library lock"},
+		{"lock_contended", "mutex"},
+		{"read_contended", "read-write lock"},
+		{"write_contended", "read-write lock"},
+		{"RawMutex::lock_slow", "mutex"},
+		{"RawRwLock::lock_", "read-write lock"},
+		{"take_gil", "Python interpreter lock"},
+		{"PyEval_RestoreThread", "Python interpreter lock"},
+		{"PyEval_AcquireThread", "Python interpreter lock"},
+	};
+
+	for (size_t depth = 0; depth < min_u64(stack->depth, LOCK_FRAMES); depth++)
+		for (size_t i = 0; i < ARRAY_COUNT(locks); i++)
+			if (strstr(stack->frames[depth].function, locks[i].part))
+				return locks[i].type;
+	return NULL;
+}
+
+const struct futex *futex_as_lock(const struct actor *actor, uint64_t address)
+{
+	const struct futex *futex = map_get(&actor->program->futexes, address);
+
+	return futex && futex->type ? futex : NULL;
+}
+
+/* Idle workers often queue for a lock whose holder waits for the next job. That is no contention.
+ */
+static void see_release(struct futex *futex, const struct actor *holder, uint64_t time_ns)
+{
+	if (holder->idle_end_ns <= time_ns)
+		futex->idle_until_ns = max_u64(futex->idle_until_ns, holder->idle_end_ns);
+}
+
+static void see_wait(struct futex *futex, struct actor *actor, const struct call *call)
+{
+	bool expects_two = call->fd & FUTEX_EXPECTS_TWO;
+
+	futex->has_other_values |= !expects_two;
+	actor->taken_futex = expects_two ? call->object : 0;
+}
+
+/* Whoever has had to wait for a mutex wakes it on unlocking. A parked thread is woken by others. */
+void futex_see_call(struct actor *actor, const struct call *call)
+{
+	struct futex *futex = map_get(&actor->program->futexes, call->object);
+
+	if (!futex)
+		return;
+	if (futex_waits(call->fd)) {
+		see_wait(futex, actor, call);
+		return;
+	}
+	if (call->result > 0)
+		see_release(futex, actor, call->start_ns);
+	if (actor->taken_futex != call->object)
+		return;
+	actor->taken_futex = 0;
+	if (++futex->handovers >= LOCK_HANDOVERS && !futex->has_other_values && !futex->type &&
+	    !actor->program->is_go)
+		futex->type = "mutex";
+}
+
+static bool is_lock_wait(struct futex *futex, const struct call *call, const struct delay *delay)
+{
+	const struct stack *stack = delay->wait->stacks.user;
+	bool has_stack = stack && stack->depth;
+	uint32_t command = call->fd & COMMAND_MASK;
+	const char *type = has_stack ? type_in_stack(stack) : NULL;
+
+	if (command == FUTEX_LOCK_PI || command == LOCK_PI2)
+		type = "priority-inheriting mutex";
+	if (type)
+		futex->type = type;
+	/* Some libraries park a thread at one address, for locks and for conditions alike. */
+	else if (!(call->fd & FUTEX_EXPECTS_TWO) &&
+		 (has_stack || delay->blocked_ns >= LOCK_STALL_NS))
+		futex->type = NULL;
+	return futex->type;
+}
+
+void futex_explain(struct inquiry *inquiry, struct actor *actor, const struct call *call,
+		   struct delay *delay)
+{
+	const struct wait *wait = delay->wait;
+	struct futex *futex = map_ensure(&actor->program->futexes, call->object, sizeof(*futex));
+
+	see_wait(futex, actor, call);
+	if (!is_lock_wait(futex, call, delay))
+		return;
+	const struct actor *waker = inquiry_find_actor(inquiry, &wait->waker.who);
+
+	/* The waiter can be running before the holder's own call has returned. */
+	if (waker)
+		see_release(futex, waker, wait->ready_ns);
+	delay->is_unreleased = !call->has_result || (call->result && call->result != -ETIMEDOUT);
+	if (delay->is_unreleased && futex->idle_until_ns)
+		return;
+	delay->cause = CAUSE_LOCK;
+	delay->start_ns = min_u64(max_u64(wait->start_ns, futex->idle_until_ns), wait->ready_ns);
+	delay->blocked_ns = wait->ready_ns - delay->start_ns;
+}

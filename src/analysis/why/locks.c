@@ -1,0 +1,182 @@
+/* lock_contention: threads queue for a lock in user space. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "analysis/why/detector.h"
+#include "analysis/why/futexes.h"
+
+struct lock_key {
+	const struct program *program;
+	uint64_t address;
+};
+
+struct lock {
+	const char *type;
+	uint64_t address;
+	uint64_t locks; /* that are reported as this one */
+	struct toll waits;
+	struct toll unreleased;
+	struct map releases; /* the time waited, by the stack that ended it */
+};
+
+struct locks {
+	struct detection detection;
+	struct dict by_key;
+};
+
+/* Of a thread, in its present call. */
+struct record {
+	uint64_t off_cpu_ns;
+};
+
+static struct lock *lock_at(struct locks *self, const struct actor *actor, uint64_t address,
+			    const struct futex *futex)
+{
+	struct lock_key key = {actor->program, address};
+	struct lock *lock = dict_ensure(&self->by_key, &key, sizeof(key), sizeof(*lock))->value;
+
+	lock->type = futex->type;
+	lock->address = address;
+	return lock;
+}
+
+static void on_delay(void *state, struct actor *actor, const struct delay *delay)
+{
+	const struct wait *wait = delay->wait;
+
+	if (wait->syscall != NO_SYSCALL &&
+	    ((struct locks *)state)->detection.inquiry->roles[wait->syscall] == ROLE_FUTEX)
+		((struct record *)record_of(state, actor))->off_cpu_ns +=
+			wait->end_ns - wait->start_ns;
+	if (delay->cause != CAUSE_LOCK)
+		return;
+	struct lock *lock = lock_at(state, actor, wait->object, futex_as_lock(actor, wait->object));
+
+	toll_add(delay->is_unreleased ? &lock->unreleased : &lock->waits, actor,
+		 burden_of(delay->start_ns, delay->blocked_ns, 0), wait->stacks.user);
+	stacks_add(&lock->releases, wait->waker.stack, delay->blocked_ns);
+}
+
+/* With short critical sections, much of the cost is the futex calls themselves. */
+static void on_call(void *state, struct actor *actor, const struct call *call)
+{
+	struct record *record = record_of(state, actor);
+	const struct futex *futex = futex_as_lock(actor, call->object);
+	uint64_t duration_ns = call->end_ns - call->start_ns;
+	uint64_t cpu_ns = duration_ns - min_u64(record->off_cpu_ns, duration_ns);
+
+	record->off_cpu_ns = 0;
+	/* A call that lasts longer has lost a switch. */
+	if (futex && !call->is_cut && cpu_ns < NS_PER_MS)
+		toll_add(&lock_at(state, actor, call->object, futex)->waits, actor,
+			 (struct burden){.total_ns = cpu_ns, .cpu_ns = cpu_ns}, NULL);
+}
+
+static void release_lock(void *value)
+{
+	struct lock *lock = value;
+
+	toll_free(&lock->waits);
+	toll_free(&lock->unreleased);
+	map_free(&lock->releases, free);
+}
+
+/*
+ * A lock that was never released is a hang, unless a thread of the process was waiting for input:
+ * that may be its holder, keeping idle workers back.
+ */
+static bool is_stuck(const struct lock *lock, const struct program *program)
+{
+	return lock->waits.all.count ||
+	       program->input_wait_end_ns <= lock->unreleased.all.worst_start_ns;
+}
+
+/* Locks that the same function waits for are one problem, and may well be one lock. */
+static void add_to_group(struct dict *groups, const struct lock_key *key, struct lock *lock)
+{
+	if (is_stuck(lock, key->program))
+		toll_merge(&lock->waits, &lock->unreleased);
+	if (!lock->waits.all.count)
+		return;
+	const char *caller = stack_caller(stacks_heaviest(&lock->waits.by_stack));
+	char *name =
+		mem_printf("%s %" PRIx64 " %s", toll_main_actor(&lock->waits)->row.process_comm,
+			   caller ? 0 : key->address, caller ? caller : "");
+	struct lock *group = dict_ensure(groups, name, strlen(name), sizeof(*group))->value;
+
+	if (!group->locks++ || lock->waits.all.total_ns > group->waits.all.total_ns) {
+		group->type = lock->type;
+		group->address = lock->address;
+	}
+	toll_merge(&group->waits, &lock->waits);
+	stacks_merge(&group->releases, &lock->releases);
+	free(name);
+}
+
+static void report_lock(struct inquiry *inquiry, const struct lock *lock)
+{
+	static const struct column columns[] = {
+		EVIDENCE_COLUMNS("Waiting code"),
+		STACK_EVIDENCE("releaser_stack", "Released by"),
+		{"lock", NULL, CELL_TEXT},
+	};
+	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
+	const struct toll *toll = &lock->waits;
+	const struct stack *releaser = stacks_heaviest(&lock->releases);
+	char *name = mem_printf("the %s at 0x%" PRIx64 "%s", lock->type, lock->address,
+				lock->locks > 1 ? " and others like it" : "");
+	struct finding finding = {
+		"lock_contention",
+		toll,
+		mem_printf("%s queued%s for %s: %s, %.0f%% of the active time.%s%s%s",
+			   toll_who(toll).text, toll_where(toll).text, name,
+			   count_of(toll->all.count, "wait").text, toll_percent(toll),
+			   stack_caller(releaser) ? " It was released" : "",
+			   stack_where(releaser).text, stack_caller(releaser) ? "." : ""),
+		strstr(lock->type, "Python")
+			? "Only one thread runs Python code at a time: use processes for the computing."
+			: "Hold the lock for less: move slow work out from under it, or split what it "
+			  "guards between several locks.",
+		"offcputime",
+		&shape,
+	};
+	struct table *evidence = finding_add(inquiry, &finding);
+
+	evidence_put_stack(evidence, releaser);
+	table_put_text(evidence, name + strlen("the "));
+	free(name);
+}
+
+static void report(void *state)
+{
+	struct locks *self = state;
+	struct inquiry *inquiry = self->detection.inquiry;
+	struct dict groups = {0};
+
+	vec_for_each(entry, &self->by_key.entries)
+		add_to_group(&groups, (const void *)(*entry)->key, (*entry)->value);
+	vec_for_each(entry, &groups.entries) {
+		const struct lock *lock = (*entry)->value;
+
+		if (toll_is_real(&lock->waits, inquiry) ||
+		    lock->waits.all.worst_ns >= LOCK_STALL_NS)
+			report_lock(inquiry, lock);
+	}
+	dict_free(&groups, release_lock);
+}
+
+static void release(void *state)
+{
+	dict_free(&((struct locks *)state)->by_key, release_lock);
+}
+
+const struct detector locks_detector = {
+	.state_bytes = sizeof(struct locks),
+	.record_bytes = sizeof(struct record),
+	.roles = BIT(ROLE_FUTEX),
+	.on_call = on_call,
+	.on_delay = on_delay,
+	.report = report,
+	.release = release,
+};

@@ -1,0 +1,122 @@
+/* tcp_retransmits: lost segments stall connections. */
+#include "analysis/why/detector.h"
+
+/* Linux waits at least this long, plus a round trip, before it gives a segment up for lost. */
+#define LEAST_TIMEOUT_NS (200 * NS_PER_MS)
+
+/* The timeouts of a connection, each about twice as long as the one before. */
+struct backoff {
+	uint64_t last_ns;
+	uint64_t length_ns;
+};
+
+struct retransmits {
+	struct detection detection;
+	struct map backoffs; /* by the socket's serial */
+	struct toll stalls;
+	struct dict peers;
+	uint64_t segments;
+	uint64_t timeouts;
+	uint64_t handshake_ns;
+};
+
+/* The trace has no event for the last acknowledgement, so a first timeout counts as the least. */
+static uint64_t timeout_length_ns(struct retransmits *self, const struct retransmit *retransmit)
+{
+	const struct socket *socket = retransmit->socket;
+	struct backoff *backoff = map_ensure(&self->backoffs, socket->serial, sizeof(*backoff));
+	uint64_t gap_ns = retransmit->time_ns - max_u64(backoff->last_ns, socket->opened_ns);
+
+	if (retransmit->ends.phase == PHASE_SYN_SENT || gap_ns <= 3 * backoff->length_ns)
+		backoff->length_ns = gap_ns;
+	else
+		backoff->length_ns = min_u64(gap_ns, LEAST_TIMEOUT_NS + socket->rtt_ns);
+	backoff->last_ns = retransmit->time_ns;
+	return backoff->length_ns;
+}
+
+/* Nobody waits for the last packets of a closed socket, or for a stranger's half-open one. */
+static bool is_awaited(uint8_t phase)
+{
+	return phase == PHASE_ESTABLISHED || phase == PHASE_SYN_SENT || phase == PHASE_CLOSE_WAIT;
+}
+
+static void on_retransmit(void *state, struct actor *actor, const struct retransmit *retransmit)
+{
+	struct retransmits *self = state;
+	const struct socket_ends *ends = &retransmit->ends;
+
+	if (!retransmit->socket || !is_awaited(ends->phase))
+		return;
+	uint64_t stall_ns = retransmit->is_timeout ? timeout_length_ns(self, retransmit)
+						   : retransmit->socket->rtt_ns;
+
+	self->segments += retransmit->segments;
+	self->timeouts += retransmit->is_timeout;
+	self->handshake_ns += ends->phase == PHASE_SYN_SENT ? stall_ns : 0;
+	toll_add(&self->stalls, actor, burden_of(retransmit->time_ns - stall_ns, stall_ns, 0),
+		 NULL);
+	totals_add(&self->peers,
+		   retransmit->socket->ends.flags & SOCKET_PASSIVE
+			   ? address_text(ends, ends->remote).text
+			   : endpoint_text(ends, ends->remote, ends->remote_port).text,
+		   stall_ns);
+}
+
+static void on_connection(void *state, struct actor *actor, const struct socket *socket)
+{
+	free(map_remove(&((struct retransmits *)state)->backoffs, socket->serial));
+}
+
+static void report(void *state)
+{
+	static const struct column columns[] = {
+		EVIDENCE_COLUMNS(NULL),
+		{"segments", NULL, CELL_COUNT},
+		{"timeouts", NULL, CELL_COUNT},
+		{"peers", "Stalled towards", CELL_TABLE},
+	};
+	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
+	struct retransmits *self = state;
+	const struct toll *toll = &self->stalls;
+
+	if (!toll_is_real(toll, self->detection.inquiry) &&
+	    toll->all.worst_ns < RETRANSMIT_STALL_NS)
+		return;
+	struct finding finding = {
+		"tcp_retransmits",
+		toll,
+		mem_printf("%s had to send %s again, mostly to %s, and stood still through %s.",
+			   toll_who(toll).text, count_of(self->segments, "segment").text,
+			   totals_largest(&self->peers), count_of(self->timeouts, "timeout").text),
+		2 * self->handshake_ns > toll->all.total_ns
+			? "Connection requests went unanswered: the server's listen backlog may be "
+			  "full, or a firewall drops them."
+			: "Find where the packets are dropped: a full queue or a bad link on the path, "
+			  "or the receiver's buffers (nstat, ss -ti).",
+		"tcpretrans",
+		&shape,
+	};
+	struct table *evidence = finding_add(self->detection.inquiry, &finding);
+
+	table_put_int(evidence, self->segments);
+	table_put_int(evidence, self->timeouts);
+	evidence_put_totals(evidence, &self->peers);
+}
+
+static void release(void *state)
+{
+	struct retransmits *self = state;
+
+	map_free(&self->backoffs, free);
+	toll_free(&self->stalls);
+	dict_free(&self->peers, NULL);
+}
+
+const struct detector retransmits_detector = {
+	.state_bytes = sizeof(struct retransmits),
+	.on_connection = on_connection,
+	.on_retransmit = on_retransmit,
+	.report = report,
+	.release = release,
+};

@@ -1,0 +1,168 @@
+/*
+ * small_io: runs of tiny reads or writes that one larger call could replace. A small request and
+ * its reply are no such run: a wait, a poll or a call in the other direction ends one.
+ */
+#include "analysis/why/detector.h"
+
+enum { STREAMS = 4 };
+
+struct stream {
+	uint32_t fd;
+	uint8_t role;
+	uint8_t run;
+};
+
+struct record {
+	struct stream streams[STREAMS]; /* by descriptor, so a copying loop keeps both of its own */
+	uint64_t last_end_ns;
+	uint64_t waited_ns; /* when its last wait ended */
+	struct burden calls;
+	uint64_t size_bytes;
+	uint64_t writes;
+	uint32_t fd; /* of the latest */
+	uint8_t fd_kind;
+	struct map samples;
+};
+
+static void end_runs(struct record *record)
+{
+	for (size_t i = 0; i < STREAMS; i++)
+		record->streams[i].run = 0;
+}
+
+static void on_delay(void *state, struct actor *actor, const struct delay *delay)
+{
+	struct record *record = record_of(state, actor);
+
+	end_runs(record);
+	record->waited_ns = delay->wait->end_ns;
+}
+
+static void count_call(struct record *record, const struct call *call)
+{
+	uint64_t gap_ns = call->start_ns - record->last_end_ns;
+	/* Entering and leaving the kernel lie outside the call's own two events. */
+	uint64_t cost_ns =
+		call->end_ns - call->start_ns + (gap_ns < SMALL_IO_CROSSING_NS ? gap_ns : 0);
+
+	burden_add(&record->calls, burden_of(call->start_ns, cost_ns, cost_ns));
+	record->size_bytes += (uint64_t)call->result;
+	record->writes += call->role == ROLE_WRITE;
+	record->fd = call->fd;
+	record->fd_kind = call->fd_kind;
+}
+
+static void on_call(void *state, struct actor *actor, const struct call *call)
+{
+	struct record *record = record_of(state, actor);
+	struct stream *stream = &record->streams[call->fd % STREAMS];
+
+	if (call->role == ROLE_POLL || call->role == ROLE_SYNC) {
+		end_runs(record);
+		return;
+	}
+	if (call->result <= 0 || call->result >= SMALL_IO_BYTES || call->fd_kind == FD_OTHER ||
+	    call->start_ns < record->waited_ns ||
+	    ((struct detection *)state)->inquiry->verbs[call->syscall] == VERB_MESSAGES)
+		stream->run = 0;
+	else if (stream->fd != call->fd || stream->role != call->role)
+		*stream = (struct stream){call->fd, call->role, 1};
+	else if (stream->run < SMALL_IO_RUN)
+		stream->run++;
+	else
+		count_call(record, call);
+	record->last_end_ns = call->end_ns;
+}
+
+static void on_sample(void *state, struct actor *actor, const struct sample *sample)
+{
+	struct record *record = record_of(state, actor);
+
+	for (size_t i = 0; i < STREAMS; i++)
+		if (record->streams[i].run == SMALL_IO_RUN)
+			stacks_add(&record->samples, sample->stacks.user, 1);
+}
+
+static const char *name_of(enum fd_kind kind)
+{
+	if (kind >= FD_FIRST_SOCKET)
+		return "socket";
+	if (kind == FD_PIPE)
+		return "pipe";
+	return kind == FD_FILE ? "file" : "device";
+}
+
+static void add_finding(struct inquiry *inquiry, const struct toll *toll, const struct record *sum)
+{
+	static const struct column columns[] = {
+		EVIDENCE_COLUMNS("Calling code"),
+		{"mean_bytes", NULL, CELL_BYTES},
+		{"reads", NULL, CELL_COUNT},
+		{"writes", NULL, CELL_COUNT},
+		{"fd", NULL, CELL_ID},
+	};
+	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
+	uint64_t calls = toll->all.count;
+	double writing = ratio(sum->writes, calls);
+	const char *what = writing > 0.9 ? "writes" : "reads and writes";
+	struct finding finding = {
+		"small_io",
+		toll,
+		mem_printf("%s spent %.0f%% of the active time%s on %s back-to-back %s of %s on "
+			   "average, as on descriptor %u (a %s).",
+			   toll_who(toll).text, toll_percent(toll), toll_where(toll).text,
+			   format_count(calls).text, writing < 0.1 ? "reads" : what,
+			   format_size(sum->size_bytes / calls).text, sum->fd,
+			   name_of(sum->fd_kind)),
+		"Batch them: put a buffer of some kilobytes in between, or use writev or sendmmsg.",
+		"syscall-latency",
+		&shape,
+	};
+	struct table *evidence = finding_add(inquiry, &finding);
+
+	table_put_int(evidence, sum->size_bytes / calls);
+	table_put_int(evidence, calls - sum->writes);
+	table_put_int(evidence, sum->writes);
+	table_put_int(evidence, sum->fd);
+}
+
+static void report(void *state)
+{
+	struct inquiry *inquiry = ((struct detection *)state)->inquiry;
+	struct toll toll = {0};
+	struct record sum = {0};
+
+	for_each_actor(actor, inquiry) {
+		const struct record *record = record_of(state, actor);
+
+		if (ratio(record->calls.total_ns, account_cpu_ns(&actor->account)) < SMALL_IO_SHARE)
+			continue;
+		if (2 * record->calls.total_ns > toll.all.total_ns) {
+			sum.fd = record->fd;
+			sum.fd_kind = record->fd_kind;
+		}
+		toll_add(&toll, actor, record->calls, NULL);
+		stacks_merge(&toll.by_stack, &record->samples);
+		sum.size_bytes += record->size_bytes;
+		sum.writes += record->writes;
+	}
+	if (toll.all.count >= SMALL_IO_CALLS && toll_is_real(&toll, inquiry))
+		add_finding(inquiry, &toll, &sum);
+	toll_free(&toll);
+}
+
+static void release_record(void *record)
+{
+	map_free(&((struct record *)record)->samples, free);
+}
+
+const struct detector small_io_detector = {
+	.state_bytes = sizeof(struct detection),
+	.record_bytes = sizeof(struct record),
+	.roles = BIT(ROLE_READ) | BIT(ROLE_WRITE) | BIT(ROLE_POLL) | BIT(ROLE_SYNC),
+	.on_call = on_call,
+	.on_delay = on_delay,
+	.on_sample = on_sample,
+	.report = report,
+	.release_record = release_record,
+};

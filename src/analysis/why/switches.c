@@ -1,0 +1,114 @@
+/*
+ * switch_storm: threads hand the CPU on so often that switching is most of their work. A server
+ * that wakes for each request has no choice, so threads that serve sockets are left out.
+ */
+#include "analysis/why/detector.h"
+
+struct record {
+	uint64_t cpu_before_ns;
+	uint64_t socket_calls;
+	struct burden brief;
+	struct map stacks;
+	uint64_t by_reason_ns[REASONS + 1]; /* the last is preemption */
+};
+
+static void on_call(void *state, struct actor *actor, const struct call *call)
+{
+	((struct record *)record_of(state, actor))->socket_calls +=
+		call->fd_kind >= FD_FIRST_SOCKET;
+}
+
+/* A brief slice costs itself and the wait for a CPU that follows, if that is as brief. */
+static void on_delay(void *state, struct actor *actor, const struct delay *delay)
+{
+	struct record *record = record_of(state, actor);
+	const struct wait *wait = delay->wait;
+	uint64_t cpu_ns = account_cpu_ns(&actor->account) - record->cpu_before_ns;
+	uint64_t cost_ns = cpu_ns + min_u64(delay->queued_ns, BRIEF_SLICE_NS);
+
+	record->cpu_before_ns += cpu_ns;
+	if (cpu_ns >= BRIEF_SLICE_NS || delay->cause >= CAUSE_LOCK ||
+	    wait->waker.context > WAKER_TIMER)
+		return;
+	burden_add(&record->brief, burden_of(wait->start_ns - cpu_ns, cost_ns, cpu_ns));
+	record->by_reason_ns[wait->was_blocked ? wait->reason : REASONS] += cost_ns;
+	stacks_add(&record->stacks, wait->stacks.user, cost_ns);
+}
+
+static void on_sample(void *state, struct actor *actor, const struct sample *sample)
+{
+	stacks_add(&((struct record *)record_of(state, actor))->stacks, sample->stacks.user,
+		   BRIEF_SLICE_NS);
+}
+
+static void add_finding(struct inquiry *inquiry, const struct toll *toll,
+			const struct dict *reasons)
+{
+	static const struct column columns[] = {
+		EVIDENCE_COLUMNS("Code"),
+		{"switches_per_s", NULL, CELL_COUNT},
+		{"reasons", "Left the CPU for", CELL_TABLE},
+	};
+	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
+	uint64_t per_s = (uint64_t)(NS_PER_S * ratio(toll->all.count, inquiry->result->window_ns));
+	struct finding finding = {
+		"switch_storm",
+		toll,
+		mem_printf(
+			"%s left the CPU %s times a second, after running for only %s on average.",
+			toll_who(toll).text, format_count(per_s).text,
+			format_duration(toll->all.cpu_ns / toll->all.count).text),
+		"Do more for each wakeup: hand work over in batches, keep the steps of one job on "
+		"one thread, and wait for events instead of polling.",
+		"context-switches",
+		&shape,
+	};
+	struct table *evidence = finding_add(inquiry, &finding);
+
+	table_put_int(evidence, per_s);
+	evidence_put_totals(evidence, reasons);
+}
+
+static void report(void *state)
+{
+	struct inquiry *inquiry = ((struct detection *)state)->inquiry;
+	struct toll toll = {0};
+	struct dict reasons = {0};
+
+	for_each_actor(actor, inquiry) {
+		const struct record *record = record_of(state, actor);
+
+		if (actor->program->is_go || 4 * record->socket_calls > record->brief.count ||
+		    ratio(record->brief.cpu_ns, account_cpu_ns(&actor->account)) <
+			    STORM_SHARE_OF_CPU)
+			continue;
+		toll_add(&toll, actor, record->brief, NULL);
+		stacks_merge(&toll.by_stack, &record->stacks);
+		for (int reason = 0; reason <= REASONS; reason++)
+			if (record->by_reason_ns[reason])
+				totals_add(&reasons,
+					   reason < REASONS ? reason_names[reason] : "preemption",
+					   record->by_reason_ns[reason]);
+	}
+	if (NS_PER_S * ratio(toll.all.count, inquiry->result->window_ns) >= STORM_SWITCHES_PER_S &&
+	    toll_is_real(&toll, inquiry))
+		add_finding(inquiry, &toll, &reasons);
+	toll_free(&toll);
+	dict_free(&reasons, NULL);
+}
+
+static void release_record(void *record)
+{
+	map_free(&((struct record *)record)->stacks, free);
+}
+
+const struct detector switches_detector = {
+	.state_bytes = sizeof(struct detection),
+	.record_bytes = sizeof(struct record),
+	.roles = BIT(ROLE_READ) | BIT(ROLE_WRITE),
+	.on_call = on_call,
+	.on_delay = on_delay,
+	.on_sample = on_sample,
+	.report = report,
+	.release_record = release_record,
+};

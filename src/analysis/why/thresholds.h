@@ -1,0 +1,57 @@
+/* Every threshold of `why`. docs/why.md explains them; keep the two in step. */
+#pragma once
+
+#include "base/units.h"
+
+/* A real share of time is all three of these. */
+#define REAL_COST_NS (50 * NS_PER_MS)
+#define REAL_SHARE_OF_WINDOW 0.05
+#define REAL_SHARE_OF_ACTIVE 0.10
+
+#define LOCK_STALL_NS (50 * NS_PER_MS)
+#define LOCK_HANDOVERS 2
+
+#define QUEUE_P99_NS NS_PER_MS
+#define QUEUE_SHARE_OF_WINDOW 0.10
+#define QUEUE_STALL_NS (100 * NS_PER_MS)
+#define THROTTLE_STALL_NS (20 * NS_PER_MS)
+
+#define SATURATED_SHARE 0.85
+#define SATURATED_STRETCH_NS (250 * NS_PER_MS)
+#define SATURATED_COST_NS (100 * NS_PER_MS)
+#define SATURATED_SHARE_OF_WINDOW 0.20
+#define SATURATED_UNEXPLAINED_SHARE 0.60
+
+#define CHURN_LIFE_NS (100 * NS_PER_MS)
+#define CHURN_CONNECTIONS 100
+#define CHURN_PER_S 20
+
+#define RETRANSMIT_STALL_NS (150 * NS_PER_MS)
+
+#define SMALL_IO_BYTES 512
+#define SMALL_IO_RUN 4
+#define SMALL_IO_CALLS 1000
+#define SMALL_IO_SHARE 0.20
+#define SMALL_IO_CROSSING_NS NS_PER_US
+
+#define DISK_STALL_NS (100 * NS_PER_MS)
+
+#define MEMORY_STALL_NS (50 * NS_PER_MS)
+#define MINOR_FAULT_SHARE 0.40
+#define MINOR_FAULT_COST_NS (100 * NS_PER_MS)
+#define START_UP_NS (100 * NS_PER_MS)
+
+#define LOOP_BLOCK_NS NS_PER_MS
+#define LOOP_COMPUTE_NS (10 * NS_PER_MS)
+#define LOOP_STALL_NS (30 * NS_PER_MS)
+
+#define INTERRUPT_SHARE 0.20
+
+#define BRIEF_SLICE_NS (25 * NS_PER_US)
+#define STORM_SWITCHES_PER_S 10000
+#define STORM_SHARE_OF_CPU 0.50
+
+#define TAIL_SHARE 0.01
+#define TAIL_EXCESS_NS NS_PER_MS
+#define TAIL_SHARE_OF_MEDIAN 0.25
+#define TAIL_SHARE_OF_EXCESS 0.10

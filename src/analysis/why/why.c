@@ -1,0 +1,331 @@
+/* Ranks the causes of slowness: tells each detector what it asks for, and gathers the findings. */
+#include <signal.h>
+#include <stdalign.h>
+
+#include "analysis/why/futexes.h"
+#include "analysis/why/tail.h"
+
+/* In the order of reporting: cpu_bound takes the CPU time that the others leave unexplained. */
+static const struct detector *const detectors[] = {
+	&locks_detector,	  &kernel_locks_detector, &cpu_contention_detector,
+	&cpu_throttling_detector, &churn_detector,	  &retransmits_detector,
+	&small_io_detector,	  &disk_detector,	  &memory_detector,
+	&event_loop_detector,	  &interrupts_detector,	  &switches_detector,
+	&cpu_bound_detector,	  &tail_detector,
+};
+
+enum { DETECTORS = ARRAY_COUNT(detectors), TAIL = DETECTORS - 1, NET_RX_SOFTIRQ = 3 };
+
+struct why_settings {
+	bool is_tail;
+};
+
+static const struct option_spec options[] = {
+	{"tail", 0, NULL, OPTION_FLAG, offsetof(struct why_settings, is_tail),
+	 .help = "rank what the slowest 1% of requests spent beyond the median one"},
+	{0},
+};
+
+struct why {
+	const struct query *query;
+	struct inquiry inquiry;
+	void *states[DETECTORS];
+	/* Sets of detectors, as bits. */
+	uint32_t running;
+	uint32_t callees[SYSCALL_IDS];
+};
+
+#define for_each_detector(i, set)                                                                  \
+	for (uint32_t rest_ = (set), i; rest_ && ((i) = __builtin_ctz(rest_), true);               \
+	     rest_ &= rest_ - 1)
+
+/* Unrolled, so that a function which few detectors have costs little. */
+#define TELL_DETECTORS(self, function, ...)                                                        \
+	_Pragma("GCC unroll 16") for (size_t i_ = 0; i_ < DETECTORS; i_++)                         \
+	{                                                                                          \
+		if (detectors[i_]->function && (self)->states[i_])                                 \
+			detectors[i_]->function((self)->states[i_], __VA_ARGS__);                  \
+	}
+
+static bool is_tail(const struct query *query)
+{
+	return query->settings && ((const struct why_settings *)query->settings)->is_tail;
+}
+
+static void start_detector(struct why *self, size_t index)
+{
+	const struct detector *detector = detectors[index];
+	struct inquiry *inquiry = &self->inquiry;
+	struct detection *detection = mem_alloc(detector->state_bytes);
+
+	*detection = (struct detection){inquiry, inquiry->actor_bytes};
+	inquiry->actor_bytes +=
+		(detector->record_bytes + alignof(struct actor) - 1) & -alignof(struct actor);
+	self->states[index] = detection;
+	self->running |= BIT(index);
+	for (size_t id = 0; id < SYSCALL_IDS; id++)
+		if (detector->roles & BIT(inquiry->roles[id]) ||
+		    detector->verbs & BIT(inquiry->verbs[id]))
+			self->callees[id] |= BIT(index);
+}
+
+static int start(void *state, struct error *err)
+{
+	struct why *self = state;
+
+	inquiry_start(&self->inquiry, self->query);
+	for (size_t index = 0; index < (is_tail(self->query) ? DETECTORS : TAIL); index++)
+		start_detector(self, index);
+	return 0;
+}
+
+/* On loopback, a send delivers in a softirq before it returns. That is the call's own work. */
+static bool is_own_work(const struct inquiry *inquiry, const struct span *span)
+{
+	return span->irq == (IRQ_SOFT | NET_RX_SOFTIRQ) && span->syscall != NO_SYSCALL &&
+	       inquiry->roles[span->syscall] >= ROLE_FIRST_FD;
+}
+
+__attribute__((noinline)) static void on_rare_span(struct why *self, struct actor *actor,
+						   const struct span *span)
+{
+	if (!actor->start_ns)
+		actor->start_ns = span->start_ns;
+	if (span->is_throttled)
+		delays_see_throttling(&self->inquiry, span);
+	if (span->state == STATE_UNKNOWN)
+		actor->is_reclaiming = false;
+	if (span->state != STATE_IRQ || is_own_work(&self->inquiry, span))
+		return;
+	actor->interrupted_ns += span->end_ns - span->start_ns;
+	TELL_DETECTORS(self, on_interrupt, actor, span)
+}
+
+static void on_span(void *state, const struct span *span)
+{
+	struct why *self = state;
+	struct actor *actor = inquiry_actor(&self->inquiry, span->thread);
+
+	account_add_span(&actor->account, span);
+	if (span->state >= STATE_IRQ || !actor->start_ns)
+		on_rare_span(self, actor, span);
+}
+
+static void tell_delay(struct why *self, struct actor *actor, const struct wait *wait,
+		       const struct call *call)
+{
+	struct delay delay = delay_explain(&self->inquiry, actor, wait, call);
+
+	TELL_DETECTORS(self, on_delay, actor, &delay)
+}
+
+/* Only the call's result says whether a futex was released, so such a wait is kept until then. */
+static void on_wait(void *state, const struct wait *wait)
+{
+	struct why *self = state;
+	struct actor *actor = inquiry_actor(&self->inquiry, wait->thread);
+
+	if (wait->was_blocked && wait->reason == REASON_FUTEX && wait->object &&
+	    !actor->futex_wait.thread)
+		actor->futex_wait = *wait;
+	else
+		tell_delay(self, actor, wait, NULL);
+}
+
+static void end_futex_call(struct why *self, struct actor *actor, const struct call *call)
+{
+	if (actor->futex_wait.thread)
+		tell_delay(self, actor, &actor->futex_wait,
+			   call && call->object == actor->futex_wait.object ? call : NULL);
+	else if (call)
+		futex_see_call(actor, call);
+	actor->futex_wait.thread = NULL;
+}
+
+static void on_call(void *state, const struct call *call)
+{
+	struct why *self = state;
+	uint32_t callees = self->callees[call->syscall];
+
+	if (!callees)
+		return;
+	struct actor *actor = inquiry_actor(&self->inquiry, call->thread);
+
+	if (call->role == ROLE_FUTEX)
+		end_futex_call(self, actor, call);
+	for_each_detector(i, callees)
+		detectors[i]->on_call(self->states[i], actor, call);
+}
+
+static void on_fault(void *state, const struct fault *fault)
+{
+	struct why *self = state;
+	struct actor *actor = inquiry_actor(&self->inquiry, fault->thread);
+
+	TELL_DETECTORS(self, on_fault, actor, fault)
+}
+
+static void on_lock(void *state, const struct lock_wait *lock)
+{
+	struct why *self = state;
+	struct actor *actor = inquiry_actor(&self->inquiry, lock->thread);
+
+	TELL_DETECTORS(self, on_lock, actor, lock)
+}
+
+static void on_sample(void *state, const struct sample *sample)
+{
+	struct why *self = state;
+	struct actor *actor = inquiry_actor(&self->inquiry, sample->thread);
+
+	actor->sampled_stack = sample->stacks.user;
+	actor->sampled_ns = sample->time_ns;
+	program_see_stack(actor->program, sample->stacks.user);
+	TELL_DETECTORS(self, on_sample, actor, sample)
+}
+
+static void on_event(void *state, const struct event *event, const struct thread *thread)
+{
+	struct why *self = state;
+
+	if (!thread || !thread->is_selected || thread->is_kernel)
+		return;
+	struct actor *actor = inquiry_actor(&self->inquiry, thread);
+
+	/* Go preempts with this signal, which gives even a stripped program away. */
+	if (event->kind == EVENT_SIGNAL) {
+		actor->program->is_go |= event->a == SIGURG;
+		return;
+	}
+	TELL_DETECTORS(self, on_stall, actor, event)
+}
+
+static void on_thread_end(void *state, const struct thread *thread)
+{
+	struct why *self = state;
+
+	if (thread->was_selected)
+		end_futex_call(self, inquiry_actor(&self->inquiry, thread), NULL);
+	inquiry_end_actor(&self->inquiry, thread);
+}
+
+static void on_connection(void *state, const struct socket *socket)
+{
+	struct why *self = state;
+	struct actor *actor = inquiry_find_actor(&self->inquiry, &socket->owner);
+
+	TELL_DETECTORS(self, on_connection, actor, socket)
+}
+
+static void on_retransmit(void *state, const struct retransmit *retransmit)
+{
+	struct why *self = state;
+	struct actor *actor = inquiry_find_actor(&self->inquiry, &retransmit->owner);
+
+	TELL_DETECTORS(self, on_retransmit, actor, retransmit)
+}
+
+static void on_block_request(void *state, const struct block_request *request)
+{
+	TELL_DETECTORS((struct why *)state, on_block_request, request)
+}
+
+static void on_slice(void *state, const struct slice *slice)
+{
+	struct why *self = state;
+
+	if (slice->delayed_ns) {
+		TELL_DETECTORS(self, on_slice, slice)
+	}
+}
+
+static void on_stint(void *state, const struct stint *stint)
+{
+	struct why *self = state;
+
+	if (stint->thread->is_selected)
+		tail_on_stint(self->states[TAIL], inquiry_actor(&self->inquiry, stint->thread),
+			      stint);
+}
+
+static void on_request(void *state, const struct request *request)
+{
+	tail_on_request(((struct why *)state)->states[TAIL], request);
+}
+
+/* Following requests takes time, so only --tail asks for them. */
+static const struct observer *second_observer(const struct query *query)
+{
+	static const struct observer of_slices = {.sees_all_threads = true, .on_slice = on_slice};
+	static const struct observer of_requests = {
+		.sees_all_threads = true, .on_stint = on_stint, .on_request = on_request};
+
+	return is_tail(query) ? &of_requests : &of_slices;
+}
+
+static void warn_of_blind_spots(const struct why *self, struct result *result)
+{
+	uint32_t groups = model_info(self->query->model)->groups;
+
+	if (!(groups & EVENTS_SYSCALLS))
+		strings_add(&result->warnings, "this trace has no syscalls, so user locks, event "
+					       "loops and small I/O were not looked into");
+}
+
+static void report(void *state, struct result *result)
+{
+	struct why *self = state;
+
+	thread_rows_refresh(&self->inquiry.actors, self->query->model);
+	findings_begin(&self->inquiry, result);
+	for_each_detector(i, is_tail(self->query) ? BIT(TAIL) : self->running)
+		detectors[i]->report(self->states[i]);
+	table_sort(self->inquiry.findings, "cost_ns");
+	warn_of_blind_spots(self, result);
+}
+
+static void release(void *state)
+{
+	struct why *self = state;
+
+	for_each_detector(i, self->running) {
+		if (detectors[i]->release_record)
+			for_each_actor(actor, &self->inquiry)
+				detectors[i]->release_record(record_of(self->states[i], actor));
+		if (detectors[i]->release)
+			detectors[i]->release(self->states[i]);
+		free(self->states[i]);
+	}
+	inquiry_free(&self->inquiry);
+}
+
+const struct analysis why_analysis = {
+	.name = "why",
+	.summary = "the causes of slowness, ranked by the time that they cost",
+	.description =
+		"Looks at CPUs, memory, disks, the network and locks. Waiting for work is healthy,\n"
+		"and gives no finding. A cost is summed over threads, so it can exceed the window.",
+	.example = "sudo hookline why -p 812 -d 10\nhookline why trace.hlt --tail",
+	.takes_file = true,
+	.needs = EVENTS_SCHED,
+	.uses = EVENTS_DEFAULT | EVENTS_SAMPLES,
+	.options = options,
+	.settings_bytes = sizeof(struct why_settings),
+	.state_bytes = sizeof(struct why),
+	.start = start,
+	.observer = {.on_span = on_span,
+		     .on_call = on_call,
+		     .on_wait = on_wait,
+		     .on_fault = on_fault,
+		     .on_lock = on_lock,
+		     .on_sample = on_sample,
+		     .on_connection = on_connection,
+		     .on_retransmit = on_retransmit,
+		     .on_block_request = on_block_request,
+		     .on_thread_end = on_thread_end,
+		     .kinds = {EVENT_SIGNAL, EVENT_STALL_BEGIN, EVENT_STALL_END},
+		     .on_event = on_event},
+	.second_observer = second_observer,
+	.report = report,
+	.release = release,
+};
