@@ -55,7 +55,12 @@ static __always_inline __u64 second_argument(const struct pt_regs *regs, __u32 i
 #define TYPED(type, address)                                                                       \
 	(config.can_cast ? (type *)bpf_rdonly_cast(address, bpf_core_type_id_kernel(type))         \
 			 : (type *)(address))
-#define FIELD(pointer, field) (config.can_cast ? (pointer)->field : BPF_CORE_READ(pointer, field))
+/* The pointer is evaluated apart: BPF_CORE_READ would take every field in it for the kernel's. */
+#define FIELD(pointer, field)                                                                      \
+	({                                                                                         \
+		__auto_type base_ = (pointer);                                                     \
+		config.can_cast ? base_->field : BPF_CORE_READ(base_, field);                      \
+	})
 
 static __always_inline void *file_of(struct task_struct *task, __u32 fd)
 {

@@ -211,22 +211,19 @@ int BPF_PROG(on_tcp_segment, const struct tcp_sock *tcp, const struct sk_buff *b
 	return 0;
 }
 
-/* A record as a ring would hold it. */
-struct listed_socket {
-	__u64 head;
-	__u64 id;
-	struct described_socket described;
-};
-
-static __always_inline void write_socket(struct seq_file *file, struct listed_socket *listed,
-					 __u64 time_ns, __u64 size_bytes)
+/* Writes a record as a ring would hold it. */
+static __noinline void write_socket(struct seq_file *file, const struct sock *sock,
+				    const struct described_socket *described, __u64 time_ns,
+				    __u64 size_bytes)
 {
+	__u64 words[RECORD_PAYLOAD_SIZE(sizeof(described->record) + SOCKET_PATH_BYTES) / 8] = {
+		RECORD_HEAD(time_ns, EVENT_SOCKET, 1, size_bytes), id_of(sock)};
 	__u64 record_bytes = RECORD_PAYLOAD_SIZE(size_bytes);
 
-	listed->head = RECORD_HEAD(time_ns, EVENT_SOCKET, 1, size_bytes);
+	copy_socket(words + 2, described, size_bytes);
 	asm volatile("" : "+r"(record_bytes));
-	if (size_bytes && record_bytes <= sizeof(*listed))
-		bpf_seq_write(file, listed, record_bytes);
+	if (size_bytes && record_bytes <= sizeof(words))
+		bpf_seq_write(file, words, record_bytes);
 }
 
 /* Returns NULL unless the file is a socket that could be of interest. */
@@ -262,7 +259,7 @@ int list_sockets(struct bpf_iter__task_file *iterator)
 					   (is_traced || is_in_whole_network(sock))
 				 : is_traced && records(EVENTS_SOCKETS);
 	struct watch *watch = watch_of(sock);
-	struct listed_socket listed = {.id = id_of(sock)};
+	struct described_socket described = {0};
 	__u32 number = iterator->meta->seq_num + 1;
 	__u64 time_ns = bpf_ktime_get_ns();
 
@@ -271,9 +268,9 @@ int list_sockets(struct bpf_iter__task_file *iterator)
 		return 0;
 	if (watch)
 		remove_listener(watch);
-	describe_holder(BPF_CORE_READ(task, group_leader), &listed.described.record.owner);
-	write_socket(iterator->meta->seq, &listed, time_ns,
-		     start_watching(sock, task->tgid, number, &listed.described));
+	describe_holder(BPF_CORE_READ(task, group_leader), &described.record.owner);
+	write_socket(iterator->meta->seq, sock, &described, time_ns,
+		     start_watching(sock, task->tgid, number, &described));
 	return 0;
 }
 
@@ -289,14 +286,14 @@ int list_connections(struct bpf_iter__task_file *iterator)
 
 	if (!watch || !(watch->flags & SOCKET_FOLLOWED))
 		return 0;
-	struct listed_socket listed = {.id = id_of(sock)};
-	struct socket_record *record = &listed.described.record;
+	struct described_socket described = {0};
+	struct socket_record *record = &described.record;
 
 	record->news = SOCKET_UPDATED;
 	record->ends.flags = watch->flags & ~SOCKET_UNACCEPTED;
-	__u64 size_bytes = describe_socket(sock, &listed.described);
+	__u64 size_bytes = describe_socket(sock, &described);
 
 	if (record->ends.phase != PHASE_CLOSE && record->ends.phase != PHASE_LISTEN)
-		write_socket(iterator->meta->seq, &listed, bpf_ktime_get_ns(), size_bytes);
+		write_socket(iterator->meta->seq, sock, &described, bpf_ktime_get_ns(), size_bytes);
 	return 0;
 }

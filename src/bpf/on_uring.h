@@ -6,6 +6,9 @@
 
 #include "bpf/io.h"
 
+/* ETIME, with which a timeout ends when all goes well. */
+enum { TIMER_EXPIRED = 62 };
+
 /* Unscrambled, user data that counts up or repeats takes next to no room in a file. */
 static __always_inline __u64 uring_key(const void *ring, __u64 user_data)
 {
@@ -35,9 +38,10 @@ static __always_inline void emit_completion(struct cpu_page *page, const void *r
 {
 	/* With the request named, more to come is only the notice of a zero-copy send. */
 	bool has_more = !request && cqe->flags & IORING_CQE_F_MORE;
+	bool has_failed = cqe->result < 0 && cqe->result != -TIMER_EXPIRED;
 
 	emit_pinned(page, EVENT_URING_COMPLETE,
-		    (has_more ? URING_MORE : 0) | (cqe->result < 0 ? URING_FAILED : 0),
+		    (has_more ? URING_MORE : 0) | (has_failed ? URING_FAILED : 0),
 		    request ? request_id(request) : 0,
 		    request ? 0 : uring_key(ring, cqe->user_data));
 }

@@ -138,7 +138,7 @@ static __always_inline void amend_transfer(const struct socket_arguments *call, 
 }
 
 /* 32-bit C libraries reach most socket calls through this one, with the arguments in memory. */
-__noinline int exit_socketcall(__u32 number, __u64 address, long result)
+static __always_inline int exit_socketcall(__u32 number, __u64 address, long result)
 {
 	enum { ACCEPT = 5, SEND = 9, RECV, SENDTO, RECVFROM };
 	enum { SENDMSG = 16, RECVMSG, ACCEPT4, RECVMMSG, SENDMMSG };

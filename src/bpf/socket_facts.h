@@ -8,9 +8,10 @@
 /* A Unix stream's unread bytes are counted over this many buffers. */
 enum { MAX_BUFFERS_COUNTED = 8 };
 
+/* The path stays where it is: a chain of calls has 512 bytes of stack in all. */
 struct described_socket {
 	struct socket_record record;
-	char path[SOCKET_PATH_BYTES + 4];
+	const char *path;
 };
 
 static __always_inline __u32 network_of(const struct sock *sock)
@@ -151,10 +152,21 @@ static __always_inline __u64 describe_unix(const struct sock *sock, struct descr
 	asm volatile("" : "+r"(length));
 	if (length > SOCKET_PATH_BYTES)
 		return 0;
-	bpf_probe_read_kernel(out->path, length,
-			      (const void *)address + bpf_core_field_offset(address->name) +
-				      sizeof(unsigned short));
+	out->path = (const void *)address + bpf_core_field_offset(address->name) +
+		    sizeof(unsigned short);
 	return length;
+}
+
+/* size_bytes is what describe_socket() returned. */
+static __always_inline void copy_socket(void *to, const struct described_socket *from,
+					__u64 size_bytes)
+{
+	__u64 path_bytes = size_bytes - sizeof(from->record);
+
+	bpf_probe_read_kernel(to, sizeof(from->record), &from->record);
+	asm volatile("" : "+r"(path_bytes));
+	if (path_bytes <= SOCKET_PATH_BYTES)
+		bpf_probe_read_kernel(to + sizeof(from->record), path_bytes, from->path);
 }
 
 /* The record must have its news and flags, and may have a phase. Returns the payload's size. */

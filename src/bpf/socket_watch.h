@@ -67,19 +67,21 @@ static __always_inline const struct listener *listener_of(const struct sock *chi
 	return listener ? listener : bpf_map_lookup_elem(&listeners, &any);
 }
 
-static __always_inline void add_listener(struct watch *watch, const struct holder *owner)
+/* Returns its key, or 0. */
+static __noinline __u64 add_listener(const struct sock *sock, const struct holder *owner)
 {
-	const struct sock *sock = watch->sock;
 	__u64 key = listener_key(sock, BPF_CORE_READ(sock, __sk_common.skc_rcv_saddr));
 	struct listener fresh = {0, *owner};
 
 	bpf_map_update_elem(&listeners, &key, &fresh, BPF_NOEXIST);
 	struct listener *listener = bpf_map_lookup_elem(&listeners, &key);
 
-	if (!listener)
-		return count_failure();
+	if (!listener) {
+		count_failure();
+		return 0;
+	}
 	__sync_fetch_and_add(&listener->count, 1);
-	watch->listener_key = key;
+	return key;
 }
 
 static __always_inline void remove_listener(struct watch *watch)
@@ -102,12 +104,32 @@ static __always_inline __u32 socket_tag(const void *address, __u32 tgid)
 	       tgid;
 }
 
+static __noinline bool store_watch(const struct sock *sock, const struct socket_record *record,
+				   __u32 tgid, __u32 listed, __u64 key)
+{
+	__u64 id = id_of(sock);
+	struct watch fresh = {.sock = sock,
+			      .listener_key = key,
+			      .inode = record->inode,
+			      .tgid = tgid,
+			      .listed = listed,
+			      .kind = record->ends.kind,
+			      .flags = record->ends.flags};
+
+	fresh.tag = socket_tag(sock, tgid);
+	fresh.received = BPF_CORE_READ((const struct tcp_sock *)sock, rcv_nxt);
+	fresh.period = bpf_jiffies64() >> 8;
+	if (bpf_map_update_elem(&watches, &id, &fresh, BPF_ANY) == 0)
+		return true;
+	count_failure();
+	return false;
+}
+
 /* Makes or replaces the socket's watch, and describes it. The record must have its owner. */
 static __always_inline __u64 start_watching(const struct sock *sock, __u32 tgid, __u32 listed,
 					    struct described_socket *out)
 {
 	struct socket_record *record = &out->record;
-	__u64 id = id_of(sock);
 	__u8 flags = record->ends.flags;
 
 	flags |= BPF_CORE_READ(sock, sk_type) == SOCK_STREAM ? SOCKET_STREAM : 0;
@@ -118,36 +140,35 @@ static __always_inline __u64 start_watching(const struct sock *sock, __u32 tgid,
 		flags |= SOCKET_PASSIVE;
 	record->ends.flags = flags;
 	__u64 size_bytes = describe_socket(sock, out);
-	struct watch fresh = {sock,	     0,
-			      record->inode, socket_tag(sock, tgid),
-			      tgid,	     BPF_CORE_READ((const struct tcp_sock *)sock, rcv_nxt),
-			      listed,	     record->ends.kind,
-			      flags,	     bpf_jiffies64() >> 8};
+	bool is_listener = flags & SOCKET_FOLLOWED && record->ends.phase == PHASE_LISTEN;
 
-	if (flags & SOCKET_FOLLOWED && record->ends.phase == PHASE_LISTEN)
-		add_listener(&fresh, &record->owner);
-	if (bpf_map_update_elem(&watches, &id, &fresh, BPF_ANY) != 0) {
-		count_failure();
+	if (!store_watch(sock, record, tgid, listed,
+			 is_listener ? add_listener(sock, &record->owner) : 0))
 		return 0;
-	}
 	if (io_config.takes_whole_network)
 		take_network(record->ends.network);
 	return size_bytes;
 }
 
-static __always_inline void emit_socket(const struct sock *sock, struct described_socket *described,
-					__u64 size_bytes)
+static __noinline void emit_socket(const struct sock *sock, struct described_socket *described,
+				   __u64 size_bytes)
 {
 	struct cpu_page *page = this_page();
 
 	asm volatile("" : "+r"(size_bytes));
-	if (!page || !size_bytes || size_bytes > sizeof(*described))
+	if (!page || !size_bytes || size_bytes > sizeof(described->record) + SOCKET_PATH_BYTES)
 		return;
 	pin();
-	bool is_told = emit_payload(page, EVENT_SOCKET, id_of(sock), described, size_bytes);
+	__u64 time_ns = bpf_ktime_get_ns();
+	__u64 *slot = ring_reserve(page, time_ns, RECORD_PAYLOAD_SIZE(size_bytes));
 
+	if (slot) {
+		slot[1] = id_of(sock);
+		copy_socket(slot + 2, described, size_bytes);
+		ring_commit(slot, RECORD_HEAD(time_ns, EVENT_SOCKET, 1, size_bytes));
+	}
 	unpin();
-	struct watch *watch = is_told ? NULL : watch_of(sock);
+	struct watch *watch = slot ? NULL : watch_of(sock);
 
 	/* So that its next use describes it again. */
 	if (watch)
