@@ -31,6 +31,7 @@ struct offcputime {
 	struct dict sites; /* by struct site_key */
 	struct hist reasons[REASONS];
 	struct amount stackless;
+	struct amount unknown;
 	struct hidden hidden;
 	uint64_t skipped_before;
 };
@@ -70,6 +71,12 @@ static void on_wait(void *state, const struct wait *wait)
 		   blocked_ns);
 	if (!wait->stacks.kernel)
 		add_amount(&self->stackless, blocked_ns);
+}
+
+static void on_span(void *state, const struct span *span)
+{
+	if (span->state == STATE_UNKNOWN)
+		add_amount(&((struct offcputime *)state)->unknown, span->end_ns - span->start_ns);
 }
 
 static void put_wakers(struct table *parent, const struct dict *wakers)
@@ -160,6 +167,25 @@ static void report_reasons(const struct offcputime *self, struct result *result)
 	table_sort(table, "latency");
 }
 
+static void report_unknown(const struct amount *unknown, struct result *result)
+{
+	static const struct column columns[] = {
+		{"count", NULL, CELL_COUNT},
+		{"total_ns", NULL, CELL_NS},
+		{NULL, "", CELL_TEXT},
+	};
+	static const struct table_shape shown = {"unknown", "", LAYOUT_FIELDS, COLUMNS(columns)};
+	static const struct table_shape silent = {"unknown", NULL, LAYOUT_FIELDS, COLUMNS(columns)};
+	struct table *table = result_add_table(result, unknown->count ? &shown : &silent);
+
+	table_put_int(table, unknown->count);
+	table_put_int(table, unknown->total_ns);
+	table_put_format(table,
+			 "Not shown: %s of unknown time, for which events were lost or the kernel "
+			 "reported none.",
+			 format_duration(unknown->total_ns).text);
+}
+
 static void report(void *state, struct result *result)
 {
 	struct offcputime *self = state;
@@ -168,14 +194,15 @@ static void report(void *state, struct result *result)
 	report_sites(self, result);
 	report_reasons(self, result);
 	hidden_report(&self->hidden, self->query, "waits", result);
+	report_unknown(&self->unknown, result);
 	skipped_stacks_report(skipped, result);
 	if (self->stackless.count)
-		strings_add(
-			&result->warnings, "%s waits, %s in all, are under [no stack]: %s",
-			format_count(self->stackless.count).text,
-			format_duration(self->stackless.total_ns).text,
-			skipped ? "they came faster than the budget for stacks allows"
-				: "they were shorter than --stack-min, or cut off by an edge or a loss");
+		strings_add(&result->warnings, "%s in %s %s is under [no stack]: %s",
+			    format_duration(self->stackless.total_ns).text,
+			    format_count(self->stackless.count).text,
+			    self->stackless.count == 1 ? "wait" : "waits",
+			    skipped ? "waits came faster than the budget for stacks allows"
+				    : "shorter than --stack-min, or cut off by an edge or a loss");
 }
 
 static void release_site(void *value)
@@ -217,7 +244,7 @@ const struct analysis offcputime_analysis = {
 	.default_min = "1ms",
 	.prepare = prepare,
 	.state_bytes = sizeof(struct offcputime),
-	.observer = {.on_wait = on_wait},
+	.observer = {.on_span = on_span, .on_wait = on_wait},
 	.report = report,
 	.reset = reset,
 	.release = release,

@@ -202,7 +202,7 @@ static __always_inline void record_exit(struct cpu_page *page, const struct pt_r
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_args_enter, struct pt_regs *regs, long number)
 {
-	struct cpu_page *page = traced_page();
+	struct cpu_page *page = checked_traced_page();
 
 	if (!page)
 		return 0;
@@ -219,7 +219,7 @@ int BPF_PROG(on_args_enter, struct pt_regs *regs, long number)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_args_exit, struct pt_regs *regs, long result)
 {
-	struct cpu_page *page = traced_page();
+	struct cpu_page *page = checked_traced_page();
 
 	if (!page)
 		return 0;

@@ -39,7 +39,7 @@ static __always_inline void close_path(struct draft *draft, long length)
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec_args, struct task_struct *task, int old_pid, struct linux_binprm *program)
 {
-	struct cpu_page *page = traced_page();
+	struct cpu_page *page = checked_traced_page();
 	struct draft *draft = this_draft();
 
 	if (!page || !draft)
@@ -126,7 +126,7 @@ static __always_inline void note_failed_exec(const struct pt_regs *regs, long re
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_failed_exec, struct pt_regs *regs, long result)
 {
-	if (result < 0 && traced_page())
+	if (result < 0 && checked_traced_page())
 		note_failed_exec(regs, result);
 	return 0;
 }

@@ -39,7 +39,7 @@ static __always_inline __u32 return_address(__u64 stack_pointer)
 SEC("uprobe")
 int on_user_function(struct pt_regs *regs)
 {
-	struct cpu_page *page = traced_page();
+	struct cpu_page *page = checked_traced_page();
 	__u64 cookie = bpf_get_attach_cookie(regs);
 	__u64 stack_pointer = regs->sp;
 

@@ -170,7 +170,7 @@ SEC("perf_event")
 int on_sample(void *sample)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct cpu_page *page = traced_page();
+	struct cpu_page *page = checked_traced_page();
 	struct stack_scratch *scratch = this_scratch();
 
 	if (!page || !scratch)

@@ -208,6 +208,14 @@ static __always_inline struct cpu_page *checked_page(void)
 	return page;
 }
 
+/* traced_page() with that check. */
+static __always_inline struct cpu_page *checked_traced_page(void)
+{
+	struct cpu_page *page = checked_page();
+
+	return page && page->is_traced ? page : NULL;
+}
+
 static __always_inline __u32 cpu_of(struct task_struct *task)
 {
 	if (bpf_core_field_exists(task->thread_info.cpu))

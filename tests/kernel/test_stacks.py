@@ -36,8 +36,12 @@ def sleeper(spawn):
 
 def check_naps(answer, measured_ns):
     naps = [row for row in rows_in(answer, "nap") if row["reason"] == "sleep"]
-    assert len(naps) == 1 and naps[0]["count"] == naps[0]["latency"]["count"] == 10
-    assert 190 * MS <= naps[0]["total_ns"] <= measured_ns
+    # Some kernels leave a switch unreported now and then. That nap must show as in doubt.
+    missed = 10 - naps[0]["count"]
+    doubt_ns = answer["unknown"]["total_ns"] + total(answer, "[no stack]")
+    assert len(naps) == 1 and naps[0]["count"] == naps[0]["latency"]["count"]
+    assert 0 <= missed <= (0 if GUEST else 3) and missed * 19 * MS <= doubt_ns
+    assert (10 - missed) * 19 * MS <= naps[0]["total_ns"] <= measured_ns
     assert "hrtimer_nanosleep" in naps[0]["kernel"] and naps[0]["user"][-1] == "_start"
     assert naps[0]["wakers"][0]["context"] == "timer"
     assert answer["skipped_stacks"] == 0
