@@ -1,6 +1,8 @@
 """record --counters, with software events. tests/unit/test_counts.c has the hardware arithmetic."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 from harness import GUEST, MS, ask, hookline, only, run
@@ -21,17 +23,21 @@ def known_ns(answer, tid):
 
 @pytest.mark.everywhere("6.1")
 def test_threads_that_share_a_cpu_get_their_own_counts():
-    script = f"{KNOWN} faults 3000 & {KNOWN} starve 60; wait"
+    script = f"{KNOWN} faults 3000 & {KNOWN} starve 60; wait; times >used"
     cpu = min(os.sched_getaffinity(0))
     stolen_before_ns = stolen_ns()
     spinners = record("taskset", "-c", cpu, "sh", "-c", script, options=SOFTWARE)
-    slack_ns = stolen_ns() - stolen_before_ns + 20 * MS
+    slack_ns = stolen_ns() - stolen_before_ns + 60 * MS
     answer = ask("report", "trace.hlt")
     assert len(spinners) == 3
+    # A thread runs on after it has read its own clock, so only the sum has an upper bound. The
+    # shell gives that as four times, each rounded down to 10 ms.
+    used_ns = sum(map(float, re.findall(r"0m([\d.]+)s", Path("used").read_text()))) * 1e9
+    assert sum(count_of(row, "cpu-clock") for row in answer["counters"]) < used_ns + slack_ns
     for truth in spinners:
         row = only(answer["counters"], tid=truth["tid"])
         on_cpu_ns, unknown_ns = known_ns(answer, truth["tid"])
-        assert -unknown_ns - 10 * MS < count_of(row, "cpu-clock") - truth["cpu_ns"] < slack_ns
+        assert -unknown_ns - 10 * MS < count_of(row, "cpu-clock") - truth["cpu_ns"]
         assert abs(row["counted_ns"] - on_cpu_ns) < unknown_ns + 3 * MS
         # Printing its own count takes a few more.
         assert count_of(row, "page-faults") < truth["faults"] + 20

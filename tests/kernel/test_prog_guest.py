@@ -139,27 +139,19 @@ def test_hidden_addresses_name_the_setting():
 def test_it_runs_hardened_with_a_cpu_offline_and_without_root():
     caps = "+bpf,+perfmon,+sys_admin,+syslog,+dac_read_search"
     user = ["setpriv", "--reuid=65534", f"--inh-caps={caps}", f"--ambient-caps={caps}"]
-    command = [
-        HOOKLINE,
-        "prog",
-        "profile",
-        "--json",
-        "--load",
-        POLICY,
-        "-d",
-        "400ms",
-        "--path",
-        "/dev/null",
-    ]
+    work = ["--load", POLICY, "-d", "400ms", "--path", "/dev/null"]
+    command = [HOOKLINE, "prog", "profile", "--json", *work]
     with setting("/proc/sys/net/core/bpf_jit_harden", "2"):
         with setting("/sys/devices/system/cpu/cpu1/online", "0"):
             answer = json.loads(run(*user, *command).stdout)
-    assert warns(answer, "net.core.bpf_jit_harden") and answer["event"] == "cpu-clock"
+    # Only root can read the setting, so anyone else is told once it has hidden a name.
+    has_unnamed = any(name[0] == "[" for row in answer["stacks"] for name in row["kernel"])
+    assert warns(answer, "net.core.bpf_jit_harden") == has_unnamed
+    assert answer["event"] == "cpu-clock"
     assert answer["functions"][0]["name"] == "digest"
 
 
-@pytest.mark.thorough
-@pytest.mark.guest("6.12")
+@pytest.mark.guest("6.1")
 def test_root_is_told_of_hardening_before_it_matters():
     with setting("/proc/sys/net/core/bpf_jit_harden", "2"):
         answer = ask("prog annotate", "--load", PLANTED, "--", LOOP, 300)

@@ -99,6 +99,7 @@ def test_a_thread_that_sleeps_throughout(sleeper):
     (row,) = answer["stacks"]
     assert "wait_forever" in row["user"] and any("pipe_read" in name for name in row["kernel"])
     assert (row["reason"], row["cut"], row["total_ns"]) == ("pipe", 1, answer["window_ns"])
+    assert answer["unknown"] == {"count": 0, "total_ns": 0}
 
 
 @pytest.mark.slow
@@ -200,20 +201,3 @@ def test_a_thousand_wakeful_threads_lose_no_event_and_no_time():
     assert 99_000 <= sum(row["count"] for row in sleeps) <= 100_000
     assert total(answer, "tick", "count") >= 2000
     assert total(answer, "tick", "count") + answer["skipped_stacks"] >= 99_000
-
-
-@pytest.mark.guest("6.1")
-def test_beside_libbpf_tools(spawn):
-    """The twin traces the whole system, and its user stacks need frame pointers."""
-    twin = spawn("offcputime", "--min-block-time", 1000, stdout=subprocess.PIPE)
-    wait_until(
-        lambda: "link_id" in run("sh", "-c", f"cat /proc/{twin.pid}/fdinfo/*", status=None).stdout
-    )
-    answer = ask("offcputime", "--", WAITERS, "naps", 10, 50)
-    twin.send_signal(signal.SIGINT)
-    blocks = twin.communicate()[0].split("\n\n")
-    (block,) = [text for text in blocks if "hrtimer_nanosleep" in text and "waiters (" in text]
-    (row,) = [row for row in rows_in(answer, "nap") if row["reason"] == "sleep"]
-    assert all(name in block for name in row["kernel"])
-    # The twin counts the wait for a CPU too.
-    assert 0.7 <= row["total_ns"] / (int(block.split()[-1]) * 1000) <= 1.02

@@ -1,22 +1,22 @@
-"""The syscall and scheduler tools, beside libbpf-tools on the same run."""
+"""The syscall, scheduler and blocked-time tools, beside libbpf-tools on the same run."""
 
 import json
 import re
 import subprocess
 
 import pytest
-from harness import GUEST, MS, only
+from harness import GUEST, MS, only, run, wait_until, workload
 from pytest import approx
 from timeline import KNOWN, start_attached
 from twins import buckets_in, start_twin, stop_twin
 
-pytestmark = pytest.mark.everywhere("6.1")
+pytestmark = [pytest.mark.everywhere("6.1"), *[pytest.mark.thorough] * bool(GUEST)]
 
 
-def held_back(spawn, *scene):
+def held_back(spawn, *scene, program=KNOWN):
     """A workload that has its pid now, and begins when it is given a line."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    target = spawn("sh", "-c", 'echo; read go; exec "$@"', "sh", KNOWN, *scene, **pipes)
+    target = spawn("sh", "-c", 'echo; read go; exec "$@"', "sh", program, *scene, **pipes)
     target.stdout.readline()
     return target
 
@@ -79,3 +79,22 @@ def test_the_scheduler_tools_agree_with_runqlat_and_cpudist(spawn):
         assert_same_histogram(slices, tid, their_slices)
         preempted = sum(buckets_of_thread(their_slices, tid).values())
         assert only(switched, tid=tid)["involuntary"] == approx(preempted, abs=3 + 0.1 * preempted)
+
+
+def test_blocked_time_agrees_with_offcputime(spawn):
+    """The twin prints no heading, and its user stacks need frame pointers."""
+    target = held_back(spawn, "naps", 20, 25, program=workload("waiters"))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    twin = spawn("offcputime", "--min-block-time", 1000, "-p", target.pid, **pipes)
+    descriptors = f"cat /proc/{twin.pid}/fdinfo/*"
+    wait_until(lambda: "link_id" in run("sh", "-c", descriptors, status=None).stdout)
+    tool = start_tool(spawn, target, "offcputime")
+    queue = start_tool(spawn, target, "runqlat")
+    target.communicate("\n")
+    ours = max(answer_of(tool)["stacks"], key=lambda row: row["count"])
+    blocks = [text for text in stop_twin(twin).split("\n\n") if "hrtimer_nanosleep" in text]
+    assert "nap" in ours["user"] and all(name in blocks[0] for name in ours["kernel"])
+    # The twin counts the wait for a CPU too.
+    beyond_ns = sum(int(block.split()[-1]) * 1000 for block in blocks) - ours["total_ns"]
+    slack_ns = 0.16 * ours["total_ns"]
+    assert -slack_ns < beyond_ns < answer_of(queue)["latency"]["total_ns"] + slack_ns
