@@ -1,19 +1,8 @@
 """One core making syscalls flat out: losses, the recorder's own cost, memory, and seeking."""
 
-import re
 import time
-from pathlib import Path
 
-from rig import TRACER_CPU, Bench, cpu_ns, on_cpu, running, show, timed
-
-
-def private_mb(pid: int) -> float:
-    """Resident memory without the rings, which are the one large shared mapping."""
-    resident_kb = 0
-    for mapping in re.split(r"\n(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text()):
-        if "bpf-map" not in mapping:
-            resident_kb += int(re.findall(r"\nRss: +(\d+)", mapping)[0])
-    return resident_kb / 1000
+from rig import TRACER_CPU, Bench, cpu_ns, on_cpu, private_mb, running, show, timed
 
 
 def flood(bench: Bench, seconds: int) -> str:

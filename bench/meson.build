@@ -1,2 +1,3 @@
 executable('load', 'load.c', dependencies: dependency('threads'))
 executable('floor', 'floor.c', dependencies: dependency('libbpf'))
+executable('crowd', 'crowd.c', dependencies: dependency('threads'))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import statistics
@@ -99,6 +100,15 @@ def cpu_ns(pid: int) -> int:
     """The CPU time so far of a process's live threads."""
     tasks = Path(f"/proc/{pid}/task").iterdir()
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
+
+
+def private_mb(pid: int) -> float:
+    """Resident memory without the rings, which are the one large shared mapping."""
+    resident_kb = 0
+    for mapping in re.split(r"\n(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text()):
+        if "bpf-map" not in mapping:
+            resident_kb += int(re.findall(r"\nRss: +(\d+)", mapping)[0])
+    return resident_kb / 1000
 
 
 def wait_until_settled(process: "subprocess.Popen[bytes]") -> None:
