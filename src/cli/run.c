@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -21,6 +22,7 @@ struct run_settings {
 	const char *format;
 	const char *buffering;
 	const char *ignored;
+
 	bool is_listing;
 	bool is_verbose;
 	bool omits_warnings;
@@ -46,8 +48,10 @@ static const struct option_spec run_options[] = {
 	 .help = "compile, load and attach, then exit"},
 	{"list", 'l', NULL, OPTION_FLAG, FIELD(is_listing), .help = "the same as hookline list"},
 	{"verbose", 'v', NULL, OPTION_FLAG, FIELD(is_verbose), .help = "with -l, show arguments"},
-	{"include", 'I', "PATH", OPTION_TEXT, FIELD(ignored),
-	 .help = "ignored: types come from BTF"},
+	{"headers", 'I', "FOLDER", OPTION_TEXTS, FIELD(script.include_folders),
+	 .help = "where the script's own headers are"},
+	{"include", 0, "HEADER", OPTION_TEXT, FIELD(ignored),
+	 .help = "ignored: kernel types come from BTF"},
 	{0},
 };
 
@@ -91,8 +95,8 @@ static int list(const struct command *command, void *data, const struct argument
 {
 	struct run_settings *settings = data;
 
-	if (arguments->words.count > 1 || settings->program)
-		return error_usage(err, "a listing takes one pattern, in quotes, and no script");
+	if (arguments->words.count > 1)
+		return error_usage(err, "a listing takes one pattern, in quotes");
 	if (settle_options(settings, err) < 0 ||
 	    script_list(stdout, arguments->words.count ? arguments->words.items[0] : "*",
 			settings->is_verbose, &settings->script, err) < 0)
@@ -164,7 +168,11 @@ static int compile_and_run(struct run_settings *settings, const char *name,
 	struct destination destination;
 	int status = script ? destination_open_path(&destination, settings->path, err) : -1;
 
-	if (status == 0) {
+	if (status == 0 && settings->is_listing) {
+		status = script_list_own(destination.renderer.out, script, settings->is_verbose,
+					 err);
+		status = destination_close(&destination, status, err);
+	} else if (status == 0) {
 		settings->run.out = destination.renderer.out;
 		settings->run.on_attached = commit_output;
 		settings->run.context = &destination;
@@ -194,22 +202,48 @@ static int check_usage(struct run_settings *settings, const struct arguments *ar
 	return settle_options(settings, err);
 }
 
+static bool is_script_file(const char *word)
+{
+	struct stat status;
+
+	return !strchr(word, ':') && stat(word, &status) == 0 && S_ISREG(status.st_mode) &&
+	       strpbrk(word, "./");
+}
+
+/* The words after the script: those like --NAME=VALUE, which can only follow "--", are named. */
+static void take_parameters(struct run_settings *settings, const struct arguments *arguments,
+			    struct strings *positional)
+{
+	for (size_t i = !settings->program; i < arguments->words.count; i++) {
+		const char *word = arguments->words.items[i];
+
+		if (strncmp(word, "--", 2) == 0 && isalpha((unsigned char)word[2]))
+			strings_add(&settings->script.named_parameters, "%s", word + 2);
+		else
+			strings_add(positional, "%s", word);
+	}
+	settings->script.parameters = positional->items;
+	settings->script.parameter_count = positional->count;
+}
+
 static int run(const struct command *command, void *data, const struct arguments *arguments,
 	       struct error *err)
 {
 	struct run_settings *settings = data;
+	struct strings positional = {0};
 	struct child child = {0};
 	struct bytes text = {0};
 
-	if (settings->is_listing)
+	settings->script.only_finds_probes = settings->is_listing;
+	if (settings->is_listing && !settings->program &&
+	    !(arguments->words.count && is_script_file(arguments->words.items[0])))
 		return list(command, data, arguments, err);
 	if (check_usage(settings, arguments, err) < 0)
 		return -1;
 	const char *name = settings->program ? "-e" : arguments->words.items[0];
 	int status = 0;
 
-	settings->script.parameters = arguments->words.items + !settings->program;
-	settings->script.parameter_count = arguments->words.count - !settings->program;
+	take_parameters(settings, arguments, &positional);
 	settings->run.target_fd = -1;
 	if (settings->program)
 		bytes_printf(&text, "%s", settings->program);
@@ -224,6 +258,8 @@ static int run(const struct command *command, void *data, const struct arguments
 		close(settings->run.target_fd);
 	child_end(&child);
 	vec_free(&text);
+	strings_free(&positional);
+	strings_free(&settings->script.named_parameters);
 	return status;
 }
 

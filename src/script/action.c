@@ -63,7 +63,7 @@ static void append_field(struct reading *reading, struct bytes *out,
 {
 	const uint8_t *data = reading->event + field->offset;
 	const struct type *type = field->type;
-	const char *name = type->kind == TYPE_INTEGER && type->btf && reading->action->format
+	const char *name = type_is_enum(type) && reading->action->format
 				   ? type_enumerator(type, word_at(data))
 				   : field->text;
 
@@ -292,8 +292,10 @@ static void perform_on_map(struct runtime *runtime, const struct action *action,
 		/* Scripts begin a line, and leave it to print() to end it. */
 		if (!map_print(runtime, map, event, slot) && !runtime->options.is_json)
 			putc('\n', runtime->options.out);
+	} else if (action->kind == ACTION_ZERO) {
+		map_retire(runtime, map, event->epoch, true);
 	} else if (map->has_epoch) {
-		map_retire(runtime, map, event->epoch, action->kind == ACTION_ZERO);
+		map->cleared_epochs = max_u64(map->cleared_epochs, event->epoch + 1);
 	} else {
 		map->is_gone = true;
 	}

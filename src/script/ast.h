@@ -115,6 +115,7 @@ struct block {
 	struct node *body;
 	/* These decide which probes can share a program. */
 	bool uses_arguments;
+	bool uses_fields;
 	bool uses_probe_name;
 	bool uses_own_address;
 	bool is_attached; /* to any point */

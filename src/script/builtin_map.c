@@ -86,7 +86,16 @@ static void emit_has_key(struct emitter *emitter, const struct node *call, struc
 
 static const struct type *check_len(struct checker *checker, struct node *call)
 {
-	struct script_map *map = check_whole_map(checker, call->items.items[0]);
+	struct node *item = call->items.items[0];
+
+	if (item->kind != NODE_MAP || item->left) {
+		enum type_kind kind = check_value(checker, item)->kind;
+
+		if (kind != TYPE_KSTACK && kind != TYPE_USTACK)
+			fail_type(checker, item, "a whole map or a stack");
+		return TYPE_INT64;
+	}
+	struct script_map *map = check_whole_map(checker, item);
 
 	refuse_histogram(checker, call, map);
 	if (map->key == &type_void)
@@ -97,6 +106,13 @@ static const struct type *check_len(struct checker *checker, struct node *call)
 
 static void emit_len(struct emitter *emitter, const struct node *call, struct place result)
 {
+	const struct node *item = call->items.items[0];
+
+	if (item->kind != NODE_MAP || item->left) {
+		emit_load(emitter, 8, R0, generate_place(emitter, item));
+		emit_op_number(emitter, BPF_AND, R0, MAX_STACK_FRAMES);
+		return;
+	}
 	struct place count = frame_take_scratch(emitter, 8);
 
 	emit_zero(emitter, count, 8);

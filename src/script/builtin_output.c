@@ -67,7 +67,7 @@ static void check_conversion(struct checker *checker, char conversion, struct no
 
 	if (conversion == 'r' && type->kind != TYPE_BUFFER)
 		fail_type(checker, value, "buf(), for %r,");
-	if (conversion == 's' && type_is_scalar(type) && !type->btf &&
+	if (conversion == 's' && type_is_scalar(type) && !type_is_enum(type) &&
 	    value->kind != NODE_PARAMETER)
 		fail_type(checker, value, "a string for %s, which str() reads from a pointer,");
 	if (!strchr("rs", conversion) && !type_is_scalar(type))
@@ -186,7 +186,7 @@ static const struct type *check_signal(struct checker *checker, struct node *cal
 {
 	struct script *script = checker->script;
 	struct node *signal = call->items.items[0];
-	int64_t number;
+	struct constant number;
 
 	require_unsafe(script, call);
 	if (checker->point->provider->trigger != TRIGGER_KERNEL)
@@ -200,7 +200,7 @@ static const struct type *check_signal(struct checker *checker, struct node *cal
 
 	if (!constant_find(script, &miss, &number))
 		fail(script, signal->at, "unknown signal '%s'", name);
-	signal->is.type = annotate_number(signal, TYPE_INT64, number);
+	signal->is.type = annotate_number(signal, TYPE_INT64, number.value);
 	return &type_void;
 }
 

@@ -42,6 +42,49 @@ static const struct type *take_argument(struct checker *checker, struct node *no
 		  &miss);
 }
 
+static struct probe_arguments list_fields(struct checker *checker, const struct node *args)
+{
+	struct point *point = checker->point;
+	const struct provider *provider = point->provider;
+	struct probe_arguments arguments = {0};
+
+	if (!provider->list_fields)
+		fail(checker->script, args->at, "args is not supported in %s%s", point->name,
+		     !provider->list_values ? ""
+		     : provider->is_return  ? ": use retval"
+					    : ": use arg0, arg1 and so on");
+	provider->list_fields(checker->script, point, &arguments);
+	if (!arguments.count)
+		fail(checker->script, args->at, "%s has no args%s", point->name,
+		     point->binary
+			     ? " that its debug information tells of: use arg0, arg1 and so on"
+			     : "");
+	return arguments;
+}
+
+/* args as a whole is a tuple whose items have names. */
+static const struct type *check_all_fields(struct checker *checker, struct node *node)
+{
+	struct script *script = checker->script;
+	struct probe_arguments arguments = list_fields(checker, node);
+	struct type *tuple = type_new(script, (struct type){TYPE_TUPLE});
+
+	node->items.count = 0;
+	vec_for_each(argument, &arguments) {
+		struct node *item = script_alloc(script, sizeof(*item));
+
+		*item = (struct node){NODE_FIELD, node->at, .name = argument->name};
+		if (!argument->type && !argument->declaration)
+			continue;
+		item->is.type = type_complete(script, take_argument(checker, item, &arguments, ""),
+					      node->at);
+		list_push(script, &node->items, item);
+		type_add_to_tuple(script, tuple, item->is.type);
+		vec_last(&tuple->fields)->name = argument->name;
+	}
+	return tuple;
+}
+
 const struct type *check_argument(struct checker *checker, struct node *node)
 {
 	struct script *script = checker->script;
@@ -53,13 +96,9 @@ const struct type *check_argument(struct checker *checker, struct node *node)
 	const struct provider *provider = point->provider;
 
 	if (is_args(node))
-		fail(script, node->at,
-		     "args as a whole is not supported: name a field, as in args.fd");
+		return check_all_fields(checker, node);
 	if (node->kind == NODE_FIELD && node->name && is_args(node->left)) {
-		if (!provider->list_fields)
-			fail(script, node->left->at, "args is not supported in %s%s", point->name,
-			     provider->list_values ? ": use arg0, arg1 and so on" : "");
-		provider->list_fields(script, point, &arguments);
+		arguments = list_fields(checker, node->left);
 		return take_argument(checker, node, &arguments, "has no field");
 	}
 	if (node->kind != NODE_WORD ||

@@ -1,7 +1,8 @@
 /*
- * Stacks and user symbols. The value is a 64-bit hash of the frames, and the frames go to user
- * space the first time that they are seen, where they are named while the process's mappings are
- * still known. The kernel's own stack maps would confuse two stacks that share a 32-bit hash.
+ * Stacks and user symbols. The value is a 57-bit hash of the frames above their count. The frames
+ * go to user space the first time that they are seen, where they are named while the process's
+ * mappings are still known. The kernel's own stack maps would confuse two stacks that share a
+ * 32-bit hash.
  */
 #include "script/generate.h"
 
@@ -102,6 +103,10 @@ static void emit_stack(struct emitter *emitter, const struct node *call, struct 
 	emit_op_number(emitter, BPF_RSH, R0, 32);
 	emit_store(emitter, EVENT(event, pid), R0);
 	hash_frames(emitter, event, call->is.value);
+	emit_op_number(emitter, BPF_AND, R0, ~(uint64_t)MAX_STACK_FRAMES);
+	emit_load(emitter, 8, R1, size);
+	emit_op_number(emitter, BPF_RSH, R1, 3);
+	emit_op(emitter, BPF_OR, R0, R1);
 	emit_store(emitter, EVENT(event, id), R0);
 	call_on_seen(emitter, BPF_FUNC_map_lookup_elem, event);
 	emit_jump_number(emitter, BPF_JNE, R0, 0, done);

@@ -14,8 +14,7 @@ static const struct type *kernel_struct(struct script *script, const char *name,
 	return type_complete(script, type_record(script, name), at);
 }
 
-/* R0 becomes a field of the struct that it points to. */
-static void follow(struct emitter *emitter, const char *record, const char *name)
+void generate_kernel_field(struct emitter *emitter, const char *record, const char *name)
 {
 	struct script *script = emitter->script;
 	struct field field = type_field(script, type_record(script, record), name, emitter->at);
@@ -34,22 +33,22 @@ static void find_id(struct emitter *emitter, uint32_t namespace)
 	int found = label_new(emitter);
 	int done = label_new(emitter);
 
-	follow(emitter, "struct task_struct", "thread_pid");
+	generate_kernel_field(emitter, "struct task_struct", "thread_pid");
 	struct place entry = frame_save(emitter);
 
-	follow(emitter, "struct pid", "level");
+	generate_kernel_field(emitter, "struct pid", "level");
 	struct place depth = frame_save(emitter);
 
 	emit_load(emitter, 8, R0, entry);
-	follow(emitter, "struct pid", "numbers");
+	generate_kernel_field(emitter, "struct pid", "numbers");
 	for (int level = 1; level <= MAX_NAMESPACE_DEPTH; level++) {
 		emit_op_number(emitter, BPF_ADD, R0, step);
 		emit_store(emitter, entry, R0);
 		emit_load(emitter, 8, R1, depth);
 		emit_jump_number(emitter, BPF_JLT, R1, level, outside);
-		follow(emitter, "struct upid", "ns");
-		follow(emitter, "struct pid_namespace", "ns");
-		follow(emitter, "struct ns_common", "inum");
+		generate_kernel_field(emitter, "struct upid", "ns");
+		generate_kernel_field(emitter, "struct pid_namespace", "ns");
+		generate_kernel_field(emitter, "struct ns_common", "inum");
 		emit_op_number(emitter, BPF_MOV, R1, namespace);
 		emit_jump(emitter, BPF_JEQ, R0, R1, found);
 		emit_load(emitter, 8, R0, entry);
@@ -59,7 +58,7 @@ static void find_id(struct emitter *emitter, uint32_t namespace)
 	emit_goto(emitter, done);
 	label_here(emitter, found);
 	emit_load(emitter, 8, R0, entry);
-	follow(emitter, "struct upid", "nr");
+	generate_kernel_field(emitter, "struct upid", "nr");
 	label_here(emitter, done);
 	emitter->usage = usage;
 }
@@ -96,7 +95,7 @@ void generate_reading_of_ids(struct emitter *emitter)
 	emit_store(emitter, ids, R0);
 	emit_jump_number(emitter, BPF_JEQ, R0, 0, done);
 	emit_helper(emitter, BPF_FUNC_get_current_task);
-	follow(emitter, "struct task_struct", "group_leader");
+	generate_kernel_field(emitter, "struct task_struct", "group_leader");
 	find_id(emitter, namespace.st_ino);
 	emit_op_number(emitter, BPF_LSH, R0, 32);
 	emit_load(emitter, 8, R1, ids);
@@ -140,12 +139,12 @@ static void emit_parent(struct emitter *emitter, const struct node *call, struct
 	struct stat namespace;
 
 	emit_helper(emitter, BPF_FUNC_get_current_task);
-	follow(emitter, "struct task_struct", "real_parent");
+	generate_kernel_field(emitter, "struct task_struct", "real_parent");
 	if (find_own_namespace(&namespace)) {
-		follow(emitter, "struct task_struct", "group_leader");
+		generate_kernel_field(emitter, "struct task_struct", "group_leader");
 		find_id(emitter, namespace.st_ino);
 	} else {
-		follow(emitter, "struct task_struct", "tgid");
+		generate_kernel_field(emitter, "struct task_struct", "tgid");
 	}
 }
 
@@ -236,6 +235,33 @@ static const struct type *check_parameter_count(struct checker *checker, struct 
 	return annotate_number(call, &type_literal, checker->script->options.parameter_count);
 }
 
+static const struct type *check_getopt(struct checker *checker, struct node *call)
+{
+	struct script *script = checker->script;
+	const char *name = check_text(checker, call->items.items[0]);
+	struct node *usual = call->items.count > 1 ? call->items.items[1] : NULL;
+	bool is_text = usual && check_value(checker, usual)->kind == TYPE_STRING;
+	const char *text =
+		is_text ? check_text(checker, usual)
+			: script_printf(script, "%ld", usual ? check_constant(checker, usual) : 0);
+
+	dict_intern(&script->asked_parameters, name);
+	vec_for_each(given, &script->options.named_parameters)
+		if (starts_with(*given, name) && strcspn(*given, "=") == strlen(name))
+			text = strchr(*given, '=') ? strchr(*given, '=') + 1 : "true";
+	if (is_text)
+		return annotate_text(script, call, text);
+	int truth = word_index("false true", text);
+	const struct type *type = annotate_parameter(script, call,
+						     truth < 0 ? text
+						     : truth   ? "1"
+							       : "0");
+
+	if (!call->is.is_constant)
+		fail(script, call->at, "--%s needs a number, not '%s'", name, text);
+	return type;
+}
+
 const struct builtin task_builtins[] = {
 	{"pid", IS_VALUE, 0, gives_uint32, emit_id, true},
 	{"tid", IS_VALUE, 0, gives_uint32, emit_id, false},
@@ -254,6 +280,7 @@ const struct builtin task_builtins[] = {
 	{"elapsed", IS_VALUE, 0, gives_uint64, emit_elapsed},
 	{"cpid", IS_VALUE, 0, check_cpid},
 	{"ncpus", IS_VALUE, 0, check_ncpus},
+	{"getopt", 1, 3, check_getopt},
 	{"$#", IS_VALUE, 0, check_parameter_count},
 	{0},
 };

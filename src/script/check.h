@@ -40,7 +40,7 @@ enum { IS_VALUE = -1, ANY_NUMBER = 64 };
 
 /* Each ends with a zeroed one. */
 extern const struct builtin task_builtins[], probe_builtins[], string_builtins[],
-	address_builtins[], stack_builtins[], map_builtins[], output_builtins[];
+	address_builtins[], stack_builtins[], map_builtins[], output_builtins[], path_builtins[];
 
 /* Returns NULL if there is none. miss may be NULL. */
 const struct builtin *builtin_find(const char *name, bool is_call, struct near_miss *miss);
@@ -67,6 +67,8 @@ void check_count(struct script *script, const struct node *call);
 
 const struct type *annotate_number(struct node *node, const struct type *type, uint64_t value);
 const struct type *annotate_text(struct script *script, struct node *node, const char *text);
+/* A number if the text is one, and otherwise a string. */
+const struct type *annotate_parameter(struct script *script, struct node *node, const char *text);
 _Noreturn void fail_type(struct checker *checker, const struct node *node, const char *wanted);
 
 /* Whether an operation on these types works on signed values. */

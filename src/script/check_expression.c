@@ -93,16 +93,25 @@ static const struct type *annotate_literal(struct node *node, uint64_t value, bo
 		node, value > INT64_MAX && !is_negative ? TYPE_UINT64 : &type_literal, value);
 }
 
-static const struct type *check_parameter(struct script *script, struct node *node)
+/* An enumerator is as wide as any literal, and %s can name it. */
+static const struct type *annotate_constant(struct script *script, struct node *node,
+					    const struct constant *constant)
 {
-	const struct script_options *options = &script->options;
-	char *end;
+	const struct type *plain = annotate_literal(node, constant->value, constant->value < 0);
 
-	if (!node->number)
-		fail(script, node->at, "parameters begin at $1");
-	if (node->number > options->parameter_count)
-		return annotate_literal(node, 0, false);
-	const char *text = options->parameters[node->number - 1];
+	if (!constant->type)
+		return plain;
+	struct type *type = type_new(script, *plain);
+
+	type->btf = constant->type->btf;
+	type->btf_id = constant->type->btf_id;
+	type->enumerators = constant->type->enumerators;
+	return type;
+}
+
+const struct type *annotate_parameter(struct script *script, struct node *node, const char *text)
+{
+	char *end;
 
 	errno = 0;
 	uint64_t value = strtoull(text, &end, 0);
@@ -112,11 +121,22 @@ static const struct type *check_parameter(struct script *script, struct node *no
 	return annotate_literal(node, value, *text == '-');
 }
 
+static const struct type *check_parameter(struct script *script, struct node *node)
+{
+	const struct script_options *options = &script->options;
+
+	if (!node->number)
+		fail(script, node->at, "parameters begin at $1");
+	if (node->number > options->parameter_count)
+		return annotate_literal(node, 0, false);
+	return annotate_parameter(script, node, options->parameters[node->number - 1]);
+}
+
 const struct builtin *builtin_find(const char *name, bool is_call, struct near_miss *miss)
 {
 	static const struct builtin *const tables[] = {
 		task_builtins,	probe_builtins, string_builtins, address_builtins,
-		stack_builtins, map_builtins,	output_builtins};
+		stack_builtins, map_builtins,	output_builtins, path_builtins};
 
 	for (size_t i = 0; i < ARRAY_COUNT(tables); i++) {
 		for (const struct builtin *builtin = tables[i]; builtin->name; builtin++) {
@@ -147,12 +167,12 @@ void check_count(struct script *script, const struct node *call)
 static const struct type *check_name(struct checker *checker, struct node *node)
 {
 	static const char unsupported[] =
-		"cgroup_path path override skboutput unwatch percpu_kaddr getopt "
+		"cgroup_path override skboutput unwatch percpu_kaddr "
 		"socket_cookie tseries debugf errorf warnf fail ctx usermode";
 	struct script *script = checker->script;
 	bool is_call = node->kind == NODE_CALL;
 	struct near_miss miss = {node->name};
-	int64_t value;
+	struct constant constant;
 
 	node->is.builtin = builtin_find(node->name, is_call, &miss);
 	if (node->is.builtin && (checker->program || is_same(node->name, "sizeof"))) {
@@ -169,9 +189,9 @@ static const struct type *check_name(struct checker *checker, struct node *node)
 		fail_near(script, node->at, "unknown function", &miss);
 	if (builtin_find(node->name, true, NULL))
 		fail(script, node->at, "%s is a function: write %s()", node->name, node->name);
-	if (!constant_find(script, &miss, &value))
+	if (!constant_find(script, &miss, &constant))
 		fail_near(script, node->at, "unknown name", &miss);
-	return annotate_literal(node, value, value < 0);
+	return annotate_constant(script, node, &constant);
 }
 
 static const struct type *check_tuple(struct checker *checker, struct node *node)
@@ -242,7 +262,7 @@ static const struct type *check_field(struct checker *checker, struct node *node
 	}
 	if (type->kind == TYPE_POINTER)
 		type = type->target;
-	if (type->kind != TYPE_RECORD)
+	if (type->kind != TYPE_RECORD && !type_has_names(type))
 		fail_type(checker, node->left, "a struct, or a cast such as (struct file *),");
 	node->is.field = type_field(checker->script, type, node->name, node->at);
 	if (node->is.field.bit_shift + node->is.field.bit_count > 64)

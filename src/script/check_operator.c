@@ -74,7 +74,7 @@ const struct type *check_arithmetic(struct checker *checker, const struct node *
 		return pointer;
 	}
 	if (left->is_literal && right->is_literal && node->left->is.is_constant)
-		return left;
+		return &type_literal;
 	return type_integer(8, operation_is_signed(node->operation, left, right));
 }
 

@@ -27,9 +27,10 @@ static const struct setting {
 };
 
 /* These tune parts of bpftrace that have no counterpart here. */
-static const char without_effect[] = "cache_user_symbols lazy_symbolication log_size max_bpf_progs "
-				     "max_type_res_iterations on_stack_limit probe_inline "
-				     "symbol_source unstable_map_decl show_debug_info";
+static const char without_effect[] =
+	"cache_user_symbols lazy_symbolication log_size max_bpf_progs "
+	"max_type_res_iterations on_stack_limit probe_inline "
+	"symbol_source unstable_map_decl show_debug_info cpp_demangle str_trunc_trailer license unstable_macro";
 
 static uint64_t *field_of(struct script *script, const struct setting *setting)
 {

@@ -1,4 +1,5 @@
 /* The constants that C headers define as macros, which BTF therefore lacks. */
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -14,16 +15,14 @@
 #include <unistd.h>
 
 #include "script/type.h"
+#include "trace/syscalls.h"
 
 enum { LAST_ERRNO = 133 };
 
 // clang-format off
 #define SAME(name) {#name, name}
 
-static const struct constant {
-	const char *name;
-	int64_t value;
-} constants[] = {
+static const struct constant constants[] = {
 	SAME(AF_UNSPEC), SAME(AF_UNIX), SAME(AF_LOCAL), SAME(AF_INET), SAME(AF_INET6),
 	SAME(AF_NETLINK), SAME(AF_PACKET), SAME(AF_VSOCK), SAME(PF_UNIX), SAME(PF_INET),
 	SAME(PF_INET6), SAME(SOCK_STREAM), SAME(SOCK_DGRAM), SAME(SOCK_RAW), SAME(SOCK_SEQPACKET),
@@ -54,6 +53,11 @@ static const struct constant {
 	{"REQ_OP_MASK", 0xff}, {"SECTOR_SHIFT", 9}, {"SECTOR_SIZE", 512}, {"MAX_ERRNO", 4095},
 	{"ERESTARTSYS", 512}, {"VM_READ", 1}, {"VM_WRITE", 2}, {"VM_EXEC", 4}, {"VM_SHARED", 8},
 	{"FMODE_READ", 1}, {"FMODE_WRITE", 2}, {"NSEC_PER_USEC", 1000}, {"NSEC_PER_MSEC", 1000000},
+	{"TCPHDR_FIN", 0x01}, {"TCPHDR_SYN", 0x02}, {"TCPHDR_RST", 0x04}, {"TCPHDR_PSH", 0x08},
+	{"TCPHDR_ACK", 0x10}, {"TCPHDR_URG", 0x20}, {"__TASK_STOPPED", 4}, {"__TASK_TRACED", 8},
+	{"EXIT_DEAD", 0x10}, {"EXIT_ZOMBIE", 0x20}, {"IFNAMSIZ", 16}, {"DISK_NAME_LEN", 32},
+	{"EWOULDBLOCK", EWOULDBLOCK}, {"SIGIO", SIGIO}, {"SIGRTMIN", 32}, SAME(STDIN_FILENO),
+	SAME(STDOUT_FILENO), SAME(STDERR_FILENO), SAME(SOL_TCP), SAME(SO_ERROR), SAME(SO_LINGER),
 	{"NSEC_PER_SEC", 1000000000}, {"USEC_PER_SEC", 1000000}, {"MSEC_PER_SEC", 1000},
 };
 // clang-format on
@@ -73,20 +77,35 @@ static bool find_in_system(const char *name, int64_t *value)
 	return word_index("PAGE_SIZE PAGE_SHIFT", name) >= 0;
 }
 
-bool constant_find(struct script *script, struct near_miss *name, int64_t *value)
+static bool find_syscall(const char *name, int64_t *value)
+{
+#ifdef __aarch64__
+	enum architecture architecture = ARCH_ARM64;
+#else
+	enum architecture architecture = ARCH_X86_64;
+#endif
+	size_t prefix = starts_with(name, "SYS_")    ? strlen("SYS_")
+			: starts_with(name, "__NR_") ? strlen("__NR_")
+						     : 0;
+
+	return prefix && (*value = syscall_find(architecture, name + prefix, false)) >= 0;
+}
+
+bool constant_find(struct script *script, struct near_miss *name, struct constant *found)
 {
 	const struct dict_entry *own =
 		dict_find(&script->constants, name->wanted, strlen(name->wanted));
 
-	if (own) {
-		*value = *(const int64_t *)own->value;
+	*found = own ? *(const struct constant *)own->value : (struct constant){name->wanted};
+	if (own)
 		return true;
-	}
 	for (size_t i = 0; i < ARRAY_COUNT(constants); i++) {
-		*value = constants[i].value;
+		found->value = constants[i].value;
 		if (is_same(constants[i].name, name->wanted))
 			return true;
 		near_miss_offer(name, constants[i].name);
 	}
-	return find_in_system(name->wanted, value) || constant_find_in_kernel(script, name, value);
+	return find_in_system(name->wanted, &found->value) ||
+	       find_syscall(name->wanted, &found->value) ||
+	       constant_find_in_kernel(script, name, found);
 }

@@ -31,6 +31,8 @@ struct place variable_place(const struct emitter *emitter, const struct variable
 bool is_in_memory(const struct node *node);
 /* Leaves in R0 the address of a value, as a plain number. */
 void generate_address(struct emitter *emitter, const struct node *node);
+/* R0 becomes a field of the kernel struct that it points to, or the address of a large one. */
+void generate_kernel_field(struct emitter *emitter, const char *record, const char *name);
 void generate_argument(struct emitter *emitter, const struct argument *argument);
 
 /* The key of an element. key is NULL for none. The caller fills in a histogram's bucket. */

@@ -1,9 +1,15 @@
 /* Values that need more than a register, and the addresses of values. */
 #include "script/generate.h"
 
+static bool is_in_tuple(const struct node *node)
+{
+	return node->kind == NODE_FIELD && !node->is.is_argument &&
+	       node->left->is.type->kind == TYPE_TUPLE;
+}
+
 bool is_in_memory(const struct node *node)
 {
-	return (node->kind == NODE_FIELD && node->name) || node->kind == NODE_INDEX ||
+	return (node->kind == NODE_FIELD && !is_in_tuple(node)) || node->kind == NODE_INDEX ||
 	       (node->kind == NODE_UNARY && *node->name == '*');
 }
 
@@ -92,8 +98,7 @@ void generate_argument(struct emitter *emitter, const struct argument *argument)
 
 static bool has_own_place(const struct node *node)
 {
-	return !node->is.array &&
-	       (node->kind == NODE_VARIABLE || (node->kind == NODE_FIELD && !node->name));
+	return !node->is.array && (node->kind == NODE_VARIABLE || is_in_tuple(node));
 }
 
 struct place generate_place(struct emitter *emitter, const struct node *node)
@@ -196,7 +201,8 @@ void generate_into(struct emitter *emitter, const struct node *node, struct plac
 		emit_store(emitter, to, R0);
 	} else if (has_own_place(node)) {
 		convert(emitter, to, type, generate_place(emitter, node), node->is.type);
-	} else if (node->kind == NODE_TUPLE) {
+	} else if (node->kind == NODE_TUPLE ||
+		   (node->kind == NODE_WORD && type->kind == TYPE_TUPLE)) {
 		for (size_t i = 0; i < node->items.count; i++)
 			generate_into(emitter, node->items.items[i],
 				      place_plus(to, type->fields.items[i].offset),

@@ -36,6 +36,19 @@ static void print_fields(struct script *script, FILE *out, const struct type *re
 	}
 }
 
+static void print_enum(struct script *script, FILE *out, const char *name)
+{
+	const struct type *type = type_named(script, name);
+	struct constant constant;
+
+	if (!type->btf)
+		fail(script, (struct position){0}, "the kernel has no %s", name);
+	fprintf(out, "%s {\n", name);
+	for (size_t i = 0; type_enumerator_at(type, i, &constant); i++)
+		fprintf(out, "\t%s = %ld,\n", constant.name, constant.value);
+	fputs("};\n", out);
+}
+
 static void print_arguments(struct script *script, FILE *out, struct point *point)
 {
 	struct probe_arguments arguments = {0};
@@ -126,6 +139,10 @@ static void list(struct script *script, void *argument)
 		fputs("};\n", listing->out);
 		return;
 	}
+	if (starts_with(pattern, "enum ")) {
+		print_enum(script, listing->out, pattern);
+		return;
+	}
 	const struct provider *provider = NULL;
 
 	for (char *one; (one = strsep(&rest, ","));) {
@@ -142,6 +159,25 @@ static void list(struct script *script, void *argument)
 	if (provider && !strchr(pattern, ',') && !has_wildcard(pattern))
 		explain_missing(script, (struct probe){.text = pattern}, &script->error);
 	fail_with(script, (struct position){0}, &script->error);
+}
+
+static void list_own(struct script *script, void *listing)
+{
+	struct search search = {0};
+
+	vec_for_each(program, &script->programs)
+		vec_for_each(point, &(*program)->points)
+			if ((*point)->provider->trigger == TRIGGER_KERNEL)
+				list_push(script, &search.found, *point);
+	print_found(script, listing, &search, "*");
+}
+
+int script_list_own(FILE *out, struct script *script, bool is_verbose, struct error *err)
+{
+	bool is_listed = script_try(script, list_own, &(struct listing){out, "*", is_verbose});
+
+	*err = script->error;
+	return is_listed ? 0 : -1;
 }
 
 int script_list(FILE *out, const char *pattern, bool is_verbose,

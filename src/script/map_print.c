@@ -39,7 +39,7 @@ static void append_key(struct runtime *runtime, const struct type *type, const u
 	bool is_json = runtime->options.is_json;
 	enum style style = is_json ? STYLE_RAW : STYLE_LINE;
 
-	if (type->kind != TYPE_TUPLE) {
+	if (type->kind != TYPE_TUPLE || type_has_names(type)) {
 		value_append(runtime, &runtime->text, type, key, style);
 		return;
 	}

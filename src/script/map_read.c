@@ -154,9 +154,10 @@ void map_retire(struct runtime *runtime, const struct script_map *map, uint64_t 
 		uint8_t *key = walk.old_keys.items + used;
 
 		bpf_map_delete_elem(walk.fd, key);
-		memcpy(key + map->epoch_offset, &next_epoch, sizeof(next_epoch));
-		if (keeps_keys)
+		if (keeps_keys && word_at(key + map->epoch_offset) == epoch) {
+			memcpy(key + map->epoch_offset, &next_epoch, sizeof(next_epoch));
 			bpf_map_update_elem(walk.fd, key, zeros, BPF_NOEXIST);
+		}
 	}
 	vec_free(&walk.old_keys);
 	free(zeros);

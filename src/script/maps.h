@@ -86,7 +86,9 @@ struct script_map {
 	size_t state_offset;
 	size_t slots_offset;
 
-	bool is_gone; /* END has cleared it */
+	uint64_t cleared_epochs; /* how many clear() has ended */
+	uint64_t retired_epochs; /* how many of those have been removed */
+	bool is_gone;		 /* END has cleared it */
 };
 
 /* Adds the map if it is new. */

@@ -3,6 +3,7 @@ sources += files(
   'builtin_address.c',
   'builtin_map.c',
   'builtin_output.c',
+  'builtin_path.c',
   'builtin_probe.c',
   'builtin_stack.c',
   'builtin_string.c',
@@ -51,6 +52,7 @@ sources += files(
   'ticker.c',
   'type.c',
   'type_btf.c',
+  'type_dwarf.c',
   'unit.c',
   'value.c',
 )

@@ -71,6 +71,7 @@ static struct node *parse_word(struct script_parser *parser, const struct token 
 	struct block *block = parser->block;
 
 	block->uses_arguments |= starts_with(word->text, "arg");
+	block->uses_fields |= is_same(word->text, "args");
 	block->uses_probe_name |= word_index("probe func", word->text) >= 0;
 	block->uses_own_address |= is_same(word->text, "uaddr");
 	if (!parser_accept(parser, "("))

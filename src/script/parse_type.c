@@ -179,19 +179,29 @@ static void declare(struct script *script, const char *name, const struct type *
 		 ->value = type;
 }
 
-static void parse_enumerators(struct script_parser *parser)
+static const struct type *parse_enumerators(struct script_parser *parser, const char *name)
 {
+	struct script *script = parser->script;
+	struct enumerators *all = script_alloc(script, sizeof(*all));
+	struct type *type = type_new(script, *type_integer(4, true));
+
+	type->name = name;
+	type->enumerators = all;
 	for (uint64_t value = 0; !parser_accept(parser, "}"); value++) {
-		const char *name = parser_take(parser, TOKEN_WORD, "a name")->text;
+		struct constant next = {parser_take(parser, TOKEN_WORD, "a name")->text,
+					.type = type};
 
 		if (parser_accept(parser, "="))
-			value = check_alone(parser->script, parse_expression(parser));
-		*(uint64_t *)dict_ensure(&parser->script->constants, name, strlen(name),
-					 sizeof(value))
-			 ->value = value;
+			value = check_alone(script, parse_expression(parser));
+		next.value = (int64_t)value;
+		list_push(script, all, next);
+		*(struct constant *)dict_ensure(&script->constants, next.name, strlen(next.name),
+						sizeof(next))
+			 ->value = next;
 		if (!token_is(parser->next, "}"))
 			parser_expect(parser, ",");
 	}
+	return type;
 }
 
 static const struct type *parse_tagged(struct script_parser *parser)
@@ -206,10 +216,8 @@ static const struct type *parse_tagged(struct script_parser *parser)
 						 : "(anonymous)");
 
 	if (is_same(keyword, "enum")) {
-		if (parser_accept(parser, "{")) {
-			parse_enumerators(parser);
-			declare(parser->script, name, type_integer(4, true));
-		}
+		if (parser_accept(parser, "{"))
+			declare(parser->script, name, parse_enumerators(parser, name));
 		return type_named(parser->script, name);
 	}
 	struct type *record = has_tag ? type_record(parser->script, name)

@@ -68,6 +68,7 @@ static const char *describe_shape(struct script *script, const struct point *poi
 		bytes_printf(&shape, " %p", (void *)*block);
 		uses_arguments |= (*block)->uses_arguments;
 		is_alone |= (*block)->uses_own_address ||
+			    ((*block)->uses_fields && point->binary) ||
 			    ((*block)->uses_probe_name && !script->has_cookies);
 	}
 	bytes_printf(&shape, " %p %s", is_alone ? (void *)point : NULL,

@@ -1,6 +1,10 @@
 /* The part of C's preprocessor that scripts use, and the rule for where a probe may begin. */
+#include <sys/utsname.h>
+#include <unistd.h>
+
 #include "base/file.h"
-#include "script/token.h"
+#include "script/check.h"
+#include "script/parser.h"
 
 enum { MAX_EXPANDED_TOKENS = 1 << 20, MAX_INCLUDES = 64 };
 
@@ -162,56 +166,91 @@ static void define(struct preprocessor *pre, struct lexer *lexer)
 	list_push(pre->script, &pre->macros, macro);
 }
 
-/* Types come from BTF, so only a quoted file that lies beside the script is read. */
-static void include(struct preprocessor *pre, struct lexer *lexer)
+static bool include_from(struct preprocessor *pre, const char *path, struct position at)
 {
-	struct token name = lexer_next(lexer, false);
-	const char *slash = *name.text == '/' ? NULL : strrchr(lexer->file->name, '/');
-	char *path = script_printf(pre->script, "%.*s%s",
-				   slash ? (int)(slash + 1 - lexer->file->name) : 0,
-				   lexer->file->name, name.text);
 	struct bytes text = {0};
 	struct error err;
 
-	if (name.kind != TOKEN_STRING)
-		return;
+	if (access(path, F_OK) != 0)
+		return false;
 	if (++pre->includes > MAX_INCLUDES)
-		fail(pre->script, name.at, "over %d files are included", MAX_INCLUDES);
+		fail(pre->script, at, "over %d files are included", MAX_INCLUDES);
 	int status = file_read(path, SCRIPT_MAX_BYTES, &text, &err);
 
 	if (text.items)
 		script_keep(pre->script, text.items);
-	if (status < 0) {
-		script_warn(pre->script, "%s", err.message);
-		return;
-	}
+	if (status < 0)
+		fail_with(pre->script, at, &err);
 	read_file(pre, path, &text);
+	return true;
+}
+
+/* Types come from BTF, so only the script's own headers are read: beside it, or under -I. */
+static void include(struct preprocessor *pre, struct lexer *lexer)
+{
+	struct script *script = pre->script;
+	struct token first = lexer_next(lexer, false);
+	bool is_quoted = first.kind == TOKEN_STRING;
+	const char *name = is_quoted ? first.text
+				     : script_printf(script, "%.*s",
+						     (int)strcspn(lexer->next, ">\n"), lexer->next);
+	const char *own = lexer->file->name;
+	const char *slash = *name == '/' ? NULL : strrchr(own, '/');
+
+	if (is_quoted ? include_from(pre,
+				     script_printf(script, "%.*s%s",
+						   slash ? (int)(slash + 1 - own) : 0, own, name),
+				     first.at)
+		      : strchr(name, '/') != NULL)
+		return;
+	vec_for_each(folder, &script->options.include_folders)
+		if (include_from(pre, script_printf(script, "%s/%s", *folder, name), first.at))
+			return;
+	if (is_quoted)
+		script_warn(script, "there is no %s to include", name);
+}
+
+static struct token truth_token(struct position at, bool truth)
+{
+	return (struct token){TOKEN_NUMBER, at, truth ? "1" : "0", truth};
+}
+
+static struct tokens resolve_defined(struct preprocessor *pre, struct tokens line)
+{
+	struct tokens resolved = {0};
+
+	for (size_t i = 0; i < line.count; i++) {
+		struct token token = line.items[i];
+
+		if (token_is(&token, "defined") && i + 1 < line.count) {
+			size_t brackets = i + 2 < line.count && token_is(&line.items[i + 1], "(");
+
+			token = truth_token(token.at,
+					    find_macro(pre, line.items[i + 1 + brackets].text));
+			i += 1 + 2 * brackets;
+		}
+		put(pre, &resolved, token);
+	}
+	return resolved;
 }
 
 static bool test_condition(struct preprocessor *pre, struct lexer *lexer, struct token directive)
 {
-	bool tests_name = strstr(directive.text, "def");
-	bool is_negated = is_same(directive.text, "ifndef");
 	struct tokens line = rest_of_line(lexer);
-	struct tokens operands = {0};
 	struct tokens value = {0};
 
-	vec_for_each(token, &line) {
-		if (token_is(token, "!"))
-			is_negated = !is_negated;
-		else if (token_is(token, "defined"))
-			tests_name = true;
-		else if (!token_is(token, "(") && !token_is(token, ")"))
-			list_push(pre->script, &operands, *token);
-	}
-	if (tests_name && operands.count == 1)
-		return is_negated != (find_macro(pre, operands.items->text) != NULL);
-	expand(pre, operands, &value);
-	if (value.count != 1)
-		fail(pre->script, directive.at,
-		     "a condition other than one name or number is not supported in #%s",
-		     directive.text);
-	return is_negated != (value.items->number != 0);
+	if (strstr(directive.text, "def") && line.count)
+		return is_same(directive.text, "ifndef") == !find_macro(pre, line.items->text);
+	expand(pre, resolve_defined(pre, line), &value);
+	vec_for_each(token, &value)
+		if (token->kind == TOKEN_WORD)
+			*token = truth_token(token->at, false);
+	put(pre, &value, (struct token){TOKEN_END, directive.at, ""});
+	struct script_parser parser = {pre->script, value.items};
+	struct node *condition = parse_expression(&parser);
+
+	parser_take(&parser, TOKEN_END, "the end of the line");
+	return check_alone(pre->script, condition);
 }
 
 static bool is_skipping(const struct preprocessor *pre)
@@ -304,13 +343,39 @@ static struct token read_file(struct preprocessor *pre, const char *name, const 
 	return token;
 }
 
+/* What a compiler and the kernel's headers would have defined. */
+static void predefine(struct preprocessor *pre)
+{
+	static const char macros[] =
+		"#define BPFTRACE_HAVE_BTF 1\n"
+		"#define KERNEL_VERSION(a, b, c) (((a) << 16) + ((b) << 8) + ((c) > 255 ? 255 : (c)))\n"
+		"#define MAJOR(dev) ((uint32)(dev) >> 20)\n"
+		"#define MINOR(dev) ((dev) & 0xfffff)\n"
+		"#define MKDEV(major, minor) ((major) << 20 | (minor))\n"
+		"#define S_ISREG(mode) (((mode) & S_IFMT) == S_IFREG)\n"
+		"#define S_ISDIR(mode) (((mode) & S_IFMT) == S_IFDIR)\n"
+		"#define S_ISSOCK(mode) (((mode) & S_IFMT) == S_IFSOCK)\n"
+		"#define S_ISFIFO(mode) (((mode) & S_IFMT) == S_IFIFO)\n";
+	struct utsname system = {0};
+	unsigned long version[3];
+	char *next = system.release;
+
+	uname(&system);
+	for (size_t i = 0; i < ARRAY_COUNT(version); i++)
+		version[i] = strtoul(next + (*next == '.'), &next, 10);
+	char *text = script_printf(
+		pre->script,
+		"%s#define __%s__ 1\n#define LINUX_VERSION_CODE KERNEL_VERSION(%lu, %lu, %lu)\n",
+		macros, system.machine, version[0], version[1], version[2]);
+
+	read_file(pre, "the built-in macros", &(struct bytes){(uint8_t *)text, strlen(text)});
+}
+
 struct tokens preprocess(struct script *script, const char *name, const struct bytes *text)
 {
-	struct macro has_btf = {.name = "BPFTRACE_HAVE_BTF"};
 	struct preprocessor pre = {script, .wants_probe = true};
 
-	list_push(script, &has_btf.body, (struct token){TOKEN_NUMBER, .text = "1", .number = 1});
-	list_push(script, &pre.macros, &has_btf);
+	predefine(&pre);
 	add_token(&pre, read_file(&pre, name, text));
 	if (pre.conditions.count)
 		fail(script, vec_last(&pre.conditions)->at, "this #if has no #endif");

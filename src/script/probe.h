@@ -145,6 +145,8 @@ struct probe_sites point_sites(const struct script *script, const struct point *
 int register_offset(const char *name);
 void registers_list_values(struct script *script, struct point *point, struct probe_arguments *out);
 
+void dwarf_list_parameters(struct script *script, struct point *point, struct probe_arguments *out);
+
 /* A count above zero, which may be written like 1e6 or 1_000. */
 bool parse_probe_count(const char *text, uint64_t *count);
 int attach_point_sampler(struct script *script, const struct point *point, int program_fd,

@@ -195,6 +195,7 @@ const struct provider uprobe_provider = {
 	.has_cookies = true,
 	.find = find_functions,
 	.list_values = registers_list_values,
+	.list_fields = dwarf_list_parameters,
 	.attach = attach_site,
 };
 

@@ -42,7 +42,7 @@ static int take_event(void *context, void *event, size_t size_bytes)
 	const struct action *action = script->actions.items[word_at(event)];
 	uint64_t size = size_bytes;
 
-	run->batch_needs_settling |= action->map && action->map->has_epoch;
+	run->batch_needs_settling |= action->kind == ACTION_PRINT_MAP && action->map->has_epoch;
 	bytes_add(&run->batch, &size, sizeof(size));
 	bytes_add(&run->batch, event, round_up(size_bytes, 8));
 	return run->batch.count > ring_bytes(script) ? -EAGAIN : 0;
@@ -77,6 +77,16 @@ static void settle_epochs(const struct runtime *runtime)
 		wait_for_programs();
 }
 
+/* One walk through a map serves all the clear() calls of a batch. */
+static void retire_cleared(struct runtime *runtime)
+{
+	vec_for_each(map, &runtime->script->maps) {
+		if ((*map)->retired_epochs < (*map)->cleared_epochs)
+			map_retire(runtime, *map, (*map)->cleared_epochs - 1, false);
+		(*map)->retired_epochs = (*map)->cleared_epochs;
+	}
+}
+
 /* Returns whether the ring may hold more. */
 static bool perform_batch(struct run *run)
 {
@@ -96,6 +106,7 @@ static bool perform_batch(struct run *run)
 		action_perform(runtime, run->batch.items + used + 8, size_bytes);
 		used += 8 + round_up(size_bytes, 8);
 	}
+	retire_cleared(runtime);
 	if (!has_more)
 		stack_book_settle(runtime, taken_ns);
 	return has_more;

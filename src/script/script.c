@@ -8,6 +8,7 @@
 #include "script/generate.h"
 #include "symbols/binary.h"
 #include "symbols/kernel.h"
+#include "symbols/source.h"
 
 struct script *script_create(const struct script_options *options)
 {
@@ -44,7 +45,13 @@ static void compile(struct script *script, void *argument)
 	/* They came first. */
 	script->has_atomics = script->has_cookies;
 	programs_plan(script);
+	if (script->options.only_finds_probes)
+		return;
 	check_script(script);
+	vec_for_each(given, &script->options.named_parameters)
+		if (!dict_find(&script->asked_parameters, *given, strcspn(*given, "=")))
+			fail(script, (struct position){0}, "the script has no getopt() for --%s",
+			     *given);
 	vec_for_each(program, &script->programs) {
 		generate_program(script, *program);
 		if ((*program)->has_while && kernel_has_helper(BPF_FUNC_loop)) {
@@ -81,12 +88,16 @@ void script_free(struct script *script)
 		kernel_symbols_destroy(script->kernel_symbols);
 	if (script->tracefs_fd >= 0)
 		close(script->tracefs_fd);
+	map_for_each(entry, &script->source_indexes)
+		source_index_destroy(entry->value);
+	map_free(&script->source_indexes, NULL);
 	dict_free(&script->binaries, close_binary);
 	dict_free(&script->types, NULL);
 	dict_free(&script->constants, NULL);
 	dict_free(&script->literals, NULL);
+	dict_free(&script->asked_parameters, NULL);
 	dict_free(&script->warnings, NULL);
-	map_free(&script->btf_types, NULL);
+	map_free(&script->foreign_types, NULL);
 	vec_for_each(memory, &script->allocations)
 		free(*memory);
 	vec_free(&script->allocations);

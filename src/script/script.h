@@ -12,10 +12,13 @@ enum { SCRIPT_MAX_BYTES = 1 << 20 };
 struct script_options {
 	char *const *parameters; /* $1, $2 and so on */
 	size_t parameter_count;
+	struct strings named_parameters; /* "NAME=VALUE" or "NAME", for getopt() */
+	struct strings include_folders;
 	pid_t pid;   /* the process that probes are confined to, or 0 */
 	pid_t child; /* cpid, or 0 */
 	const char *child_path;
 	bool is_unsafe;
+	bool only_finds_probes; /* for script_list_own() */
 	void (*warn)(const char *text);
 };
 
@@ -29,3 +32,5 @@ void script_free(struct script *script);
 /* Writes the probes that match, with their arguments if is_verbose; or a "struct NAME". */
 int script_list(FILE *out, const char *pattern, bool is_verbose,
 		const struct script_options *options, struct error *err);
+/* The same for the probes of a script. */
+int script_list_own(FILE *out, struct script *script, bool is_verbose, struct error *err);

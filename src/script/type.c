@@ -63,6 +63,8 @@ static const struct type *join_scalars(const struct type *first, const struct ty
 		return first;
 	if (second->kind == TYPE_POINTER)
 		return first->is_literal ? second : first->size_bytes == 8 ? first : TYPE_UINT64;
+	if (first->is_literal && second->is_literal)
+		return first;
 	if (first->is_literal)
 		return second->size_bytes == 8 ? second : TYPE_INT64;
 	if (first->size_bytes == 8 ||
@@ -87,6 +89,7 @@ static const struct type *join_tuples(struct script *script, const struct type *
 			return NULL;
 		is_wider |= item != old;
 		type_add_to_tuple(script, &joined, item);
+		vec_last(&joined.fields)->name = first->fields.items[i].name;
 	}
 	return is_wider ? type_new(script, joined) : first;
 }
@@ -116,7 +119,10 @@ const struct type *type_join(struct script *script, const struct type *first,
 			       ? first
 			       : NULL;
 	case TYPE_RECORD:
-		return first->btf_id && first->btf_id == second->btf_id ? first : NULL;
+		return (first->btf_id || first->die) && first->btf_id == second->btf_id &&
+				       first->die == second->die
+			       ? first
+			       : NULL;
 	default:
 		return first;
 	}
@@ -240,7 +246,8 @@ struct field type_field(struct script *script, const struct type *record, const 
 	struct field field;
 
 	if (!find_field(script, record, at, &miss, &field))
-		fail_near(script, at, script_printf(script, "%s has no field", record->name),
+		fail_near(script, at,
+			  script_printf(script, "%s has no field", type_name(script, record)),
 			  &miss);
 	return field;
 }

@@ -31,6 +31,18 @@ struct field {
 	uint8_t bit_count; /* 0 unless it is a bit field */
 };
 
+struct constant {
+	const char *name;
+	int64_t value;
+	const struct type *type; /* of an enumerator; otherwise NULL */
+};
+
+struct enumerators {
+	struct constant *items;
+	size_t count;
+	size_t capacity;
+};
+
 struct type {
 	enum type_kind kind;
 	const char *name; /* of a record, an enum or a type that only prints */
@@ -44,7 +56,9 @@ struct type {
 	enum stack_mode stack_mode;
 	const struct btf *btf; /* where a kernel record or enum is described */
 	uint32_t btf_id;
-	const struct type *target; /* of a pointer or an array */
+	void *die;			       /* where DWARF describes a record */
+	const struct enumerators *enumerators; /* of an enum of the script's own */
+	const struct type *target;	       /* of a pointer or an array */
 	VEC(struct field) fields;
 };
 
@@ -64,6 +78,17 @@ void type_add_to_tuple(struct script *script, struct type *tuple, const struct t
 static inline bool type_is_scalar(const struct type *type)
 {
 	return type->kind == TYPE_INTEGER || type->kind == TYPE_POINTER;
+}
+
+static inline bool type_is_enum(const struct type *type)
+{
+	return type->kind == TYPE_INTEGER && (type->btf || type->enumerators);
+}
+
+/* Whether it is the tuple that args gives. */
+static inline bool type_has_names(const struct type *type)
+{
+	return type->kind == TYPE_TUPLE && type->fields.count && *type->fields.items->name;
 }
 
 /* The room that a value takes in a variable, a map or an event. A scalar is extended to fill it. */
@@ -99,9 +124,16 @@ const struct module_btf *module_btf(struct script *script, size_t index, struct 
 /* The ids before this one are the kernel's, which a module shares. */
 uint32_t module_first_id(const struct btf *btf);
 const struct type *type_from_btf(struct script *script, const struct btf *btf, uint32_t id);
-/* The name of a kernel enum's value, or NULL. */
+/* Returns false past the last one. */
+bool type_enumerator_at(const struct type *type, size_t index, struct constant *constant);
+/* The name of an enum's value, or NULL. */
 const char *type_enumerator(const struct type *type, uint64_t value);
 
+/* The types of the programs that probes name. Finding gives NULL if there is no such record. */
+const struct type *dwarf_find_record(struct script *script, const char *name,
+				     bool is_in_debug_file);
+void dwarf_complete(struct script *script, struct type *record, struct position at);
+
 /* A constant such as AF_INET: the script's, one of the built-in ones, or a kernel enumerator. */
-bool constant_find(struct script *script, struct near_miss *name, int64_t *value);
-bool constant_find_in_kernel(struct script *script, struct near_miss *name, int64_t *value);
+bool constant_find(struct script *script, struct near_miss *name, struct constant *found);
+bool constant_find_in_kernel(struct script *script, struct near_miss *name, struct constant *found);

@@ -2,17 +2,37 @@
 #include <bpf/btf.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/units.h"
 #include "script/type.h"
 
 #define BTF_FOLDER "/sys/kernel/btf"
 
+/* Reading the file makes a second copy for a moment, and newer kernels let it be mapped instead. */
+static struct btf *parse_kernel_btf(void)
+{
+	int fd = open(BTF_FOLDER "/vmlinux", O_RDONLY | O_CLOEXEC);
+	off_t size_bytes = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+	void *data = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (fd >= 0)
+		close(fd);
+	if (data == MAP_FAILED)
+		return btf__parse_raw(BTF_FOLDER "/vmlinux");
+	struct btf *btf = btf__new(data, size_bytes);
+
+	munmap(data, size_bytes);
+	return btf;
+}
+
 struct btf *kernel_btf(struct script *script, struct position at)
 {
 	if (script->btf)
 		return script->btf;
-	script->btf = btf__parse_raw(BTF_FOLDER "/vmlinux");
+	script->btf = parse_kernel_btf();
 	if (!script->btf) {
 		error_system(&script->error, errno,
 			     "cannot read the kernel's types in " BTF_FOLDER);
@@ -81,11 +101,11 @@ const struct type *type_from_btf(struct script *script, const struct btf *btf, u
 	if (id < module_first_id(btf))
 		btf = script->btf;
 	uint64_t key = (uintptr_t)btf__type_by_id(btf, id);
-	const struct type *type = map_get(&script->btf_types, key);
+	const struct type *type = map_get(&script->foreign_types, key);
 
 	if (!type) {
 		type = convert(script, btf, id);
-		map_put(&script->btf_types, key, (void *)type);
+		map_put(&script->foreign_types, key, (void *)type);
 	}
 	return type;
 }
@@ -142,8 +162,13 @@ static const struct type *find_record(struct script *script, const char *name, s
 {
 	struct near_miss miss = {strchr(name, ' ') + 1};
 	int kind = starts_with(name, "union") ? BTF_KIND_UNION : BTF_KIND_STRUCT;
+	const struct type *own = dwarf_find_record(script, name, false);
 	const struct module_btf *module;
 
+	/* A library's debug file is slow to read, and repeats the kernel's names, so it comes last.
+	 */
+	if (own)
+		return own;
 	for (size_t i = 0; (module = module_btf(script, i, at)); i++) {
 		const struct btf *btf = module->btf;
 
@@ -157,6 +182,9 @@ static const struct type *find_record(struct script *script, const char *name, s
 			near_miss_offer(&miss, btf__name_by_offset(btf, raw->name_off));
 		}
 	}
+	own = dwarf_find_record(script, name, true);
+	if (own)
+		return own;
 	fail_near(script, at, kind == BTF_KIND_UNION ? "unknown union" : "unknown struct", &miss);
 }
 
@@ -168,8 +196,13 @@ const struct type *type_complete(struct script *script, const struct type *type,
 		type_complete(script, type->target, at);
 	if (type->kind != TYPE_RECORD || type->is_complete)
 		return type;
-	if (!record->btf_id)
+	if (!record->btf_id && !record->die)
 		*record = *find_record(script, record->name, at);
+	if (record->die) {
+		if (!record->is_complete)
+			dwarf_complete(script, record, at);
+		return type;
+	}
 	const struct btf_type *raw = btf__type_by_id(record->btf, record->btf_id);
 
 	record->is_complete = true;
@@ -199,21 +232,30 @@ static const char *enumerator(const struct btf *btf, const struct btf_type *raw,
 	return btf__name_by_offset(btf, btf_enum(raw)[index].name_off);
 }
 
+bool type_enumerator_at(const struct type *type, size_t index, struct constant *constant)
+{
+	const struct btf_type *raw = type->btf ? btf__type_by_id(type->btf, type->btf_id) : NULL;
+
+	if (index >= (raw ? btf_vlen(raw) : type->enumerators->count))
+		return false;
+	if (raw)
+		constant->name = enumerator(type->btf, raw, (int)index, &constant->value);
+	else
+		*constant = type->enumerators->items[index];
+	return true;
+}
+
 const char *type_enumerator(const struct type *type, uint64_t value)
 {
-	const struct btf_type *raw = btf__type_by_id(type->btf, type->btf_id);
+	struct constant constant;
 
-	for (int i = 0; i < btf_vlen(raw); i++) {
-		int64_t known;
-		const char *name = enumerator(type->btf, raw, i, &known);
-
-		if ((uint64_t)known == value)
-			return name;
-	}
+	for (size_t i = 0; type_enumerator_at(type, i, &constant); i++)
+		if ((uint64_t)constant.value == value)
+			return constant.name;
 	return NULL;
 }
 
-bool constant_find_in_kernel(struct script *script, struct near_miss *name, int64_t *value)
+bool constant_find_in_kernel(struct script *script, struct near_miss *name, struct constant *found)
 {
 	const struct btf *btf = kernel_btf(script, (struct position){0});
 
@@ -223,12 +265,14 @@ bool constant_find_in_kernel(struct script *script, struct near_miss *name, int6
 			const struct btf_type *raw = btf__type_by_id(btf, id);
 
 			for (int i = 0; btf_is_any_enum(raw) && i < btf_vlen(raw); i++) {
-				const char *known = enumerator(btf, raw, i, value);
+				const char *known = enumerator(btf, raw, i, &found->value);
 
-				if (is_missing)
+				if (is_missing) {
 					near_miss_offer(name, known);
-				else if (is_same(known, name->wanted))
+				} else if (is_same(known, name->wanted)) {
+					found->type = type_from_btf(script, btf, id);
 					return true;
+				}
 			}
 		}
 	}

@@ -54,10 +54,11 @@ struct script {
 	VEC(struct program *) programs;
 	VEC(struct action *) actions;
 	struct dict types;     /* const struct type *, by "struct name" or a typedef's name */
-	struct dict constants; /* int64_t: the script's own enumerators */
+	struct dict constants; /* struct constant: the script's own enumerators */
 	struct dict literals;  /* the strings that the script's author wrote */
+	struct dict asked_parameters;
 	struct dict warnings;
-	struct map btf_types;
+	struct map foreign_types; /* struct type, by the address of its BTF or DWARF */
 	size_t state_bytes;
 	size_t scratch_bytes;
 	bool uses_user_symbols;
@@ -71,7 +72,8 @@ struct script {
 	VEC(struct module_btf) btfs;
 	bool has_module_btfs;
 	struct kernel_symbols *kernel_symbols;
-	struct dict binaries; /* struct binary *, by name */
+	struct dict binaries;	   /* struct binary *, by name */
+	struct map source_indexes; /* by the address of each file that has DWARF */
 	const char *kernel_functions;
 	int tracefs_fd;
 

@@ -226,9 +226,9 @@ void value_append(struct runtime *runtime, struct bytes *out, const struct type 
 			      strnlen((const char *)data, type->size_bytes), style);
 	} else if (type->kind == TYPE_ARRAY) {
 		append_array(runtime, out, type, data, style);
-	} else if (type->kind == TYPE_TUPLE) {
+	} else if (type->kind == TYPE_TUPLE && !type_has_names(type)) {
 		append_tuple(runtime, out, type, data, style);
-	} else if (type->kind == TYPE_RECORD) {
+	} else if (type->kind == TYPE_RECORD || type->kind == TYPE_TUPLE) {
 		bytes_printf(out, "{ ");
 		append_fields(runtime, out, type, data, style, out->count);
 		bytes_printf(out, " }");

@@ -114,6 +114,13 @@ static Dwarf_Die *find_function(struct source_index *index, Dwarf_Die *unit, uin
 	return find_range(functions, address);
 }
 
+Dwarf_Die *source_index_function(struct source_index *index, uint64_t address)
+{
+	Dwarf_Die *unit = find_range(&index->units, address);
+
+	return unit ? find_function(index, unit, address) : NULL;
+}
+
 /* Fills calls with those inlined into the function at the address, outermost first. */
 static size_t find_calls(const Dwarf_Die *function, uint64_t address, Dwarf_Die calls[MAX_NESTING])
 {

@@ -14,6 +14,8 @@ struct source_index *source_index_create(const struct elf_file *file);
 void source_index_destroy(struct source_index *index);
 
 Dwarf *source_index_dwarf(const struct source_index *index);
+/* The function that holds the address, or NULL. */
+Dwarf_Die *source_index_function(struct source_index *index, uint64_t address);
 
 /*
  * Packs a frame for each call that is inlined at the address, innermost first, and then outer, the
