@@ -89,23 +89,28 @@ size_t text_width(const char *text)
 
 size_t text_distance(const char *left, const char *right)
 {
-	size_t length = strlen(right);
-	size_t *row = mem_array(length + 1, sizeof(*row));
+	size_t width = strlen(right) + 1;
+	size_t *rows = mem_array(width, 3 * sizeof(*rows));
+	size_t *row = rows;
 
-	for (size_t j = 0; j <= length; j++)
+	for (size_t j = 0; j < width; j++)
 		row[j] = j;
-	for (; *left; left++) {
-		size_t diagonal = row[0]++;
+	for (size_t i = 1; left[i - 1]; i++) {
+		const size_t *above = row;
+		const size_t *two_above = rows + (i + 1) % 3 * width;
 
-		for (size_t j = 1; j <= length; j++) {
-			size_t replaced = diagonal + (*left != right[j - 1]);
-
-			diagonal = row[j];
-			row[j] = min_u64(replaced, min_u64(row[j], row[j - 1]) + 1);
+		row = rows + i % 3 * width;
+		row[0] = i;
+		for (size_t j = 1; j < width; j++) {
+			row[j] = min_u64(above[j - 1] + (left[i - 1] != right[j - 1]),
+					 min_u64(above[j], row[j - 1]) + 1);
+			if (i > 1 && j > 1 && left[i - 1] == right[j - 2] &&
+			    left[i - 2] == right[j - 1])
+				row[j] = min_u64(row[j], two_above[j - 2] + 1);
 		}
 	}
-	size_t distance = row[length];
+	size_t distance = row[width - 1];
 
-	free(row);
+	free(rows);
 	return distance;
 }

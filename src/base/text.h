@@ -15,5 +15,5 @@ void text_print(FILE *out, const char *text);
 /* The terminal columns that escaped text takes. */
 size_t text_width(const char *text);
 
-/* How many single-character edits turn one into the other, for "did you mean". */
+/* How many edits of one character, or swaps of two, turn one into the other, for "did you mean". */
 size_t text_distance(const char *left, const char *right);

@@ -156,7 +156,7 @@ void generate_map_event(struct emitter *emitter, const struct node *call, enum a
 	emit_state_pointer(emitter, R2, map->slots_offset);
 	emit_copy(emitter, EVENT(event, slot), place_at(R2, 0), slot_bytes);
 	emit_op_number(emitter, BPF_MOV, R3, sizeof(struct map_event) + slot_bytes);
-	generate_event_send(emitter, event, true);
+	generate_event_send(emitter, event, DELIVERY_URGENT);
 }
 
 static void emit_reset(struct emitter *emitter, const struct node *call, struct place result)

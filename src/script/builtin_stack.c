@@ -119,7 +119,7 @@ static void emit_stack(struct emitter *emitter, const struct node *call, struct 
 	emit_op_number(emitter, BPF_ADD, R3, sizeof(struct stack_event));
 	emit_clamp(emitter, R3, (int32_t)most_bytes);
 	/* A process may be about to exit, and take with it what its addresses mean. */
-	generate_event_send(emitter, event, is_user);
+	generate_event_send(emitter, event, is_user ? DELIVERY_URGENT : DELIVERY_PLAIN);
 	emit_jump_number(emitter, BPF_JNE, R0, 0, done);
 	/* If this set is full, the frames are merely sent again. */
 	emit_state_pointer(emitter, R3, STATE(zeros));

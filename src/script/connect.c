@@ -119,24 +119,25 @@ static void judge_failure(struct script *script, const struct point *point)
 size_t runtime_connect(struct runtime *runtime)
 {
 	struct script *script = runtime->script;
-	const struct point *failed = NULL;
+	bool has_failure = false;
 	size_t count = 0;
 
 	vec_for_each(program, &script->programs) {
 		connect_program(runtime, *program);
 		vec_for_each(point, &(*program)->points) {
 			count += (*point)->is_attached ? (*point)->blocks.count : 0;
-			failed = failed || (*point)->is_attached ? failed : *point;
+			has_failure |= !(*point)->is_attached;
 			vec_for_each(block, &(*point)->blocks)
 				(*block)->is_attached |= (*point)->is_attached;
 		}
 	}
-	if (failed && !runtime->attachments.fds.count &&
-	    script->config.missing_probes != MISSING_IGNORE)
-		fail_point(script, failed);
+
 	vec_for_each(program, &script->programs)
 		vec_for_each(point, &(*program)->points)
 			if (!(*point)->is_attached)
 				judge_failure(script, *point);
+	if (has_failure && !runtime->attachments.fds.count)
+		script_warn(script,
+			    "none of the script's probes is attached, so it will see nothing");
 	return count;
 }

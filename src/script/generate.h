@@ -66,8 +66,14 @@ void generate_reading_of_ids(struct emitter *emitter);
 
 /* Adds the action, and starts an event for it. */
 void generate_event_start(struct emitter *emitter, struct place event, struct action action);
+enum delivery {
+	DELIVERY_PLAIN,
+	DELIVERY_URGENT,
+	DELIVERY_NUDGE, /* it only wakes the reader, so a full ring loses nothing */
+};
+
 /* Sends R3 bytes. R0 becomes 0 if they fitted. */
-void generate_event_send(struct emitter *emitter, struct place event, bool is_urgent);
+void generate_event_send(struct emitter *emitter, struct place event, enum delivery delivery);
 /* Leaves in R3 the address that str() reads, and in R2 how many bytes it may write. */
 void generate_string_source(struct emitter *emitter, const struct node *call, size_t size_bytes);
 /* The event of print(), clear() or zero() for a whole map. */

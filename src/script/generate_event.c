@@ -16,13 +16,13 @@ void generate_event_start(struct emitter *emitter, struct place event, struct ac
  * Waking the reader costs more than all the rest, so it polls instead. It is woken only by what is
  * urgent, and by the event that takes the ring past an eighth full.
  */
-void generate_event_send(struct emitter *emitter, struct place event, bool is_urgent)
+void generate_event_send(struct emitter *emitter, struct place event, enum delivery delivery)
 {
 	int chosen = label_new(emitter);
 	int sent = label_new(emitter);
 
 	emit_op_number(emitter, BPF_MOV, R4, BPF_RB_FORCE_WAKEUP);
-	if (!is_urgent) {
+	if (delivery == DELIVERY_PLAIN) {
 		emit_op(emitter, BPF_MOV, R_HELD, R3);
 		emit_map(emitter, R1, MAP_RING);
 		emit_op_number(emitter, BPF_MOV, R2, BPF_RB_AVAIL_DATA);
@@ -40,6 +40,8 @@ void generate_event_send(struct emitter *emitter, struct place event, bool is_ur
 	emit_map(emitter, R1, MAP_RING);
 	emit_pointer(emitter, R2, event);
 	emit_helper(emitter, BPF_FUNC_ringbuf_output);
+	if (delivery == DELIVERY_NUDGE)
+		return;
 	emit_jump_number(emitter, BPF_JEQ, R0, 0, sent);
 	emit_count(emitter, STATE(lost_events));
 	label_here(emitter, sent);
@@ -72,7 +74,7 @@ static void send_with_tail(struct emitter *emitter, struct place event, struct p
 {
 	emit_load(emitter, 8, R3, length);
 	emit_clamp(emitter, R3, (int32_t)most_bytes);
-	generate_event_send(emitter, event, false);
+	generate_event_send(emitter, event, DELIVERY_PLAIN);
 }
 
 static bool goes_in_tail(const struct node *node)
@@ -121,7 +123,8 @@ void generate_event(struct emitter *emitter, struct action action, struct node *
 		send_with_tail(emitter, event, length, most_bytes);
 	} else {
 		emit_op_number(emitter, BPF_MOV, R3, action.fixed_bytes);
-		generate_event_send(emitter, event, action.kind == ACTION_EXIT);
+		generate_event_send(emitter, event,
+				    action.kind == ACTION_EXIT ? DELIVERY_NUDGE : DELIVERY_PLAIN);
 	}
 }
 

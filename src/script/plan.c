@@ -5,6 +5,9 @@ struct planner {
 	struct dict by_name;  /* struct point * */
 	struct dict by_shape; /* struct program * */
 	VEC(struct point *) points;
+	bool has_kernel_point;
+	VEC(struct probe) missing;
+	struct error why_first;
 };
 
 static void *ensure(struct dict *dict, const char *key)
@@ -30,10 +33,16 @@ static void add_point(struct script *script, struct planner *planner, struct poi
 		list_push(script, &(*known)->blocks, block);
 }
 
+static _Noreturn void fail_missing(struct script *script, struct probe probe, struct error *why)
+{
+	if (!*why->message)
+		explain_missing(script, probe, why);
+	fail_with(script, probe.at, why);
+}
+
+/* Scripts list a function under the names that it has had, so a list or a wildcard may miss. */
 static void add_block(struct script *script, struct planner *planner, struct block *block)
 {
-	size_t missing = 0;
-
 	vec_for_each(probe, &block->probes) {
 		struct search search = search_parse(script, *probe);
 
@@ -42,16 +51,16 @@ static void add_block(struct script *script, struct planner *planner, struct blo
 			(*point)->probe = *probe;
 			add_point(script, planner, *point, block);
 		}
+		planner->has_kernel_point |=
+			search.found.count && search.provider->trigger == TRIGGER_KERNEL;
 		if (search.found.count || script->config.missing_probes == MISSING_IGNORE)
 			continue;
-		if (++missing < block->probes.count &&
-		    script->config.missing_probes == MISSING_WARN) {
-			script_warn(script, "no probe matches %s, so it is left out", probe->text);
-			continue;
-		}
-		if (!*search.why_none.message)
-			explain_missing(script, *probe, &search.why_none);
-		fail_with(script, probe->at, &search.why_none);
+		if (script->config.missing_probes == MISSING_ERROR ||
+		    (block->probes.count == 1 && !has_wildcard(probe->text)))
+			fail_missing(script, *probe, &search.why_none);
+		if (!planner->missing.count)
+			planner->why_first = search.why_none;
+		list_push(script, &planner->missing, *probe);
 	}
 }
 
@@ -82,6 +91,10 @@ static void plan(struct script *script, void *argument)
 
 	vec_for_each(block, &script->blocks)
 		add_block(script, planner, *block);
+	if (planner->missing.count && !planner->has_kernel_point)
+		fail_missing(script, planner->missing.items[0], &planner->why_first);
+	vec_for_each(probe, &planner->missing)
+		script_warn(script, "no probe matches %s, so it is left out", probe->text);
 	vec_for_each(point, &planner->points) {
 		struct program **program =
 			ensure(&planner->by_shape, describe_shape(script, *point));

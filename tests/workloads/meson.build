@@ -39,5 +39,11 @@ executable(
   'bakery',
   'bakery.c',
   include_directories: include_directories('../../include'),
+
+# Scripts walk its stacks by frame pointers, and read its DWARF.
+executable(
+  'scripted',
+  'scripted.c',
+  override_options: ['optimization=0', 'debug=true'],
   dependencies: dependency('threads'),
 )
