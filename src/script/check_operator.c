@@ -126,9 +126,9 @@ const struct type *check_binary(struct checker *checker, struct node *node)
 		check_value(checker, node->right);
 		if (!left->is_constant || !right->is_constant)
 			return TYPE_INT64;
-		return annotate_number(
-			node, &type_literal,
-			fold_arithmetic(operation->code, false, !!left->value, !!right->value));
+		return annotate_number(node, &type_literal,
+				       operation->code == BPF_AND ? left->value && right->value
+								  : left->value || right->value);
 	}
 	check_address(checker, node->left);
 	if (left->array && left->array->kind == TYPE_STRING && !left->array->is_in_array &&
