@@ -114,8 +114,8 @@ def test_maps_by_thread_are_exact_with_more_threads_than_slots():
 
 
 def test_lost_events_are_counted():
-    program = f"""config = {{ perf_rb_pages = 16 }}
-        BEGIN {{ $i = 0; while ($i < 4000) {{ printf("%d %s\\n", $i++, comm); }} exit(); }}"""
+    program = """config = { perf_rb_pages = 16 }
+        BEGIN { $i = 0; while ($i < 4000) { printf("%d %s\\n", $i++, comm); } exit(); }"""
     done = hookline("--json", "-e", program)
     lost = sum(data["events"] for data in records(done.stdout, "lost_events"))
     assert lost and lost + len(records(done.stdout, "printf")) == 4000
@@ -123,7 +123,7 @@ def test_lost_events_are_counted():
 
 
 def test_a_child_that_only_forked_has_names_after_its_exit():
-    program = f"""tracepoint:syscalls:sys_enter_exit_group /ppid == cpid/ {{ @[ustack(1)] = 1; }}"""
+    program = """tracepoint:syscalls:sys_enter_exit_group /ppid == cpid/ { @[ustack(1)] = 1; }"""
     (stack,) = maps_of(program, f"{SCRIPTED} fork")["@"]
     assert re.fullmatch(r"\s+_[eE]xit\+\d+\n", stack)
 
@@ -273,7 +273,7 @@ def test_list():
 @pytest.mark.guest
 def test_kprobes_and_trampolines_time_reads():
     program = """
-        kprobe:vfs_read /pid == cpid && arg2 == 777/ { @start[tid] = nsecs; @entry[func] = count(); }
+        kprobe:vfs_read /pid == cpid && arg2 == 777/ { @start[tid] = nsecs; @in[func] = count(); }
         kretprobe:vfs_read /@start[tid]/ {
             @ns = stats(nsecs - @start[tid]); @bytes = sum(retval); delete(@start[tid]); }
         kfunc:vfs_read /args->count == 777/ { @file[path(args->file->f_path)] = count(); }
@@ -283,7 +283,7 @@ def test_kprobes_and_trampolines_time_reads():
         END { @elapsed = elapsed; }"""
     found = maps_of(program, "dd if=/dev/zero of=/dev/null bs=777 count=9 status=none")
     assert found["@ns"]["count"] == 9 and 0 < found["@ns"]["total"] < found["@elapsed"]
-    assert (found["@entry"], found["@bytes"]) == ({"vfs_read": 9}, 9 * 777)
+    assert (found["@in"], found["@bytes"]) == ({"vfs_read": 9}, 9 * 777)
     assert (found["@file"], found["@got"]) == ({"/dev/zero": 9}, {"777": 9})
     assert re.findall(r"(\w+)\+", *found["@stack"]) == ["vfs_read", "ksys_read"]
 
