@@ -39,6 +39,8 @@ executable(
   'bakery',
   'bakery.c',
   include_directories: include_directories('../../include'),
+  dependencies: dependency('threads'),
+)
 
 # Scripts walk its stacks by frame pointers, and read its DWARF.
 executable(
