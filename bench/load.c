@@ -3,6 +3,7 @@
  * The line "user UID" changes its user, for the peers that can filter by nothing else.
  */
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -81,6 +82,46 @@ static void read_file(void)
 		exit(1);
 }
 
+static void connect_pair(int ends[2])
+{
+	static struct sockaddr_in place = {AF_INET};
+	static int listener;
+	struct sockaddr *address = (struct sockaddr *)&place;
+
+	place.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	if (!listener && ((listener = socket(AF_INET, SOCK_STREAM, 0)) < 0 ||
+			  bind(listener, address, sizeof(place)) || listen(listener, 1) ||
+			  getsockname(listener, address, &(socklen_t){sizeof(place)})))
+		exit(1);
+	if ((ends[0] = socket(AF_INET, SOCK_STREAM, 0)) < 0 ||
+	    connect(ends[0], address, sizeof(place)) ||
+	    (ends[1] = accept(listener, NULL, NULL)) < 0)
+		exit(1);
+}
+
+/* A reset leaves no port in TIME_WAIT, which would slow later rounds. */
+static void connect_and_reset(void)
+{
+	int ends[2];
+
+	connect_pair(ends);
+	setsockopt(ends[0], SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+	close(ends[0]);
+	close(ends[1]);
+}
+
+static void send_and_receive(void)
+{
+	static int ends[2];
+	char byte = 0;
+
+	if (!ends[0])
+		connect_pair(ends);
+	for (int i = 0; i < 2; i++)
+		if (write(ends[i], &byte, 1) != 1 || read(ends[!i], &byte, 1) != 1)
+			exit(1);
+}
+
 static void nap(void)
 {
 	usleep(1000);
@@ -123,6 +164,8 @@ static const struct operation {
 	{"pipe ", round_trip, CLOCK_MONOTONIC},
 	{"paced ", compute_and_call, CLOCK_MONOTONIC},
 	{"file ", read_file, CLOCK_MONOTONIC},
+	{"connect ", connect_and_reset, CLOCK_MONOTONIC},
+	{"tcp-echo ", send_and_receive, CLOCK_MONOTONIC},
 	{"exec ", run_program, CLOCK_MONOTONIC},
 	{"failed-exec ", fail_to_exec, CLOCK_MONOTONIC},
 	{"probed_leaf ", probed_leaf, CLOCK_MONOTONIC},

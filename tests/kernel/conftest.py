@@ -3,10 +3,8 @@
 An unmarked test runs on the build machine's kernel only, and traces only what it started.
 """
 
-import subprocess
-
 import pytest
-from harness import GUEST
+from harness import GUEST, starter
 
 
 def kernel_marker(item):
@@ -37,14 +35,5 @@ def scratch(tmp_path, monkeypatch):
 @pytest.fixture
 def spawn():
     """Starts processes as Popen does, and ends them when the test is over."""
-    started = []
-
-    def start(*argv, **options):
-        options.setdefault("text", True)
-        started.append(subprocess.Popen([str(word) for word in argv], **options))
-        return started[-1]
-
-    yield start
-    for process in reversed(started):
-        process.kill()
-        process.wait()
+    with starter() as start:
+        yield start

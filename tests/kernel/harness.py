@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,24 @@ def run(*argv, status=0, **options):
     done = subprocess.run([str(word) for word in argv], capture_output=True, **options)
     assert status in (None, done.returncode), f"status {done.returncode}: {done.stderr}"
     return done
+
+
+@contextmanager
+def starter():
+    """What the spawn fixture gives, for a fixture that outlives one test."""
+    started = []
+
+    def start(*argv, **options):
+        options.setdefault("text", True)
+        started.append(subprocess.Popen([str(word) for word in argv], **options))
+        return started[-1]
+
+    try:
+        yield start
+    finally:
+        for process in reversed(started):
+            process.kill()
+            process.wait()
 
 
 def hookline(*argv, **options):

@@ -49,3 +49,6 @@ executable(
   override_options: ['optimization=0', 'debug=true'],
   dependencies: dependency('threads'),
 )
+executable('rings', 'rings.c')
+executable('traffic', 'traffic.c')
+executable('traffic32', 'traffic.c', c_args: '-m32', link_args: '-m32', override_options: 'b_sanitize=none')
