@@ -77,7 +77,7 @@ struct model {
 	struct cpu *cpus;
 	struct audience audience; /* empty until the window opens */
 	uint64_t now_ns;
-	bool is_watched[EVENT_KINDS]; /* by a tracker or an observer */
+	uint16_t watchers[EVENT_KINDS]; /* a bit for each tracker, and one for observers */
 	uint8_t roles[SYSCALL_IDS];
 	struct trace_info info;
 	uint64_t start_ns;

@@ -5,10 +5,12 @@
 #include "model/running.h"
 #include "trace/source.h"
 
-static void watch(struct model *model, const uint8_t *kinds)
+enum { WATCHED_BY_OBSERVER = 1 << 15 };
+
+static void watch(struct model *model, const uint8_t *kinds, uint16_t watcher)
 {
 	for (; *kinds; kinds++)
-		model->is_watched[*kinds] = true;
+		model->watchers[*kinds] |= watcher;
 }
 
 struct model *model_create(const struct trace_info *info, uint64_t start_ns,
@@ -27,8 +29,8 @@ struct model *model_create(const struct trace_info *info, uint64_t start_ns,
 	}
 	syscall_roles(info->architecture, model->roles);
 	for (const struct tracker *const *tracker = model_trackers; *tracker; tracker++) {
+		watch(model, (*tracker)->kinds, 1 << model->tracker_states.count);
 		vec_push(&model->tracker_states, mem_alloc((*tracker)->state_bytes));
-		watch(model, (*tracker)->kinds);
 	}
 	return model;
 }
@@ -68,7 +70,7 @@ static void follow_requests(struct model *model)
 	vec_push(all, (struct listener){0});
 	memmove(all->items + 1, all->items, (all->count - 1) * sizeof(*all->items));
 	all->items[0] = (struct listener){&requests_observer, model->requests};
-	watch(model, requests_observer.kinds);
+	watch(model, requests_observer.kinds, WATCHED_BY_OBSERVER);
 }
 
 void model_observe(struct model *model, const struct observer *observer, void *state)
@@ -76,7 +78,7 @@ void model_observe(struct model *model, const struct observer *observer, void *s
 	if ((observer->on_stint || observer->on_request) && !model->requests)
 		follow_requests(model);
 	vec_push(&model->observers, (struct listener){observer, state});
-	watch(model, observer->kinds);
+	watch(model, observer->kinds, WATCHED_BY_OBSERVER);
 }
 
 static void apply_to_task(struct model *model, struct task *task, const struct event *event)
@@ -180,11 +182,15 @@ __attribute__((noinline)) static void show(struct model *model, const struct cpu
 					   const struct event *event)
 {
 	const struct thread *thread = cpu->task ? &cpu->task->thread : NULL;
+	unsigned watchers = model->watchers[event->kind];
 
-	for (size_t i = 0; model_trackers[i]; i++)
-		if (lists(model_trackers[i]->kinds, event->kind))
-			model_trackers[i]->on_event(model, model->tracker_states.items[i], event,
-						    thread);
+	for (unsigned left = watchers & ~WATCHED_BY_OBSERVER; left; left &= left - 1) {
+		int i = __builtin_ctz(left);
+
+		model_trackers[i]->on_event(model, model->tracker_states.items[i], event, thread);
+	}
+	if (!(watchers & WATCHED_BY_OBSERVER))
+		return;
 	vec_for_each(listener, &model->audience.on_event)
 		if (lists(listener->observer->kinds, event->kind))
 			listener->observer->on_event(listener->state, event, thread);
@@ -208,7 +214,7 @@ static void apply_all(struct model *model, const struct event *events, size_t co
 			apply_syscall_exit(model, cpu->task, event);
 		else
 			apply_other(model, cpu, event);
-		if (model->is_watched[event->kind])
+		if (model->watchers[event->kind])
 			show(model, cpu, event);
 	}
 }

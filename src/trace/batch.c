@@ -16,6 +16,24 @@ void batch_add(struct batch *batch, const struct event *event)
 	vec_push(&batch->events, copy);
 }
 
+void batch_add_packed(struct batch *batch, const struct event *event)
+{
+	size_t size_bytes = payload_room(event->payload_bytes);
+
+	if (size_bytes > batch->room_bytes) {
+		batch->room_bytes = size_bytes + batch->payload_bytes;
+		batch->room = mem_resize(NULL, batch->room_bytes, 1);
+		vec_push(&batch->payloads, batch->room);
+		batch->payload_bytes += batch->room_bytes;
+	}
+	memcpy(batch->room, event->payload, event->payload_bytes);
+	batch->room[event->payload_bytes] = '\0';
+	vec_push(&batch->events, *event);
+	vec_last(&batch->events)->payload = batch->room;
+	batch->room += size_bytes;
+	batch->room_bytes -= size_bytes;
+}
+
 void batch_add_name(struct batch *batch, uint64_t time_ns, uint64_t key, const char *text)
 {
 	batch_add(batch, &(struct event){.time_ns = time_ns,
@@ -29,7 +47,7 @@ void batch_clear(struct batch *batch)
 {
 	vec_for_each(payload, &batch->payloads)
 		free(*payload);
-	batch->payloads.count = batch->events.count = batch->payload_bytes = 0;
+	batch->payloads.count = batch->events.count = batch->payload_bytes = batch->room_bytes = 0;
 }
 
 void batch_free(struct batch *batch)

@@ -1,31 +1,33 @@
 #include "trace/merge.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/units.h"
+
+#define NO_KEY UINT64_MAX
+enum { LANE_BITS = 14, PREFETCH_EVENTS = 4 };
+_Static_assert(1 << LANE_BITS >= 2 * MAX_CPUS, "a lane for each CPU, and for what features add");
 
 struct lane {
 	struct merge *merge;
 	/* Under the lock. */
 	struct batch *first;
 	struct batch *last;
-	size_t backlog_bytes;
 	uint64_t complete_ns;
+	atomic_size_t backlog_bytes; /* read without it */
 	/* The reader's: what is left of the batch that it has taken. */
 	struct batch *current;
 	const struct event *next;
 	const struct event *end;
 };
 
-struct heap_item {
-	uint64_t time_ns;
-	struct lane *lane;
-};
-
 struct merge {
 	pthread_mutex_t lock;
 	VEC(struct lane *) lanes;
-	VEC(struct heap_item) heap;
+	VEC(struct lane *) entrants;
+	VEC(uint64_t)
+	tree; /* node i holds the lesser of 2i and 2i + 1; the entrants are its leaves */
 	struct batch *spent; /* read, but their payloads are still in use */
 	uint64_t now_ns;
 };
@@ -58,7 +60,8 @@ void merge_destroy(struct merge *merge)
 	}
 	free_batches(merge->spent);
 	vec_free(&merge->lanes);
-	vec_free(&merge->heap);
+	vec_free(&merge->entrants);
+	vec_free(&merge->tree);
 	pthread_mutex_destroy(&merge->lock);
 	free(merge);
 }
@@ -96,11 +99,7 @@ void lane_promise(struct lane *lane, uint64_t complete_ns)
 
 size_t lane_backlog_bytes(struct lane *lane)
 {
-	pthread_mutex_lock(&lane->merge->lock);
-	size_t backlog_bytes = lane->backlog_bytes;
-
-	pthread_mutex_unlock(&lane->merge->lock);
-	return backlog_bytes;
+	return lane->backlog_bytes;
 }
 
 uint64_t merge_complete_ns(struct merge *merge)
@@ -137,63 +136,97 @@ static bool refill(struct merge *merge, struct lane *lane)
 	return true;
 }
 
-static void sift_down(struct heap_item *heap, size_t count, size_t at)
+/* An earlier event has the smaller key, and the low bits say which entrant has it. */
+static uint64_t key_of(uint64_t time_ns, uint64_t base_ns, size_t entrant)
 {
-	struct heap_item item = heap[at];
+	uint64_t since_ns = min_u64(max_u64(time_ns, base_ns) - base_ns, NO_KEY >> (LANE_BITS + 1));
 
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
-		if (heap[child].time_ns >= item.time_ns)
-			break;
-		heap[at] = heap[child];
+	return since_ns << LANE_BITS | entrant;
+}
+
+/* Sets up the tournament among the lanes that have events, and returns their earliest time. */
+static uint64_t draw(struct merge *merge)
+{
+	uint64_t base_ns = UINT64_MAX;
+	size_t count;
+
+	merge->entrants.count = 0;
+	vec_for_each(lane, &merge->lanes) {
+		if (!(*lane)->current && (!(*lane)->backlog_bytes || !refill(merge, *lane)))
+			continue;
+		vec_push(&merge->entrants, *lane);
+		base_ns = min_u64(base_ns, (*lane)->next->time_ns);
 	}
-	heap[at] = item;
+	count = merge->entrants.count;
+	vec_reserve(&merge->tree, 2 * count + 2);
+	uint64_t *tree = merge->tree.items;
+
+	tree[1] = NO_KEY;
+	for (size_t i = 0; i < count; i++)
+		tree[count + i] = key_of(merge->entrants.items[i]->next->time_ns, base_ns, i);
+	for (size_t at = count; at-- > 1;)
+		tree[at] = min_u64(tree[2 * at], tree[2 * at + 1]);
+	return base_ns;
 }
 
-static void build_heap(struct merge *merge)
+static uint64_t best_rival(const uint64_t *tree, size_t at)
 {
-	merge->heap.count = 0;
-	vec_for_each(lane, &merge->lanes)
-		if ((*lane)->current || refill(merge, *lane))
-			vec_push(&merge->heap, (struct heap_item){(*lane)->next->time_ns, *lane});
-	for (size_t at = merge->heap.count / 2; at--;)
-		sift_down(merge->heap.items, merge->heap.count, at);
+	uint64_t key = NO_KEY;
+
+	for (; at > 1; at /= 2)
+		key = min_u64(key, tree[at ^ 1]);
+	return key;
 }
 
-size_t merge_read(struct merge *merge, uint64_t until_ns, struct event *events, size_t capacity)
+/* Gives a leaf a new key, and returns the winner. No branch here depends on the keys. */
+static uint64_t replay(uint64_t *tree, size_t at, uint64_t key)
 {
-	struct event *out = events;
+	for (; at > 1; at /= 2) {
+		tree[at] = key;
+		key = min_u64(key, tree[at ^ 1]);
+	}
+	return key;
+}
+
+size_t merge_read(struct merge *merge, uint64_t until_ns, struct event *restrict events,
+		  size_t capacity)
+{
 	uint64_t now_ns = merge->now_ns;
+	size_t count = 0;
 
 	free_batches(merge->spent);
 	merge->spent = NULL;
-	build_heap(merge);
-	struct heap_item *heap = merge->heap.items;
-	size_t lanes = merge->heap.count;
+	uint64_t base_ns = draw(merge);
+	uint64_t *restrict tree = merge->tree.items;
+	struct lane *const *entrants = merge->entrants.items;
+	size_t leaves = merge->entrants.count;
 
-	while (lanes && out < events + capacity && heap[0].time_ns <= until_ns) {
-		struct lane *lane = heap[0].lane;
+	for (uint64_t key = tree[1]; key != NO_KEY && count < capacity;) {
+		size_t winner = key & ((1 << LANE_BITS) - 1);
+		struct lane *lane = entrants[winner];
 		const struct event *next = lane->next;
-		const struct event *end = next + min_u64(lane->end - next, events + capacity - out);
-		uint64_t turn_ns = until_ns;
+		const struct event *end = next + min_u64(lane->end - next, capacity - count);
 
+		if (next->time_ns > until_ns)
+			break;
 		/* The lane keeps its turn until another has an earlier event. */
-		for (size_t child = 1; child < 3 && child < lanes; child++)
-			turn_ns = min_u64(turn_ns, heap[child].time_ns);
+		uint64_t turn_ns = min_u64(
+			until_ns, base_ns + (best_rival(tree, leaves + winner) >> LANE_BITS));
+
+		/* With hundreds of lanes, the processor cannot follow each by itself. */
+		__builtin_prefetch(next + PREFETCH_EVENTS);
 		do {
 			now_ns = max_u64(now_ns, next->time_ns);
-			*out = *next++;
-			out++->time_ns = now_ns;
+			events[count] = *next++;
+			events[count++].time_ns = now_ns;
 		} while (next < end && next->time_ns <= turn_ns);
 		lane->next = next;
-		if (next < lane->end || refill(merge, lane))
-			heap[0].time_ns = lane->next->time_ns;
-		else
-			heap[0] = heap[--lanes];
-		sift_down(heap, lanes, 0);
+		key = lane->next < lane->end || refill(merge, lane)
+			      ? key_of(lane->next->time_ns, base_ns, winner)
+			      : NO_KEY;
+		key = replay(tree, leaves + winner, key);
 	}
-	merge->now_ns = out < events + capacity && until_ns != UINT64_MAX
-				? max_u64(now_ns, until_ns)
-				: now_ns;
-	return (size_t)(out - events);
+	merge->now_ns =
+		count < capacity && until_ns != UINT64_MAX ? max_u64(now_ns, until_ns) : now_ns;
+	return count;
 }

@@ -1,0 +1,92 @@
+/*
+ * What the recorder's main thread pays for an event as CPUs are added: merging, the model, encoding
+ * and compressing. "lanes CPUS" prints the nanoseconds of the merge alone, and of all four.
+ */
+#include <stdio.h>
+#include <time.h>
+
+#include "base/units.h"
+#include "model/store.h"
+#include "trace/merge.h"
+
+/* Each CPU makes 200,000 events a second, and is drained every 5 ms. */
+enum { GAP_NS = 5000, ROUND_NS = 5000000, EVENTS = 20000000, READ_EVENTS = 1024 };
+
+struct core {
+	struct lane *lane;
+	uint64_t time_ns;
+	uint64_t count;
+};
+
+static uint64_t thread_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static int discard(struct chunk_sink *sink, const struct chunk_header *header, const void *body,
+		   struct error *err)
+{
+	return 0;
+}
+
+static void fill(struct core *core, uint16_t cpu, uint64_t until_ns)
+{
+	struct batch batch = {0};
+
+	for (; core->time_ns <= until_ns; core->time_ns += 1 + random() % (2 * GAP_NS)) {
+		struct event event = {.time_ns = core->time_ns, .cpu = cpu};
+
+		if (!core->count++) {
+			event.kind = EVENT_SWITCH;
+			event.a = (uint64_t)(cpu + 1) << 32;
+		} else if (core->count % 2) {
+			event.kind = EVENT_SYSCALL_EXIT;
+		} else {
+			event.kind = EVENT_SYSCALL_ENTER;
+			event.aux = random() % 4;
+		}
+		vec_push(&batch.events, event);
+	}
+	lane_push(core->lane, &batch);
+}
+
+int main(int argc, char **argv)
+{
+	static struct event events[READ_EVENTS];
+	static struct core cores[MAX_CPUS];
+	unsigned long cpus = argc == 2 ? strtoul(argv[1], NULL, 10) : 0;
+	struct trace_info info = {
+		.groups = EVENTS_SYSCALLS, .architecture = ARCH_X86_64, .cpu_count = cpus};
+	struct chunk_sink sink = {.put = discard};
+	struct error err = {0};
+	struct store store;
+	uint64_t merge_ns = 0, all_ns = 0, total = 0;
+
+	if (!cpus || cpus > MAX_CPUS)
+		return 2;
+	struct merge *merge = merge_create();
+
+	store_init(&store, &info, &sink);
+	for (size_t cpu = 0; cpu < cpus; cpu++)
+		cores[cpu] = (struct core){merge_add_lane(merge, UINT64_MAX), 1};
+	for (uint64_t until_ns = ROUND_NS; total < EVENTS; until_ns += ROUND_NS) {
+		for (size_t cpu = 0; cpu < cpus; cpu++)
+			fill(&cores[cpu], cpu, until_ns);
+		for (size_t count = READ_EVENTS; count == READ_EVENTS; total += count) {
+			uint64_t start_ns = thread_ns();
+
+			count = merge_read(merge, until_ns, events, READ_EVENTS);
+			merge_ns += thread_ns() - start_ns;
+			if (count && store_add(&store, events, count, &err) < 0)
+				return 1;
+			all_ns += thread_ns() - start_ns;
+		}
+	}
+	printf("%f %f\n", ratio(merge_ns, total), ratio(all_ns, total));
+	store_free(&store);
+	merge_destroy(merge);
+	return 0;
+}
