@@ -1,16 +1,19 @@
 /*
- * What the recorder's main thread pays for an event as CPUs are added: merging, the model, encoding
- * and compressing. "lanes CPUS" prints the nanoseconds of the merge alone, and of all four.
+ * What an event costs in user space on a large machine. "lanes CPUS" prints the nanoseconds that a
+ * draining thread takes to merge it, then those of the main thread: merging again, the model,
+ * encoding and compressing.
  */
 #include <stdio.h>
 #include <time.h>
 
 #include "base/units.h"
 #include "model/store.h"
-#include "trace/merge.h"
+#include "trace/funnel.h"
 
 /* Each CPU makes 200,000 events a second, and is drained every 5 ms. */
 enum { GAP_NS = 5000, ROUND_NS = 5000000, EVENTS = 20000000, READ_EVENTS = 1024 };
+/* As the drain divides a large machine among its threads. */
+enum { CPUS_PER_FUNNEL = 16 };
 
 struct core {
 	struct lane *lane;
@@ -51,42 +54,54 @@ static void fill(struct core *core, uint16_t cpu, uint64_t until_ns)
 		vec_push(&batch.events, event);
 	}
 	lane_push(core->lane, &batch);
+	lane_promise(core->lane, until_ns);
 }
 
 int main(int argc, char **argv)
 {
 	static struct event events[READ_EVENTS];
 	static struct core cores[MAX_CPUS];
+	static struct funnel funnels[MAX_CPUS / CPUS_PER_FUNNEL];
 	unsigned long cpus = argc == 2 ? strtoul(argv[1], NULL, 10) : 0;
 	struct trace_info info = {
 		.groups = EVENTS_SYSCALLS, .architecture = ARCH_X86_64, .cpu_count = cpus};
 	struct chunk_sink sink = {.put = discard};
 	struct error err = {0};
 	struct store store;
-	uint64_t merge_ns = 0, all_ns = 0, total = 0;
+	uint64_t funnel_ns = 0, all_ns = 0, total = 0;
 
 	if (!cpus || cpus > MAX_CPUS)
 		return 2;
 	struct merge *merge = merge_create();
 
 	store_init(&store, &info, &sink);
-	for (size_t cpu = 0; cpu < cpus; cpu++)
-		cores[cpu] = (struct core){merge_add_lane(merge, UINT64_MAX), 1};
+	for (size_t cpu = 0; cpu < cpus; cpu++) {
+		struct funnel *funnel = &funnels[cpu / CPUS_PER_FUNNEL];
+
+		if (!funnel->merge)
+			*funnel = funnel_create(merge);
+		cores[cpu] = (struct core){merge_add_lane(funnel->merge, 0), 1};
+	}
 	for (uint64_t until_ns = ROUND_NS; total < EVENTS; until_ns += ROUND_NS) {
 		for (size_t cpu = 0; cpu < cpus; cpu++)
 			fill(&cores[cpu], cpu, until_ns);
+		funnel_ns -= thread_ns();
+		for (size_t cpu = 0; cpu < cpus; cpu += CPUS_PER_FUNNEL)
+			funnel_pour(&funnels[cpu / CPUS_PER_FUNNEL], SIZE_MAX);
+		funnel_ns += thread_ns();
 		for (size_t count = READ_EVENTS; count == READ_EVENTS; total += count) {
 			uint64_t start_ns = thread_ns();
 
 			count = merge_read(merge, until_ns, events, READ_EVENTS);
-			merge_ns += thread_ns() - start_ns;
 			if (count && store_add(&store, events, count, &err) < 0)
 				return 1;
 			all_ns += thread_ns() - start_ns;
 		}
 	}
-	printf("%f %f\n", ratio(merge_ns, total), ratio(all_ns, total));
+	printf("%f %f\n", ratio(funnel_ns, total), ratio(all_ns, total));
 	store_free(&store);
+	for (size_t cpu = 0; cpu < cpus; cpu += CPUS_PER_FUNNEL)
+		funnel_free(&funnels[cpu / CPUS_PER_FUNNEL]);
 	merge_destroy(merge);
 	return 0;
 }

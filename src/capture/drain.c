@@ -12,13 +12,14 @@
 #include "capture/loader.h"
 #include "capture/ring.h"
 #include "capture/stop.h"
+#include "trace/funnel.h"
 
 /* How long after its clock read a record is expected to be in the ring. */
 #define SETTLE_NS (10 * NS_PER_MS)
 /* The events that may wait for the consumer, over all CPUs, before the rings are left to fill. */
 #define BACKLOG_BYTES (32 * MIB)
 
-enum { CPUS_PER_THREAD = 16, BATCH_EVENTS = 4096, BATCHES_PER_TURN = 16 };
+enum { BATCH_EVENTS = 4096, BATCHES_PER_TURN = 16 };
 enum { BUSY_PAUSE_MS = 5, QUIET_PAUSE_MS = 40, MANY_EVENTS = 2000, DRAIN_NICENESS = -10 };
 
 struct outlet {
@@ -30,6 +31,7 @@ struct worker {
 	struct drain *drain;
 	struct outlet *outlets;
 	size_t outlet_count;
+	struct funnel funnel; /* unless it is the only worker */
 	pthread_t thread;
 };
 
@@ -40,12 +42,32 @@ struct drain {
 	size_t lane_limit_bytes;
 	VEC(struct outlet) outlets;
 	VEC(struct worker) workers;
+	size_t started_workers;
 	int ready_fd;
 	int finish_fd;
 	atomic_bool is_finishing;
 	atomic_bool is_abandoned;
 	atomic_bool has_reopened;
 };
+
+/* Gives each CPU's outlet to a worker, and a lane. */
+static void assign_workers(struct drain *drain, struct merge *merge)
+{
+	size_t cpu_count = drain->outlets.count;
+	size_t share = cpu_count <= 64 ? 8 : 16;
+
+	for (size_t first = 0; first < cpu_count; first += share) {
+		struct worker worker = {drain, drain->outlets.items + first,
+					min_u64(share, cpu_count - first)};
+
+		if (cpu_count > share)
+			worker.funnel = funnel_create(merge);
+		for (size_t i = 0; i < worker.outlet_count; i++)
+			worker.outlets[i].lane =
+				merge_add_lane(cpu_count > share ? worker.funnel.merge : merge, 0);
+		vec_push(&drain->workers, worker);
+	}
+}
 
 static size_t element_bytes(const struct programs *programs)
 {
@@ -98,8 +120,9 @@ struct drain *drain_create(struct programs *programs, unsigned cpu_count, struct
 			.cpu = cpu,
 		};
 
-		vec_push(&drain->outlets, (struct outlet){ring, merge_add_lane(merge, 0)});
+		vec_push(&drain->outlets, (struct outlet){ring});
 	}
+	assign_workers(drain, merge);
 	return drain;
 }
 
@@ -150,6 +173,9 @@ static void *work(void *argument)
 
 		for (size_t i = 0; i < worker->outlet_count; i++)
 			are_empty &= empty_outlet(drain, &worker->outlets[i], &moved);
+		if (worker->funnel.merge)
+			are_empty &= funnel_pour(&worker->funnel,
+						 worker->outlet_count * drain->lane_limit_bytes);
 		if (are_empty && is_last_round)
 			break;
 		if (moved >= MANY_EVENTS || !are_empty)
@@ -163,21 +189,18 @@ static void *work(void *argument)
 	}
 	for (size_t i = 0; i < worker->outlet_count; i++)
 		lane_promise(worker->outlets[i].lane, UINT64_MAX);
+	if (worker->funnel.merge)
+		funnel_pour(&worker->funnel, SIZE_MAX);
 	eventfd_write(drain->ready_fd, 1);
 	return NULL;
 }
 
 int drain_start(struct drain *drain, struct error *err)
 {
-	vec_reserve(&drain->workers, drain->outlets.count / CPUS_PER_THREAD + 1);
-	for (size_t first = 0; first < drain->outlets.count; first += CPUS_PER_THREAD) {
-		struct worker *worker = &drain->workers.items[drain->workers.count];
-
-		*worker = (struct worker){drain, drain->outlets.items + first,
-					  min_u64(CPUS_PER_THREAD, drain->outlets.count - first)};
+	vec_for_each(worker, &drain->workers) {
 		if (start_thread(&worker->thread, "hookline-drain", work, worker, err) < 0)
 			return -1;
-		drain->workers.count++;
+		drain->started_workers++;
 	}
 	return 0;
 }
@@ -194,8 +217,10 @@ void drain_destroy(struct drain *drain)
 		return;
 	drain->is_abandoned = true;
 	drain_finish(drain);
+	for (size_t i = 0; i < drain->started_workers; i++)
+		pthread_join(drain->workers.items[i].thread, NULL);
 	vec_for_each(worker, &drain->workers)
-		pthread_join(worker->thread, NULL);
+		funnel_free(&worker->funnel);
 	if (drain->memory != MAP_FAILED)
 		munmap(drain->memory, drain->memory_bytes);
 	close(drain->ready_fd);

@@ -5,6 +5,7 @@ sources += files(
   'dumps.c',
   'encoder.c',
   'flight.c',
+  'funnel.c',
   'infile.c',
   'merge.c',
   'outfile.c',

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "model/store.h"
-#include "trace/merge.h"
+#include "trace/funnel.h"
 #include "trace/outfile.h"
 #include "trace/reader.h"
 #include "unit.h"
@@ -366,6 +366,38 @@ TEST(merging_the_cpus_restores_the_order)
 	batch_free(&trace);
 }
 
+TEST(funnels_keep_the_order_however_little_they_may_pour)
+{
+	struct batch trace = nonsense(5, 4 * STEPS);
+	struct merge *merge = merge_create();
+	struct funnel funnels[] = {funnel_create(merge), funnel_create(merge)};
+	struct event merged[37];
+	size_t at = 0;
+
+	for (unsigned cpu = 0; cpu < CPUS; cpu++) {
+		struct batch batch = {0};
+
+		vec_for_each(event, &trace.events)
+			if (event->cpu == cpu)
+				batch_add(&batch, event);
+		lane_push(merge_add_lane(funnels[cpu % 2].merge, UINT64_MAX), &batch);
+	}
+	assert_false(funnel_pour(&funnels[0], 1));
+	for (uint64_t until_ns = 0; until_ns != UINT64_MAX;) {
+		funnel_pour(&funnels[0], 1);
+		funnel_pour(&funnels[1], 1);
+		until_ns = merge_complete_ns(merge);
+		for (size_t count; (count = merge_read(merge, until_ns, merged, 37));)
+			for (size_t i = 0; i < count; i++)
+				assert_same_event(&merged[i], &trace.events.items[at++]);
+	}
+	assert_int_equal(at, trace.events.count);
+	funnel_free(&funnels[0]);
+	funnel_free(&funnels[1]);
+	merge_destroy(merge);
+	batch_free(&trace);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -375,6 +407,7 @@ int main(void)
 		cmocka_unit_test(any_events_come_back_as_they_went_in),
 		cmocka_unit_test(spans_never_overlap_whatever_the_events),
 		cmocka_unit_test(merging_the_cpus_restores_the_order),
+		cmocka_unit_test(funnels_keep_the_order_however_little_they_may_pour),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -235,8 +235,10 @@ static void ping_pong(void)
 
 static void hop(void)
 {
+	long last_cpu = sysconf(_SC_NPROCESSORS_ONLN) - 1;
+
 	for (long i = 0; i < number; i++) {
-		stay_on((int)(i % 2));
+		stay_on((int)(i % 2 * last_cpu));
 		syscall(SYS_getppid);
 	}
 }
