@@ -93,15 +93,7 @@ static void check_hooks(struct checkup *checkup)
 /* The real programs, loaded and attached. No thread is adopted, so none is traced. */
 static int check_loading(struct error *err)
 {
-	struct programs programs;
-	struct strings warnings = {0};
-	bool works = programs_open(&programs, EVENTS_DEFAULT, &warnings, err) == 0 &&
-		     drain_size_rings(&programs, libbpf_num_possible_cpus(), 4 * KIB, err) == 0 &&
-		     programs_load(&programs, err) == 0 && programs_attach(&programs, err) == 0;
-
-	programs_close(&programs);
-	strings_free(&warnings);
-	return works ? 0 : -1;
+	return live_try(EVENTS_DEFAULT, err);
 }
 
 static int check_perf_events(struct error *err)

@@ -29,6 +29,9 @@ struct live;
 /* Attaches the hooks and starts the measurement. The settings must outlive it. */
 struct live *live_start(const struct live_settings *settings, struct error *err);
 
+/* Loads and attaches the hooks, traces nothing, and removes them. */
+int live_try(uint32_t groups, struct error *err);
+
 /* It gives a tick at least 10 times a second. It cannot seek, and live_close() closes it. */
 struct source *live_source(struct live *live);
 

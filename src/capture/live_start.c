@@ -1,6 +1,7 @@
 /* Setting up and taking down a live source. live.c reads from it. */
 #include <malloc.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/units.h"
 #include "capture/feature.h"
@@ -103,6 +104,22 @@ struct live *live_start(const struct live_settings *settings, struct error *err)
 	}
 	describe(live);
 	return live;
+}
+
+int live_try(uint32_t groups, struct error *err)
+{
+	struct live_settings settings = {.groups = groups, .ring_bytes = 4 * KIB};
+	struct live *live = mem_alloc(sizeof(*live));
+
+	live->settings = &settings;
+	live->merge = merge_create();
+	vec_push(&settings.target.pids, (uint32_t)getpid());
+	bool works = session_open(&live->session, &settings.target, err) == 0 &&
+		     load(live, err) == 0 && programs_attach(&live->programs, err) == 0;
+
+	live_close(live);
+	vec_free(&settings.target.pids);
+	return works ? 0 : -1;
 }
 
 int live_close(struct live *live)
