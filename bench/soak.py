@@ -8,7 +8,6 @@ import argparse
 import itertools
 import os
 import select
-import signal
 import socket
 import statistics
 import subprocess
@@ -80,7 +79,7 @@ def start(stack: ExitStack, name: str, argv: Argv) -> Watched:
     with open(f"{name}.log", "wb") as log:
         process = subprocess.Popen(words(argv), stderr=log)
     stack.callback(process.wait)
-    stack.callback(process.send_signal, signal.SIGINT)
+    stack.callback(process.terminate)
     return Watched(name, process)
 
 

@@ -132,7 +132,7 @@ static int record(struct capture *self, struct error *err)
 
 	show_during_output(self);
 	outfile_close(file);
-	return status < 0 ? -1 : exit_status;
+	return status == 0 ? exit_status : -1;
 }
 
 static int record_with_log(struct capture *self, struct error *err)
@@ -180,7 +180,7 @@ static int analyse(struct capture *self, struct jobs *jobs, struct error *err)
 	message_status("analysing %s events", format_count(self->summary->events).text);
 	for (const struct analysis *const *analysis = analyses; *analysis; analysis++)
 		if (analysis_is_answerable(*analysis, source->info.groups))
-			jobs_add(jobs, *analysis);
+			jobs_add(jobs, *analysis)->query.path = self->trace_path;
 	if (run_jobs(source, jobs->items, jobs->count, &refusal) < 0)
 		vec_for_each(job, jobs)
 			if (run_jobs(source, job, 1, &refusal) < 0)
@@ -300,7 +300,7 @@ static int fill_folder(struct capture *self, struct error *err)
 
 static uint32_t groups_of_all_tools(void)
 {
-	uint32_t groups = EVENTS_DEFAULT | EVENTS_SOCKETS | EVENTS_TCP;
+	uint32_t groups = EVENTS_DEFAULT;
 
 	for (const struct analysis *const *analysis = analyses; *analysis; analysis++)
 		if (analysis_is_answerable(*analysis, ~EVENTS_ON_REQUEST))

@@ -1,0 +1,288 @@
+"""serve, and what is shipped with it."""
+
+import json
+import re
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+import pytest
+import yaml
+from harness import HOOKLINE, ROOT, hookline, run, thorough_in, wait_until, workload
+from network import own_network
+from timeline import start_attached
+
+SERVICE = workload("service")
+PACKAGING = ROOT / "packaging"
+ALERTS = PACKAGING / "prometheus/alerts.yml"
+PORT = 9743
+# Runs each line that it is given, and answers with an empty one.
+SHELL = ["sh", "-c", 'while read -r line; do eval "$line"; echo; done']
+
+
+@pytest.fixture(autouse=True)
+def network():
+    with own_network():
+        yield
+
+
+def fetch(path, port=PORT, **options):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", **options)
+    with opener.open(request, timeout=30) as answer:
+        return answer.read().decode()
+
+
+def scrape(port=PORT):
+    """The metrics, once they have caught up with all that has happened before the call."""
+    asked_s = time.monotonic()
+    while True:
+        waited_s = time.monotonic() - asked_s
+        lines = [line for line in fetch("/metrics", port).split("\n") if line[:1].isalpha()]
+        page = {line.rpartition(" ")[0]: float(line.rpartition(" ")[2]) for line in lines}
+        assert len(page) == len(lines)
+        if page["hookline_lag_seconds"] < waited_s:
+            return page
+
+
+def groups(page):
+    return {name.split('group="')[1][:-2] for name in page if name.startswith("hookline_threads{")}
+
+
+class Served:
+    """A shell that serve watches."""
+
+    def __init__(self, spawn, *options):
+        self.shell = spawn(*SHELL, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.server = start_attached(spawn, "serve", "-p", self.shell.pid, *options)
+
+    def run(self, line):
+        print(line, file=self.shell.stdin, flush=True)
+        self.shell.stdout.readline()
+
+
+def test_the_metrics_count_what_the_target_did(spawn):
+    served = Served(spawn)
+    with socket.create_server(("127.0.0.1", 7003), backlog=100):
+        served.run(f"{SERVICE} requests=50 nap_us=3000 port=7003")
+    served.run("cd /no/such/folder 2>&-")
+    page = scrape()
+    group = '{group="service"'
+    for name, value in {
+        f"hookline_request_seconds_count{group}}}": 50,
+        f'hookline_request_seconds_bucket{group},le="0.0025"}}': 0,
+        f'hookline_request_seconds_bucket{group},le="+Inf"}}': 50,
+        f"hookline_execs_total{group}}}": 1,
+        f"hookline_threads{group}}}": 0,
+        f'hookline_socket_bytes_total{group},direction="sent"}}': 250,
+        'hookline_syscall_seconds_count{syscall="clock_nanosleep"}': 50,
+        'hookline_syscall_errors_total{syscall="chdir"}': 1,
+        'hookline_lost_events_total{cause="full_ring"}': 0,
+    }.items():
+        assert page[name] == value, name
+    assert page[f'hookline_blocked_seconds_total{group},reason="sleep"}}'] >= 0.14
+    assert wait_until(lambda: scrape()[f"hookline_tcp_connection_seconds_count{group}}}"] == 50)
+    # A sleeper's time grows while it sleeps.
+    waiting = 'hookline_blocked_seconds_total{group="sh",reason="pipe"}'
+    assert scrape()[waiting] > page[waiting]
+    served.shell.stdin.close()
+    assert served.server.wait() == 0
+
+
+def test_promtool_accepts_them_and_the_manual_has_each(spawn):
+    served = Served(spawn)
+    served.run(r"""(printf 'a"\\\n\377\033{' >/proc/self/comm; cd /)""")
+    assert r"a\"\\\\x0a\\xff\\x1b{" in groups(scrape())
+    text = fetch("/metrics")
+    run("promtool", "check", "metrics", input=text)
+    exported = set(re.findall(r"^# TYPE (\S+)", text, re.MULTILINE))
+    manual = (ROOT / "docs/serve.md").read_text()
+    assert exported == set(re.findall(r"^\| `((?:hookline|process)_\w+)`", manual, re.MULTILINE))
+    for shipped in [ALERTS, PACKAGING / "grafana/dashboard.json"]:
+        used = re.findall(r"(hookline_\w+?)(?:_count|_bucket)?\b", shipped.read_text())
+        assert used and set(used) <= exported
+
+
+def test_labels_are_bounded_and_expire(spawn):
+    served = Served(spawn, "--max-groups", 4, "--forget", "1s", "--collect", "sched")
+    rename = "(printf {} >/proc/self/comm; cd /)"
+    served.run("; ".join(rename.format(f"name{number}") for number in range(20)))
+    page = scrape()
+    assert len(groups(page)) <= 5 and "name19" not in groups(page)
+    assert page['hookline_thread_seconds_total{group="[other]",state="running"}'] > 0
+    assert not [name for name in page if "syscall_seconds" in name or "tcp_" in name]
+    wait_until(lambda: groups(scrape()) == {"sh", "[other]"})
+    served.run("(printf late >/proc/self/comm; while :; do sleep 1; done) & late=$!")
+    try:
+        wait_until(lambda: "late" in groups(scrape()))
+    finally:
+        served.run("kill $late")
+
+
+def test_lost_events_are_counted(spawn):
+    served = Served(spawn, "--ring-size", "128K")
+    served.server.send_signal(signal.SIGSTOP)
+    served.run(f"{SERVICE} requests=100 writes=1000 steps=0")
+    served.server.send_signal(signal.SIGCONT)
+    served.run("true")
+    lost = 'hookline_lost_events_total{cause="full_ring"}'
+    wait_until(lambda: scrape()[lost] > 150_000)
+
+
+def test_it_listens_on_loopback_only_and_idle_clients_hold_nobody_up(spawn):
+    Served(spawn, "--by", "thread")
+    assert run("ss", "-Hltn").stdout.split()[3::5] == [f"127.0.0.1:{PORT}"]
+    with socket.create_connection(("127.0.0.1", PORT)) as unfinished:
+        unfinished.send(b"GET /metr")
+        assert fetch("/healthz") == "ok\n" and "sh" in groups(scrape())
+    for path, options, status in [("/other", {}, 404), ("/metrics", {"data": b"x"}, 405)]:
+        with pytest.raises(urllib.error.HTTPError, match=str(status)):
+            fetch(path, **options)
+    assert "in use" in hookline("serve", "--", "true", status=125).stderr
+    assert "http://[::1]:" in hookline("serve", "--listen", "[::1]:0", "--", "true").stderr
+
+
+@pytest.mark.parametrize(
+    "argv, says",
+    [
+        (["--listen", "70000"], "needs a port"),
+        (["--listen", ":9743"], "0.0.0.0:9743 for everyone"),
+        (["--listen", "::1"], "[::1]:9743"),
+        (["--collect", "tcp,sys"], "cannot collect 'sys'"),
+        (["--by", "pod"], "process, thread or cgroup"),
+        (["--max-groups", "100000"], "at most"),
+    ],
+)
+def test_wrong_usage_is_explained(argv, says):
+    assert says in hookline("serve", *argv, "--", "true", status=2).stderr
+
+
+def test_other_commands_do_not_load_the_http_library():
+    assert "microhttpd" not in run("ldd", HOOKLINE).stdout
+
+
+def query(expression):
+    try:
+        path = "/api/v1/query?" + urllib.parse.urlencode({"query": expression})
+        return json.loads(fetch(path, 9090))["data"]["result"]
+    except urllib.error.HTTPError as error:
+        assert error.code == 503, error.read()
+    except urllib.error.URLError:
+        pass
+    return []
+
+
+def query_values(expression):
+    return [float(row["value"][1]) for row in query(expression)]
+
+
+@pytest.mark.slow
+def test_prometheus_scrapes_two_and_alerts_on_the_one_that_stalls(spawn):
+    targets = [f"127.0.0.1:{port}" for port in (PORT, PORT + 1)]
+    config = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "500ms"},
+        "rule_files": [str(ALERTS)],
+        "scrape_configs": [{"job_name": "hookline", "static_configs": [{"targets": targets}]}],
+    }
+    Path("config.yml").write_text(json.dumps(config))
+    spawn("prometheus", "--config.file=config.yml", "--web.listen-address=127.0.0.1:9090",
+          "--storage.tsdb.path=data", "--log.level=error")  # fmt: skip
+    healthy, stalling = [Served(spawn, "--listen", target) for target in targets]
+    healthy.run(f"{SERVICE} requests=100")
+    stalling.run(f"{SERVICE} requests=200")
+    requests = 'sum(hookline_request_seconds_count{group="service"})'
+    wait_until(lambda: time.sleep(0.2) or query_values(requests) == [300])
+    time.sleep(0.6)  # the rules' next step sees the state before the stall
+    firing = 'ALERTS{alertname="HooklineRequestStall", alertstate="firing"}'
+    assert not query(firing)
+    healthy.run(f"{SERVICE} requests=10")
+    stalling.run(f"{SERVICE} requests=10 stall_every=10 stall_ms=600")
+    wait_until(lambda: time.sleep(0.2) or query_values(requests) == [320] and query(firing))
+    assert [(row["metric"]["instance"], row["metric"]["group"]) for row in query(firing)] == [
+        (targets[1], "service")
+    ]
+    for panel in json.loads((PACKAGING / "grafana/dashboard.json").read_text())["panels"]:
+        expression = panel["targets"][0]["expr"].replace("$__rate_interval", "1m")
+        rows = query(re.sub(r"\$(instance|group)", ".*", expression))
+        assert rows or panel["title"].startswith("Disk"), panel["title"]
+
+
+def test_every_alert_fires_on_its_cause_and_not_without():
+    """Each cause is a series, with its growth a minute when healthy and when not."""
+    causes = {
+        "HooklineRequestStall": ("hookline_request_seconds_count", 100, 101),
+        "HooklineRunQueueStall": ("hookline_runqueue_wait_seconds_count", 100, 101),
+        "HooklineDiskStall": ("hookline_disk_request_seconds_count", 100, 101),
+        "HooklineCpuContention": ('hookline_thread_seconds_total{state="runqueue"}', 20, 50),
+        "HooklineCpuThrottling": ("hookline_throttled_seconds_total", 1, 12),
+        "HooklineTcpRetransmits": ("hookline_tcp_retransmitted_segments_total", 60, 900),
+        "HooklineLosingEvents": ('hookline_lost_events_total{cause="full_ring"}', 1, 500),
+        "HooklineDown": ("up", 1, 0),
+    }
+    steady = {
+        'hookline_request_seconds_bucket{le="0.5"}': 100,
+        'hookline_runqueue_wait_seconds_bucket{le="0.25"}': 100,
+        'hookline_disk_request_seconds_bucket{le="0.5"}': 100,
+        "hookline_events_total": 100_000,
+        "hookline_build_info": 1,
+    }
+    rules = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
+    assert {rule["alert"] for rule in rules} == set(causes)
+    cases = []
+    for alert in [None, *causes]:
+        rates = {series: rate[name == alert] for name, (series, *rate) in causes.items()}
+        series = [{"series": key, "values": f"0+{n}x30"} for key, n in {**steady, **rates}.items()]
+        firing = [{"labels": f'{{alertname="{alert}"}}', "value": 1}] if alert else []
+        check = {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "25m"}
+        cases.append({"input_series": series, "interval": "1m"})
+        cases[-1]["promql_expr_test"] = [{**check, "exp_samples": firing}]
+    Path("cases.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": cases}))
+    run("promtool", "test", "rules", "cases.yml")
+
+
+def unit_command():
+    """The unit's command, with the privileges that systemd would give it."""
+    unit = dict(
+        re.findall(
+            r"^(\w+)=(.*)$", (PACKAGING / "systemd/hookline-serve.service").read_text(), re.M
+        )
+    )
+    options = shlex.split(unit["Environment"])[0].removeprefix("OPTIONS=")
+    caps = ",".join("+" + cap[4:].lower() for cap in unit["AmbientCapabilities"].split())
+    copy = shutil.copy(HOOKLINE, "/run/hookline-serve")
+    user = ["--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs"]
+    words = unit["ExecStart"].replace("$OPTIONS", options).split()[1:]
+    return ["setpriv", *user, f"--inh-caps={caps}", f"--ambient-caps={caps}", copy, *words]
+
+
+def daemonset_command():
+    pod = yaml.safe_load((PACKAGING / "kubernetes/daemonset.yaml").read_text())["spec"]["template"]
+    assert pod["metadata"]["annotations"]["prometheus.io/port"] == str(PORT)
+    return [HOOKLINE, *pod["spec"]["containers"][0]["args"]]
+
+
+@thorough_in("6.12")
+@pytest.mark.guest("6.1", "6.12")
+@pytest.mark.parametrize(
+    "command, label",
+    [(unit_command, "dd"), pytest.param(daemonset_command, "/pod", marks=pytest.mark.thorough)],
+)
+def test_the_shipped_commands_watch_the_whole_machine(spawn, command, label):
+    server = spawn(*command(), stderr=subprocess.PIPE)
+    assert "serving" in server.stderr.readline()
+    Path("/sys/fs/cgroup/pod").mkdir(exist_ok=True)
+    reader = "dd if=/dev/vda of=/dev/null bs=4k count=20 iflag=direct"
+    run("sh", "-c", f"echo $$ >/sys/fs/cgroup/pod/cgroup.procs; sleep 0.5; {reader}")
+    page = scrape()
+    assert page['hookline_disk_request_seconds_count{disk="vda",operation="read"}'] == 20
+    assert page[f'hookline_execs_total{{group="{label}"}}'] >= 1 and "[kernel]" in groups(page)
+    assert fetch("/healthz") == "ok\n"
+    server.terminate()
+    assert server.wait() == 0
