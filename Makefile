@@ -2,7 +2,7 @@
 BUILD ?= build
 MESON_OPTIONS ?=
 
-.PHONY: all demo test test-quick test-thorough test-build lint format bench clean
+.PHONY: all install uninstall deb static demo test test-quick test-thorough test-build lint format bench clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -10,6 +10,27 @@ all: $(BUILD)/build.ninja
 $(BUILD)/build.ninja:
 	@tools/install-packages build
 	meson setup $(BUILD) $(MESON_OPTIONS)
+
+# Under /usr/local, or PREFIX. DESTDIR stages it.
+install: all
+	$(if $(PREFIX),meson configure $(BUILD) --prefix $(PREFIX))
+	@meson install -C $(BUILD) --quiet
+	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || ldconfig
+
+uninstall:
+	@ninja -C $(BUILD) uninstall
+
+deb:
+	@tools/install-packages build deb
+	@tools/make-deb $(BUILD)/deb
+
+static: $(BUILD)/static/build.ninja
+	@ninja -C $(BUILD)/static hookline
+	strip --strip-debug -o $(BUILD)/hookline-static $(BUILD)/static/hookline
+
+$(BUILD)/static/build.ninja:
+	@tools/install-packages build
+	meson setup $(BUILD)/static --prefer-static $(MESON_OPTIONS)
 
 demo: all
 	@tools/install-packages demo

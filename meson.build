@@ -3,7 +3,7 @@ project(
   'c',
   version: '0.1.0',
   license: 'GPL-2.0-or-later',
-  meson_version: '>=0.61',
+  meson_version: '>=0.63',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
@@ -17,6 +17,10 @@ add_project_arguments(
   '-Wstrict-prototypes',
   language: 'c',
 )
+is_static = get_option('prefer_static')
+if is_static
+  add_project_arguments('-DHOOKLINE_STATIC', language: 'c')
+endif
 includes = include_directories('src')
 
 # Each folder adds to these.
@@ -46,7 +50,14 @@ core = declare_dependency(
   include_directories: includes,
   dependencies: dependencies,
 )
-hookline = executable('hookline', 'src/cli/main.c', dependencies: core, install: true)
+hookline = executable(
+  'hookline',
+  'src/cli/main.c',
+  dependencies: core,
+  link_args: is_static ? ['-static'] : [],
+  install: true,
+)
+subdir('packaging')
 
 if get_option('tests')
   subdir('examples')

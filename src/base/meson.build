@@ -5,6 +5,7 @@ sources += files(
   'estimate.c',
   'file.c',
   'hist.c',
+  'library.c',
   'map.c',
   'mem.c',
   'result.c',

@@ -29,6 +29,7 @@ struct option_spec {
 	const char *help;
 	const char *initial; /* the default, as the user would type it, or NULL */
 	bool is_positive;    /* refuses zero */
+	const char *choices; /* the values that a shell offers, with spaces between, or NULL */
 };
 
 struct ids {

@@ -29,6 +29,17 @@ size_t utf8_decode(const char *text, uint32_t *code_point)
 	return length;
 }
 
+size_t utf8_encode(uint32_t code_point, uint8_t *out)
+{
+	static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+	size_t more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+
+	for (size_t i = more; i > 0; i--, code_point >>= 6)
+		out[i] = 0x80 | (code_point & 0x3f);
+	out[0] = leads[more] | code_point;
+	return more + 1;
+}
+
 /* Besides C0 and C1, the marks that reverse or break the line they stand in. */
 static bool is_control(uint32_t code)
 {

@@ -49,3 +49,17 @@ struct command {
 
 /* Every command, in the order that help lists them, followed by NULL. */
 const struct command *const *commands_all(void);
+
+struct listed_option {
+	const struct option_spec *spec;
+	const char *heading; /* of the options from here on, or NULL if it stays the same */
+};
+
+struct listed_options {
+	struct listed_option *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* In the order that help lists them. The caller frees the list. */
+struct listed_options command_options(const struct command *command);

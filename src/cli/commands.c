@@ -1,4 +1,6 @@
 /* The command table. */
+#include <string.h>
+
 #include "cli/ask.h"
 
 extern const struct command record_command;
@@ -16,13 +18,14 @@ extern const struct command list_command;
 extern const struct command tools_command;
 extern const struct command doctor_command;
 extern const struct command setup_command;
+extern const struct command generate_command;
 
 /* Each analysis is a command too, and is listed after the first of these. */
 static const struct command *const others[] = {
 	&record_command,       &capture_command,       &compare_command,  &view_command,
 	&serve_command,	       &prog_list_command,     &prog_top_command, &prog_overhead_command,
 	&prog_profile_command, &prog_annotate_command, &run_command,	  &list_command,
-	&tools_command,	       &doctor_command,	       &setup_command,
+	&tools_command,	       &doctor_command,	       &setup_command,	  &generate_command,
 };
 
 const struct command *const *commands_all(void)
@@ -38,4 +41,22 @@ const struct command *const *commands_all(void)
 		vec_push(&all, others[i]);
 	vec_push(&all, NULL);
 	return all.items;
+}
+
+struct listed_options command_options(const struct command *command)
+{
+	struct listed_options options = {0};
+	const char *heading = "";
+
+	for (size_t i = 0; i < MAX_OPTION_GROUPS; i++) {
+		const struct option_group *group = &command->groups[i];
+
+		for (const struct option_spec *spec = group->specs; spec && spec->name; spec++) {
+			bool is_first = strcmp(group->title, heading) != 0;
+
+			heading = group->title;
+			vec_push(&options, (struct listed_option){spec, is_first ? heading : NULL});
+		}
+	}
+	return options;
 }

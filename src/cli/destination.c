@@ -14,7 +14,8 @@
 const struct option_spec output_options[] = {
 	{"output", 'o', "FILE", OPTION_TEXT, FIELD(path), .help = "write the result to FILE"},
 	{"format", 0, "FORMAT", OPTION_TEXT, FIELD(format),
-	 .help = "text, json, jsonl, csv, folded or svg (a flame graph)"},
+	 .help = "text, json, jsonl, csv, folded or svg (a flame graph)",
+	 .choices = "text json jsonl csv folded svg"},
 	{"json", 0, NULL, OPTION_FLAG, FIELD(is_json), .help = "the same as --format json"},
 	{"table", 0, "NAME", OPTION_TEXT, FIELD(table),
 	 .help = "the table that CSV shows, by its JSON name"},

@@ -34,6 +34,17 @@ static int make_with_parents(char *path)
 	return make_one(path);
 }
 
+int folder_ensure(const char *path, struct error *err)
+{
+	char *copy = mem_string(path);
+	int status = make_with_parents(copy) == 0 || errno == EEXIST
+			     ? 0
+			     : error_system(err, errno, "cannot create %s", path);
+
+	free(copy);
+	return status;
+}
+
 static bool is_empty_folder(const char *path)
 {
 	DIR *folder = opendir(path);

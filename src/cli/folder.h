@@ -27,3 +27,6 @@ int folder_write_result(const char *folder, const char *name, const struct resul
 int folder_write_label(const char *folder, const char *label, struct error *err);
 /* For the caller to free. NULL if it has none. */
 char *folder_read_label(const char *folder);
+
+/* Makes any folder and its parents, unless they are there. */
+int folder_ensure(const char *path, struct error *err);

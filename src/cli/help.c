@@ -4,7 +4,7 @@
 
 void help_list(FILE *out, const char *prefix)
 {
-	fputs("hookline shows where a Linux program's time went, and why.\n\n"
+	fputs("hookline " HELP_SUMMARY ".\n\n"
 	      "Usage: hookline COMMAND [OPTIONS]\n\nCommands:\n",
 	      out);
 	for (const struct command *const *command = commands_all(); *command; command++)
@@ -28,23 +28,18 @@ static void print_option(FILE *out, const struct option_spec *spec)
 
 void help_command(FILE *out, const struct command *command)
 {
-	const char *title = "";
+	struct listed_options options = command_options(command);
 
 	fprintf(out, "hookline %s: %s\n\nUsage: hookline %s %s\n", command->name, command->summary,
 		command->name, command->usage);
 	if (command->description)
 		fprintf(out, "\n%s\n", command->description);
-	for (size_t i = 0; i < MAX_OPTION_GROUPS; i++) {
-		const struct option_group *group = &command->groups[i];
-
-		if (!group->specs)
-			continue;
-		if (strcmp(group->title, title) != 0)
-			fprintf(out, "\n%s:\n", group->title);
-		title = group->title;
-		for (const struct option_spec *spec = group->specs; spec->name; spec++)
-			print_option(out, spec);
+	vec_for_each(option, &options) {
+		if (option->heading)
+			fprintf(out, "\n%s:\n", option->heading);
+		print_option(out, option->spec);
 	}
+	vec_free(&options);
 	fputs("\nExample:\n", out);
 	for (const char *line = command->example; *line;) {
 		size_t length = strcspn(line, "\n");

@@ -22,7 +22,8 @@ struct settings {
 #define SORT_OPTION                                                                                \
 	{                                                                                          \
 		"sort", 0, "KEY", OPTION_TEXT, FIELD(order),                                       \
-			.initial = "cpu", .help = "cpu, runs, average, id or name"                 \
+			.initial = "cpu", .help = "cpu, runs, average, id or name",                \
+			.choices = "cpu runs average id name"                                      \
 	}
 
 static const struct option_spec list_options[] = {

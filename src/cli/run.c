@@ -57,9 +57,11 @@ static const struct option_spec run_options[] = {
 
 static const struct option_spec printing_options[] = {
 	{"output", 'o', "FILE", OPTION_TEXT, FIELD(path), .help = "write the output to FILE"},
-	{"format", 'f', "FORMAT", OPTION_TEXT, FIELD(format), "text or json", "text"},
+	{"format", 'f', "FORMAT", OPTION_TEXT, FIELD(format), "text or json", "text",
+	 .choices = "text json"},
 	{"json", 0, NULL, OPTION_FLAG, FIELD(run.is_json), .help = "the same as -f json"},
-	{"buffering", 'B', "MODE", OPTION_TEXT, FIELD(buffering), "none, line or full", "line"},
+	{"buffering", 'B', "MODE", OPTION_TEXT, FIELD(buffering), "none, line or full", "line",
+	 .choices = "none line full"},
 	{"quiet", 'q', NULL, OPTION_FLAG, FIELD(run.is_quiet),
 	 .help = "leave out \"Attaching...\""},
 	{"no-warnings", 0, NULL, OPTION_FLAG, FIELD(omits_warnings), .help = "leave out warnings"},

@@ -1,6 +1,5 @@
 #include "output/endpoint.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
@@ -10,13 +9,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/library.h"
 #include "base/mem.h"
 #include "base/units.h"
 #include "output/prometheus.h"
 
 /* It brings in TLS, too heavy to load at every start. */
 #define LIBRARY "libmicrohttpd.so.12"
-#define HTTP(endpoint, name) ((__typeof__(name) *)dlsym((endpoint)->library, #name))
+#define HTTP(endpoint, name) LIBRARY_FUNCTION((endpoint)->library, name)
 
 enum { MAX_CLIENTS = 64, IDLE_CLIENT_S = 20, PATIENCE_S = 5 };
 
@@ -98,10 +98,9 @@ static int listen_on(struct endpoint *self, const char *address, struct error *e
 
 static int load_library(struct endpoint *self, struct error *err)
 {
-	self->library = dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE);
+	self->library = library_open(LIBRARY, err);
 	if (self->library)
 		return 0;
-	error_set(err, "serve needs libmicrohttpd: %s", dlerror());
 	return error_hint(err, "install it: libmicrohttpd12 on Debian, libmicrohttpd on Fedora");
 }
 
@@ -226,8 +225,6 @@ void endpoint_close(struct endpoint *endpoint)
 		HTTP(endpoint, MHD_stop_daemon)(endpoint->daemon);
 	if (endpoint->listener_fd >= 0)
 		close(endpoint->listener_fd);
-	if (endpoint->library)
-		dlclose(endpoint->library);
 	free(endpoint->page);
 	free(endpoint->url);
 	free(endpoint);

@@ -26,8 +26,15 @@ sources += files(
   'text_hist.c',
 )
 
-# It is loaded on first use, so only its header is needed here.
-dependencies += dependency('libmicrohttpd').partial_dependency(compile_args: true)
+# It is loaded on first use, so only its header is needed, unless it is linked in.
+microhttpd = dependency('libmicrohttpd', static: false)
+dependencies += microhttpd.partial_dependency(compile_args: true)
+if is_static
+  # serve speaks no TLS, and distributions lack the static libraries that GnuTLS needs.
+  archive = microhttpd.get_variable('libdir') / 'libmicrohttpd.a'
+  without_tls = run_command(meson.project_source_root() / 'tools/without-tls', archive, check: true)
+  dependencies += declare_dependency(link_args: [archive, without_tls.stdout().split()])
+endif
 
 # Turns a text file into NAME.inc, which holds it as a C string literal.
 as_c_string = generator(

@@ -1,6 +1,5 @@
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -10,21 +9,27 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
+/* By hand, since iconv would load a module, which a static build cannot. */
 static struct bytes from_utf16(struct script *script, const struct bytes *text)
 {
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	size_t left = text->count;
-	size_t room = 2 * left;
-	char *in = (char *)text->items;
-	char *start = script_alloc(script, room);
-	char *out = start;
+	struct bytes out = {script_alloc(script, 2 * text->count)};
+	size_t high = text->items[0] == 0xff;
+	uint32_t lead = 0;
 
-	if (converter == (iconv_t)-1)
+	if (text->count % 2)
 		return *text;
-	bool is_valid = iconv(converter, &in, &left, &out, &room) != (size_t)-1;
+	for (size_t i = 2; i < text->count; i += 2) {
+		uint32_t unit = text->items[i + high] << 8 | text->items[i + !high];
 
-	iconv_close(converter);
-	return is_valid ? (struct bytes){(uint8_t *)start, out - start} : *text;
+		if ((unit >> 10 == 0x37) != (lead != 0))
+			return *text;
+		if (unit >> 10 != 0x36)
+			out.count += utf8_encode(
+				lead ? 0x10000 + ((lead & 0x3ff) << 10 | (unit & 0x3ff)) : unit,
+				out.items + out.count);
+		lead = unit >> 10 == 0x36 ? unit : 0;
+	}
+	return lead ? *text : out;
 }
 
 struct lexer lexer_start(struct script *script, const char *name, const struct bytes *text)

@@ -1,12 +1,12 @@
 #include "symbols/debuginfod.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "base/library.h"
 #include "base/units.h"
 
 #define PATIENCE_NS (500 * NS_PER_MS)
@@ -26,11 +26,15 @@ struct fetcher {
 	uint64_t waited_ns;
 };
 
-/* The client library brings in curl and TLS, too heavy to load at every start. */
-#define CLIENT(library, name) ((__typeof__(name) *)dlsym(library, #name))
-
 static _Thread_local struct fetcher *own_fetcher;
 
+/* The client library brings in curl and TLS: too heavy to load at every start, or to link in. */
+#ifdef HOOKLINE_STATIC
+static int download(const struct build_id *id)
+{
+	return -1;
+}
+#else
 static int is_abandoned(debuginfod_client *client, long done, long total)
 {
 	return own_fetcher->is_stopping;
@@ -38,20 +42,20 @@ static int is_abandoned(debuginfod_client *client, long done, long total)
 
 static int download(const struct build_id *id)
 {
-	void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
-	debuginfod_client *client = library ? CLIENT(library, debuginfod_begin)() : NULL;
-	int fd = -1;
+	struct error ignored;
+	void *library = library_open("libdebuginfod.so.1", &ignored);
+	debuginfod_client *client = library ? LIBRARY_FUNCTION(library, debuginfod_begin)() : NULL;
 
-	if (client) {
-		CLIENT(library, debuginfod_set_progressfn)(client, is_abandoned);
-		fd = CLIENT(library, debuginfod_find_debuginfo)(client, id->bytes, id->size_bytes,
-								NULL);
-		CLIENT(library, debuginfod_end)(client);
-	}
-	if (library)
-		dlclose(library);
+	if (!client)
+		return -1;
+	LIBRARY_FUNCTION(library, debuginfod_set_progressfn)(client, is_abandoned);
+	int fd = LIBRARY_FUNCTION(library, debuginfod_find_debuginfo)(client, id->bytes,
+								      id->size_bytes, NULL);
+
+	LIBRARY_FUNCTION(library, debuginfod_end)(client);
 	return fd < 0 ? -1 : fd;
 }
+#endif
 
 static void *fetch_all(void *argument)
 {

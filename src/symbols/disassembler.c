@@ -1,11 +1,11 @@
 #include "symbols/disassembler.h"
 
-#include <dlfcn.h>
 #include <elf.h>
+
+#include "base/library.h"
 
 #define QUOTED(text) #text
 #define LIBRARY_NAME(version) "libcapstone.so." QUOTED(version)
-#define FUNCTION(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
 int disassembler_open(struct disassembler *disassembler, unsigned machine, struct error *err)
 {
@@ -15,17 +15,16 @@ int disassembler_open(struct disassembler *disassembler, unsigned machine, struc
 	*disassembler = (struct disassembler){0};
 	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
 		return error_set(err, "cannot read code for ELF machine %u", machine);
-	void *library = dlopen(LIBRARY_NAME(CS_API_MAJOR), RTLD_NOW);
+	void *library = library_open(LIBRARY_NAME(CS_API_MAJOR), err);
 
-	if (!library) {
-		error_set(err, "cannot load the disassembler: %s", dlerror());
+	if (!library)
 		return error_hint(err, "install the package that has " LIBRARY_NAME(CS_API_MAJOR));
-	}
 	disassembler->library = library;
-	disassembler->decode = FUNCTION(library, cs_disasm_iter);
-	disassembler->set_option = FUNCTION(library, cs_option);
-	if (FUNCTION(library, cs_open)(arch, mode, &disassembler->handle) == CS_ERR_OK)
-		disassembler->instruction = FUNCTION(library, cs_malloc)(disassembler->handle);
+	disassembler->decode = LIBRARY_FUNCTION(library, cs_disasm_iter);
+	disassembler->set_option = LIBRARY_FUNCTION(library, cs_option);
+	if (LIBRARY_FUNCTION(library, cs_open)(arch, mode, &disassembler->handle) == CS_ERR_OK)
+		disassembler->instruction =
+			LIBRARY_FUNCTION(library, cs_malloc)(disassembler->handle);
 	if (disassembler->instruction)
 		return 0;
 	disassembler_close(disassembler);
@@ -45,10 +44,8 @@ const cs_insn *disassembler_read(struct disassembler *disassembler, const uint8_
 void disassembler_close(struct disassembler *disassembler)
 {
 	if (disassembler->instruction)
-		FUNCTION(disassembler->library, cs_free)(disassembler->instruction, 1);
+		LIBRARY_FUNCTION(disassembler->library, cs_free)(disassembler->instruction, 1);
 	if (disassembler->handle)
-		FUNCTION(disassembler->library, cs_close)(&disassembler->handle);
-	if (disassembler->library)
-		dlclose(disassembler->library);
+		LIBRARY_FUNCTION(disassembler->library, cs_close)(&disassembler->handle);
 	*disassembler = (struct disassembler){0};
 }

@@ -27,5 +27,9 @@ sources += files(
 )
 
 # Capstone is loaded on first use.
-dependencies += dependency('capstone').partial_dependency(compile_args: true, includes: true)
+dependencies += dependency('capstone').partial_dependency(
+  compile_args: true,
+  includes: true,
+  link_args: is_static,
+)
 sources += files('branches.c', 'disassembler.c', 'exits.c', 'linkage.c')
