@@ -95,9 +95,16 @@ def total(page: list[str], name: str) -> float:
 
 def soak(hookline: Path, duration_s: float) -> bool:
     port = free_port()
-    serve = ["serve", "--listen", port, "--max-groups", 20, "--forget", "5s"]
-    record = ["record", "--last", "5s", "--trigger", "blocked:sleep>100ms"]
-    record += ["--max-files", str(MAX_FILES)]
+    serve: Argv = ["serve", "--listen", port, "--max-groups", 20, "--forget", "5s"]
+    record: Argv = [
+        "record",
+        "--last",
+        "5s",
+        "--trigger",
+        "blocked:sleep>100ms",
+        "--max-files",
+        MAX_FILES,
+    ]
     with ExitStack() as stack:
         target = start(stack, "load", [sys.executable, "-B", __file__, "--load"])
         tracers = [
