@@ -19,7 +19,10 @@ struct listing {
 
 static int configure(struct live *live, void *state, struct error *err)
 {
-	((struct mappings *)state)->lane = merge_add_lane(live->merge, UINT64_MAX);
+	struct mappings *mappings = state;
+
+	mappings->lane = merge_add_lane(live->merge, UINT64_MAX);
+	mappings->feed.reports_new_ids = true;
 	return 0;
 }
 
@@ -75,10 +78,18 @@ static void on_thread(struct live *live, struct mappings *mappings, const struct
 	batch_free(&listing.batch);
 }
 
+/* The id may have been a traced process's. If the new one is traced too, its birth follows. */
+static void on_new_id(struct mappings *mappings, uint64_t pid)
+{
+	mappings->traced[pid % PID_LIMIT / 8] &= ~(1 << pid % 8);
+}
+
 static void on_event(struct live *live, void *state, const struct event *event)
 {
 	if (event->kind == EVENT_THREAD)
 		on_thread(live, state, event);
+	else if (!event->payload_bytes)
+		on_new_id(state, event->a);
 	else if (is_traced(state, event->a))
 		live_pass(live, event);
 }

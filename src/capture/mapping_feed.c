@@ -120,6 +120,15 @@ static struct mapping mapping_of(const struct mmap_record *record)
 	return mapping;
 }
 
+static void add_new_process(struct batch *batch, uint64_t time_ns, const struct fork_record *record)
+{
+	if (record->pid == record->tid)
+		batch_add(batch, &(struct event){.time_ns = time_ns,
+						 .kind = EVENT_MAPPING,
+						 .a = record->pid,
+						 .payload = ""});
+}
+
 static void add_fork(struct batch *batch, uint64_t time_ns, const struct fork_record *record)
 {
 	struct thread_record thread = {record->tid, record->pid, record->parent_pid};
@@ -146,6 +155,8 @@ static void visit(void *context, const struct perf_event_header *header)
 		batch_add_mapping(batch, time_ns, record->pid, &(struct mapping){.path = ""});
 	} else if (header->type == PERF_RECORD_FORK && reading->feed->reports_forks) {
 		add_fork(batch, time_ns, (const void *)header);
+	} else if (header->type == PERF_RECORD_FORK && reading->feed->reports_new_ids) {
+		add_new_process(batch, time_ns, (const void *)header);
 	} else if (header->type == PERF_RECORD_LOST) {
 		batch_add(batch, &(struct event){.time_ns = time_ns,
 						 .kind = EVENT_MISSED,

@@ -9,6 +9,7 @@
 struct mapping_feed {
 	VEC(struct perf_ring) rings;
 	bool reports_forks; /* as EVENT_THREAD, for a reader that has no hook of its own for them */
+	bool reports_new_ids; /* instead: an EVENT_MAPPING without a payload for each new process */
 };
 
 int mapping_feed_open(struct mapping_feed *feed, struct error *err);

@@ -225,3 +225,19 @@ def test_doctor_finds_this_kernel_ready():
 def test_doctor_names_missing_btf():
     script = f"mount -t tmpfs none /sys/kernel/btf && exec {HOOKLINE} doctor"
     assert "CONFIG_DEBUG_INFO_BTF" in run("unshare", "-m", "sh", "-c", script, status=1).stdout
+
+
+def test_a_stranger_that_takes_a_traced_processs_id_is_not_followed():
+    """Otherwise its files would be named in the trace, and held open."""
+    as_500 = "echo 499 >/proc/sys/kernel/ns_last_pid; "
+    traced = as_500 + "./ours 0.1; : >gone; read line <never"
+    during = (
+        f"until [ -e gone ]; do :; done; {as_500} ./theirs 0.3 & echo $!; wait; ls -l /proc/1/fd"
+    )
+    os.mkfifo("never")
+    for name in ["ours", "theirs"]:
+        shutil.copy(shutil.which("sleep"), name)
+    alone = ["unshare", "--pid", "--fork", "--mount-proc"]
+    held = run(*alone, HOOKLINE, "record", "--during", during, "--", "sh", "-c", traced).stdout
+    assert only(ask("report", "trace.hlt")["threads"], comm="ours")["pid"] == 500
+    assert held.startswith("500\n") and "/ours" in held and "/theirs" not in held
