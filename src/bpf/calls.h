@@ -1,4 +1,4 @@
-/* Reading a syscall from a thread's registers: which it is, and what it acts on. x86-64. */
+/* Reading a syscall from a thread's registers: which it is, and what it acts on. */
 #pragma once
 
 #include "bpf/ring.h"
@@ -10,21 +10,15 @@ struct call {
 	const void *file;
 };
 
-static __always_inline bool is_compat(struct task_struct *task)
-{
-	return task->thread_info.status & TS_COMPAT;
-}
-
 static __always_inline __u32 syscall_id(__u64 number, bool compat)
 {
 	return (number < SYSCALL_INVALID ? number : SYSCALL_INVALID) |
 	       (compat ? SYSCALL_COMPAT : 0);
 }
 
-/* The 64-bit syscall instruction copies ip to cx, which saves most calls a look at the task. */
 static __always_inline __u32 entering_syscall_id(const struct pt_regs *regs, __u64 number)
 {
-	return syscall_id(number, regs->cx != regs->ip && is_compat(bpf_get_current_task_btf()));
+	return syscall_id(number, enters_compat(regs));
 }
 
 static __always_inline __u8 role_of(__u64 id)
@@ -33,41 +27,12 @@ static __always_inline __u8 role_of(__u64 id)
 	return config.roles[id & (SYSCALL_IDS - 1)];
 }
 
-static __always_inline __u64 first_argument(const struct pt_regs *regs, __u32 id)
-{
-	__u64 narrow = (__u32)regs->bx;
-	__u64 wide = regs->di;
-
-	asm volatile("" : "+r"(narrow), "+r"(wide));
-	return id & SYSCALL_COMPAT ? narrow : wide;
-}
-
-static __always_inline __u64 second_argument(const struct pt_regs *regs, __u32 id)
-{
-	__u64 narrow = (__u32)regs->cx;
-	__u64 wide = regs->si;
-
-	asm volatile("" : "+r"(narrow), "+r"(wide));
-	return id & SYSCALL_COMPAT ? narrow : wide;
-}
-
-/* Where the kernel can give an address a type, its fields are plain loads instead of calls. */
-#define TYPED(type, address)                                                                       \
-	(config.can_cast ? (type *)bpf_rdonly_cast(address, bpf_core_type_id_kernel(type))         \
-			 : (type *)(address))
-/* The pointer is evaluated apart: BPF_CORE_READ would take every field in it for the kernel's. */
-#define FIELD(pointer, field)                                                                      \
-	({                                                                                         \
-		__auto_type base_ = (pointer);                                                     \
-		config.can_cast ? base_->field : BPF_CORE_READ(base_, field);                      \
-	})
-
 static __always_inline void *file_of(struct task_struct *task, __u32 fd)
 {
-	struct fdtable *table = task->files->fdt;
+	struct fdtable *table = READ(task, files, fdt);
 	void *file = NULL;
 
-	if (fd < table->max_fds)
+	if (fd < READ(table, max_fds))
 		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
 	return file;
 }
@@ -119,10 +84,9 @@ static __always_inline struct call describe_fd(struct task_struct *task, __u32 f
 
 static __always_inline struct call describe_futex(const struct pt_regs *regs, __u32 id)
 {
-	/* The third argument is in dx under both conventions. */
-	__u32 flag = (__u32)regs->dx == 2 ? FUTEX_EXPECTS_TWO : 0;
+	__u32 flag = (__u32)argument(regs, id, 2) == 2 ? FUTEX_EXPECTS_TWO : 0;
 
-	return (struct call){(__u16)second_argument(regs, id) | flag, first_argument(regs, id)};
+	return (struct call){(__u16)argument(regs, id, 1) | flag, argument(regs, id, 0)};
 }
 
 static __always_inline struct call describe_call(struct task_struct *task,
@@ -131,7 +95,7 @@ static __always_inline struct call describe_call(struct task_struct *task,
 	__u8 role = role_of(id);
 
 	if (role >= ROLE_FIRST_FD)
-		return describe_fd(task, first_argument(regs, id));
+		return describe_fd(task, argument(regs, id, 0));
 	if (role == ROLE_FUTEX)
 		return describe_futex(regs, id);
 	return (struct call){0, 0};
@@ -140,13 +104,11 @@ static __always_inline struct call describe_call(struct task_struct *task,
 /* The WAIT_* word of any thread. call, unless NULL, gets the details and adds the fd's kind. */
 static __always_inline __u64 wait_of(struct task_struct *task, struct call *call)
 {
-	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	const struct pt_regs *regs = user_regs(task);
 
-	/* ax keeps this value from the entry until the call has its result. */
-	if (task->flags & (PF_KTHREAD | PF_IO_WORKER) || (long)regs->orig_ax < 0 ||
-	    (long)regs->ax != -ENOSYS)
+	if (READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER) || !is_in_syscall(regs))
 		return 0;
-	__u32 id = syscall_id(regs->orig_ax, is_compat(task));
+	__u32 id = syscall_id(syscall_number(regs), is_compat(task));
 
 	if (!call)
 		return WAIT_MAKE(id, FD_NONE);

@@ -7,8 +7,6 @@
 #include "bpf/args.h"
 #include "bpf/ring.h"
 
-#define GLOBAL_FUNCTION __attribute__((noinline)) int
-
 enum { DRAFT_BYTES = RECORD_MAX_BYTES - 16 };
 
 struct draft {
@@ -76,26 +74,10 @@ static __always_inline void emit_draft(struct cpu_page *page, const struct draft
 static __always_inline void read_arguments(struct draft *draft, const struct pt_regs *regs,
 					   __u32 id)
 {
-	__u64 *values = draft->values;
-
-	if (id & SYSCALL_COMPAT) {
-		values[0] = (__u32)regs->bx;
-		values[1] = (__u32)regs->cx;
-		values[2] = (__u32)regs->dx;
-		values[3] = (__u32)regs->si;
-		values[4] = (__u32)regs->di;
-		values[5] = (__u32)regs->bp;
-		asm volatile("" ::: "memory");
-		draft->word_bytes = 4;
-		return;
-	}
-	draft->word_bytes = 8;
-	values[0] = regs->di;
-	values[1] = regs->si;
-	values[2] = regs->dx;
-	values[3] = regs->r10;
-	values[4] = regs->r8;
-	values[5] = regs->r9;
+	draft->word_bytes = id & SYSCALL_COMPAT ? 4 : 8;
+#pragma unroll
+	for (int i = 0; i < CALL_ARGS; i++)
+		draft->values[i] = argument(regs, id, i);
 }
 
 /* The word at an address of the traced thread, or 0. */

@@ -22,7 +22,7 @@ static __always_inline void count_failure(void)
 	struct cpu_page *page = this_page();
 
 	if (page)
-		__sync_fetch_and_add(&page->failed_allocations, 1);
+		count_up(&page->failed_allocations, 1);
 }
 
 static __always_inline void emit_pinned(struct cpu_page *page, __u64 kind, __u64 aux, __u64 a,

@@ -16,19 +16,49 @@
 
 enum { TASK_UNINTERRUPTIBLE = 0x2, TASK_DEAD = 0x80, TASK_NOLOAD = 0x400 };
 enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
-enum { TS_COMPAT = 0x2, ENOSYS = 38 };
 enum { TIMER_SOFTIRQ = 1, NET_TX_SOFTIRQ, NET_RX_SOFTIRQ, BLOCK_SOFTIRQ, HRTIMER_SOFTIRQ = 8 };
 enum { S_IFIFO = 0x1000, S_IFCHR = 0x2000, S_IFDIR = 0x4000, S_IFBLK = 0x6000 };
 enum { S_IFREG = 0x8000, S_IFSOCK = 0xc000, S_IFMT = 0xf000 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, SOCK_DGRAM = 2 };
 
+#ifdef __TARGET_ARCH_arm64
+struct pt_regs {
+	__u64 regs[31], sp, pstate, orig_x0;
+	__s32 syscallno;
+} RELOCATED;
+
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
+} RELOCATED;
+#else
 struct pt_regs {
 	unsigned long ax, bx, cx, dx, si, di, bp, sp, ip, r8, r9, r10, r14, orig_ax;
 } RELOCATED;
 
+struct thread_struct {
+	unsigned long fsbase;
+} RELOCATED;
+#endif
+
 struct thread_info {
+	unsigned long flags;
 	__u32 status;
 	__u32 cpu;
+} RELOCATED;
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[1];
+} RELOCATED;
+
+struct pid_namespace {
+	struct idr {
+		struct xarray {
+			void *xa_head;
+		} RELOCATED idr_rt;
+	} RELOCATED idr;
 } RELOCATED;
 
 struct upid {
@@ -198,13 +228,10 @@ struct files_struct {
 	struct fdtable *fdt;
 } RELOCATED;
 
-struct thread_struct {
-	unsigned long fsbase;
-} RELOCATED;
-
 struct task_struct {
 	struct thread_info thread_info;
 	struct thread_struct thread;
+	void *stack;
 	struct mm_struct *mm;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
@@ -230,6 +257,11 @@ struct task_struct {
 	struct uprobe_task *utask;
 } RELOCATED;
 
+/* Before 5.14. */
+struct task_struct___with_state {
+	long state;
+} RELOCATED;
+
 /* Before 5.16. */
 struct task_struct___with_cpu {
 	unsigned int cpu;
@@ -243,6 +275,12 @@ struct bpf_iter_meta {
 struct bpf_iter__task {
 	struct bpf_iter_meta *meta;
 	struct task_struct *task;
+} RELOCATED;
+
+struct bpf_iter__task_file {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+	struct file *file;
 } RELOCATED;
 
 #define KFUNC(kfunc) ((void *)(FIRST_KFUNC_NUMBER + (kfunc)))

@@ -87,12 +87,6 @@ struct file___with_count {
 	} f_count;
 } RELOCATED;
 
-struct bpf_iter__task_file {
-	struct bpf_iter_meta *meta;
-	struct task_struct *task;
-	struct file *file;
-} RELOCATED;
-
 struct gendisk {
 	char disk_name[32];
 } RELOCATED;
@@ -115,6 +109,16 @@ struct block_device {
 struct bio {
 	struct block_device *bi_bdev;
 	unsigned int bi_opf;
+} RELOCATED;
+
+/* Before 5.12. */
+struct bio___with_disk {
+	struct gendisk *bi_disk;
+} RELOCATED;
+
+/* Before 5.17. */
+struct request___with_disk {
+	struct gendisk *rq_disk;
 } RELOCATED;
 
 struct io_cqe {

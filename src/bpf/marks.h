@@ -3,15 +3,13 @@
 
 #include "bpf/ring.h"
 
-enum { SYSCALL_WRITE = 1 };
-
 /* Enough reads of the clock to pass MARK_ANSWER_NS on any machine, in few rounds to verify. */
 enum { ANSWER_ROUNDS = 256, CLOCK_READS_PER_ROUND = 8 };
 
 /* A mark is no syscall of the program's, so neither its entry nor its exit is recorded as one. */
 static __always_inline bool is_mark(const struct pt_regs *regs)
 {
-	return (long)regs->di == MARK_FD && regs->orig_ax == SYSCALL_WRITE;
+	return (long)wide_argument(regs, 0) == MARK_FD && syscall_number(regs) == SYSCALL_WRITE;
 }
 
 static __always_inline void answer_probe(void)
@@ -30,8 +28,8 @@ static __always_inline void record_mark(struct cpu_page *page, const struct pt_r
 	struct {
 		struct mark_record record;
 		char name[MARK_NAME_BYTES];
-	} mark = {.record.type = regs->r10};
-	__u64 name_bytes = regs->dx;
+	} mark = {.record.type = wide_argument(regs, 3)};
+	__u64 name_bytes = wide_argument(regs, 2);
 
 	if (!records(EVENTS_MARKS))
 		return;
@@ -42,6 +40,7 @@ static __always_inline void record_mark(struct cpu_page *page, const struct pt_r
 	if (name_bytes > MARK_NAME_BYTES)
 		name_bytes = MARK_NAME_BYTES;
 	if (name_bytes)
-		bpf_probe_read_user(mark.name, name_bytes, (const void *)regs->si);
-	emit_payload(page, EVENT_MARK, regs->r8, &mark, sizeof(mark.record) + name_bytes);
+		bpf_probe_read_user(mark.name, name_bytes, (const void *)wide_argument(regs, 1));
+	emit_payload(page, EVENT_MARK, wide_argument(regs, 4), &mark,
+		     sizeof(mark.record) + name_bytes);
 }

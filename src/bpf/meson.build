@@ -21,16 +21,19 @@ bpf_compile = [
   '-o', '@OUTPUT@',
 ]
 
-recorder_object = custom_target(
-  'recorder.bpf.o',
-  input: 'recorder.bpf.c',
-  output: 'recorder.bpf.o',
-  depfile: 'recorder.bpf.d',
-  command: bpf_compile,
-)
-sources += custom_target(
-  'recorder_object.o',
-  input: recorder_object,
-  output: 'recorder_object.o',
-  command: [embed, '-DNAME=recorder_object'],
-)
+# The second is for old kernels. Its instruction set has no atomic that returns a value.
+foreach name, flags : {'recorder': [], 'legacy_recorder': ['-DLEGACY', '-mcpu=v2']}
+  object = custom_target(
+    name + '.bpf.o',
+    input: 'recorder.bpf.c',
+    output: name + '.bpf.o',
+    depfile: name + '.bpf.d',
+    command: bpf_compile + flags,
+  )
+  sources += custom_target(
+    name + '_object.o',
+    input: object,
+    output: name + '_object.o',
+    command: [embed, '-DNAME=' + name + '_object'],
+  )
+endforeach

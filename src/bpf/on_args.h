@@ -168,7 +168,7 @@ static __always_inline void record_entry(struct cpu_page *page, const struct pt_
 		record->args[i] = draft->values[i] & ((__s64)((__u64)i - plan->arg_count) >> 63);
 	draft->used_bytes = sizeof(*record);
 	run_steps(plan->at_entry, false);
-	struct task_state *state = draft->has_missed ? state_of(bpf_get_current_task_btf()) : NULL;
+	struct task_state *state = draft->has_missed ? state_of(current_task()) : NULL;
 
 	if (state)
 		state->has_missed_args = true;
@@ -183,8 +183,7 @@ static __always_inline void record_exit(struct cpu_page *page, const struct pt_r
 
 	if (!plan)
 		return;
-	struct task_state *state =
-		plan->at_entry[0].op ? state_of(bpf_get_current_task_btf()) : NULL;
+	struct task_state *state = plan->at_entry[0].op ? state_of(current_task()) : NULL;
 
 	((struct exit_record *)draft->bytes)->syscall_id = id;
 	draft->used_bytes = sizeof(struct exit_record);
@@ -199,7 +198,7 @@ static __always_inline void record_exit(struct cpu_page *page, const struct pt_r
 	emit_draft(page, draft, EVENT_ARGS_EXIT, result);
 }
 
-SEC("tp_btf/sys_enter")
+TYPED_HOOK("sys_enter")
 int BPF_PROG(on_args_enter, struct pt_regs *regs, long number)
 {
 	struct cpu_page *page = checked_traced_page();
@@ -216,14 +215,14 @@ int BPF_PROG(on_args_enter, struct pt_regs *regs, long number)
 	return 0;
 }
 
-SEC("tp_btf/sys_exit")
+TYPED_HOOK("sys_exit")
 int BPF_PROG(on_args_exit, struct pt_regs *regs, long result)
 {
 	struct cpu_page *page = checked_traced_page();
 
 	if (!page)
 		return 0;
-	__u32 id = syscall_id(regs->orig_ax, is_compat(bpf_get_current_task_btf()));
+	__u32 id = syscall_id(syscall_number(regs), is_compat(current_task()));
 
 	if (!first_plan(id) || is_mark(regs))
 		return 0;

@@ -50,10 +50,41 @@ int BPF_PROG(on_block_start, const void *address)
 	return 0;
 }
 
+/* Before 5.11 these tracepoints gave the queue first. */
+static __always_inline const void *block_argument(const volatile __u64 *arguments, bool is_second)
+{
+	if (!is_second)
+		return (const void *)arguments[0];
+	__u64 second = arguments[1];
+
+	/* The verifier refuses one load whose offset is chosen, which is what the compiler prefers.
+	 */
+	asm volatile("" : "+r"(second));
+	return (const void *)second;
+}
+
+static __always_inline const struct gendisk *disk_of_bio(const struct bio *bio)
+{
+	if (bpf_core_field_exists(bio->bi_bdev))
+		return BPF_CORE_READ(bio, bi_bdev, bd_disk);
+	return BPF_CORE_READ((const struct bio___with_disk *)bio, bi_disk);
+}
+
+/* The request is TYPED. */
+static __always_inline const struct gendisk *disk_of_request(const struct request *request)
+{
+	if (!bpf_core_field_exists(request->q->disk))
+		return BPF_CORE_READ((const struct request___with_disk *)request, rq_disk);
+	const struct request_queue *queue = FIELD(request, q);
+
+	return FIELD(queue, disk);
+}
+
 /* Before 6.5. A request that is requeued comes here again, and one that never waits, not at all. */
 SEC("raw_tp")
-int BPF_PROG(on_block_insert, const struct request *request)
+int on_block_insert(volatile __u64 *arguments)
 {
+	const struct request *request = block_argument(arguments, io_config.request_follows_queue);
 	struct cpu_page *page = this_page();
 	struct claim *claim = claim_of(request);
 
@@ -64,27 +95,27 @@ int BPF_PROG(on_block_insert, const struct request *request)
 
 /* The kernel sends a request of its own to flush a disk, for all who have asked meanwhile. */
 SEC("raw_tp")
-int BPF_PROG(on_block_bio, const void *address)
+int on_block_bio(volatile __u64 *arguments)
 {
+	const void *address = block_argument(arguments, io_config.bio_follows_queue);
 	struct cpu_page *page = traced_page();
 
 	if (!page)
 		return 0;
-	const struct bio *bio = address;
 	__u32 flags = FIELD(TYPED(struct bio, address), bi_opf);
 
 	if (!(flags >> bpf_core_enum_value(enum req_flag_bits, __REQ_PREFLUSH) & 1))
 		return 0;
-	struct claim *claim = claim_of(BPF_CORE_READ(bio, bi_bdev, bd_disk));
+	struct claim *claim = claim_of(disk_of_bio(address));
 
 	if (claim)
 		*claim = (struct claim){0, page->tid, true};
 	return 0;
 }
 
-static __always_inline void claim_flush(struct claim *claim, const struct request *request)
+static __always_inline void claim_flush(struct claim *claim, const struct gendisk *disk)
 {
-	struct claim *asked = claim_of(BPF_CORE_READ(request, q, disk));
+	struct claim *asked = claim_of(disk);
 
 	if (!asked || !asked->is_open)
 		return;
@@ -93,8 +124,9 @@ static __always_inline void claim_flush(struct claim *claim, const struct reques
 }
 
 SEC("raw_tp")
-int BPF_PROG(on_block_issue, const void *address)
+int on_block_issue(volatile __u64 *arguments)
 {
+	const void *address = block_argument(arguments, io_config.request_follows_queue);
 	const struct request *request = TYPED(struct request, address);
 	struct cpu_page *page = this_page();
 	struct claim *claim = claim_of(address);
@@ -104,11 +136,10 @@ int BPF_PROG(on_block_issue, const void *address)
 	if (!page || !claim)
 		return 0;
 	claim_unless_open(page, claim, made_ns);
-	if (operation == BLOCK_FLUSH && !claim->is_issued)
-		claim_flush(claim, address);
-	const struct request_queue *queue = FIELD(request, q);
-	const struct gendisk *disk = FIELD(queue, disk);
+	const struct gendisk *disk = disk_of_request(request);
 
+	if (operation == BLOCK_FLUSH && !claim->is_issued)
+		claim_flush(claim, disk);
 	if (!is_recorded(claim) || !disk)
 		return 0;
 	pin();

@@ -51,11 +51,11 @@ static __always_inline void hand_over(struct task_struct *prev, struct task_stru
 
 	if (!page || !last)
 		return;
-	const struct task_state *leaving = prev->pid ? traced(page, prev) : NULL;
+	const struct task_state *leaving = READ(prev, pid) ? traced(page, prev) : NULL;
 	bool is_owner = last->owner == (__u64)prev;
 
 	last->owner = 0;
-	if ((!leaving && !(next->pid && traced(page, next))) || !read_counters(last, &record))
+	if ((!leaving && !(READ(next, pid) && traced(page, next))) || !read_counters(last, &record))
 		return;
 	last->owner = (__u64)next;
 	if (leaving && is_owner)
@@ -63,7 +63,7 @@ static __always_inline void hand_over(struct task_struct *prev, struct task_stru
 			     COUNTS_RECORD_BYTES(config.counter_count));
 }
 
-SEC("tp_btf/sched_switch")
+TYPED_HOOK("sched_switch")
 int BPF_PROG(count_at_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
 	hand_over(prev, next);
@@ -74,7 +74,7 @@ int BPF_PROG(count_at_switch, bool preempt, struct task_struct *prev, struct tas
 SEC("raw_tp")
 int count_now(void *arguments)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 
 	hand_over(task, task);
 	return 0;

@@ -8,14 +8,13 @@
 #include "bpf/draft.h"
 #include "bpf/tasks.h"
 
-enum { X86_64_EXECVE = 59, X86_64_EXECVEAT = 322, I386_EXECVE = 11, I386_EXECVEAT = 358 };
 enum { MAX_FAILED_EXEC_ARGS = 128 };
 
 static __always_inline struct exec_record *begin_exec(struct draft *draft, int folder_fd)
 {
 	struct exec_record *record = (void *)draft->bytes;
 
-	record->parent_pid = visible_pid(bpf_get_current_task_btf()->real_parent);
+	record->parent_pid = visible_pid(READ(current_task(), real_parent));
 	record->flags = 0;
 	record->folder_fd = folder_fd;
 	draft->used_bytes = sizeof(*record);
@@ -36,7 +35,7 @@ static __always_inline void close_path(struct draft *draft, long length)
 	draft->used_bytes += length > 0 ? length : 1;
 }
 
-SEC("tp_btf/sched_process_exec")
+TYPED_HOOK("sched_process_exec")
 int BPF_PROG(on_exec_args, struct task_struct *task, int old_pid, struct linux_binprm *program)
 {
 	struct cpu_page *page = checked_traced_page();
@@ -46,8 +45,8 @@ int BPF_PROG(on_exec_args, struct task_struct *task, int old_pid, struct linux_b
 		return 0;
 	pin();
 	struct exec_record *record = begin_exec(draft, -1);
-	__u64 start = task->mm->arg_start;
-	__u64 size_bytes = task->mm->arg_end - start;
+	__u64 start = READ(task, mm, arg_start);
+	__u64 size_bytes = READ(task, mm, arg_end) - start;
 
 	close_path(draft, bpf_probe_read_kernel_str(draft_end(draft), MAX_PATH_BYTES,
 						    BPF_CORE_READ(program, filename)));
@@ -107,23 +106,23 @@ GLOBAL_FUNCTION record_failed_exec(bool takes_folder, long result)
 /* For the syscall exit hook, since a failed exec passes no tracepoint of its own. */
 static __always_inline void note_failed_exec(const struct pt_regs *regs, long result)
 {
-	__u64 number = regs->orig_ax;
-	bool is_native = number == X86_64_EXECVE || number == X86_64_EXECVEAT;
+	__u64 number = syscall_number(regs);
+	bool is_native = number == SYSCALL_EXECVE || number == SYSCALL_EXECVEAT;
 
-	if (!is_native && number != I386_EXECVE && number != I386_EXECVEAT)
+	if (!is_native && number != COMPAT_EXECVE && number != COMPAT_EXECVEAT)
 		return;
 	struct draft *draft = this_draft();
 
-	if (!draft || is_native == is_compat(bpf_get_current_task_btf()))
+	if (!draft || is_native == is_compat(current_task()))
 		return;
 	hold_draft();
 	read_arguments(draft, regs, is_native ? 0 : SYSCALL_COMPAT);
-	record_failed_exec(number == X86_64_EXECVEAT || number == I386_EXECVEAT, result);
+	record_failed_exec(number == SYSCALL_EXECVEAT || number == COMPAT_EXECVEAT, result);
 	release_draft();
 }
 
 /* Takes the place of the syscall exit hook when only execs are wanted. */
-SEC("tp_btf/sys_exit")
+TYPED_HOOK("sys_exit")
 int BPF_PROG(on_failed_exec, struct pt_regs *regs, long result)
 {
 	if (result < 0 && checked_traced_page())

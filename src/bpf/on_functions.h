@@ -23,16 +23,25 @@ static __always_inline __u64 go_frame(__u64 goroutine, __u64 stack_pointer)
 }
 
 /* Another tracer's return probe replaces the address, and the kernel then has the real one. */
-static __always_inline __u32 return_address(__u64 stack_pointer)
+static __always_inline __u32 real_return_address(const struct pt_regs *regs, __u64 stack_pointer)
 {
-	const struct return_instance *replaced =
-		bpf_get_current_task_btf()->utask->return_instances;
-	__u32 address = 0;
+	const struct return_instance *replaced = READ(current_task(), utask, return_instances);
 
-	if (replaced && replaced->stack == stack_pointer)
-		return replaced->orig_ret_vaddr;
-	bpf_probe_read_user(&address, sizeof(address), (void *)stack_pointer);
-	return address;
+	if (replaced && READ(replaced, stack) == stack_pointer)
+		return READ(replaced, orig_ret_vaddr);
+	return return_address(regs, stack_pointer);
+}
+
+static __always_inline __u64 cookie_of(struct pt_regs *regs)
+{
+#ifdef LEGACY
+	__u64 cookie;
+
+	asm volatile("%0 = %1" : "=r"(cookie) : "i"(COOKIE_PLACEHOLDER));
+	return cookie;
+#else
+	return bpf_get_attach_cookie(regs);
+#endif
 }
 
 /* At its first instruction and at its return, a call has the same stack and return address. */
@@ -40,14 +49,15 @@ SEC("uprobe")
 int on_user_function(struct pt_regs *regs)
 {
 	struct cpu_page *page = checked_traced_page();
-	__u64 cookie = bpf_get_attach_cookie(regs);
-	__u64 stack_pointer = regs->sp;
+	__u64 cookie = cookie_of(regs);
+	__u64 stack_pointer = READ(regs, sp);
 
 	if (!page)
 		return 0;
-	__u64 frame = cookie & FUNCTION_IS_GO ? go_frame(regs->r14, stack_pointer) : stack_pointer;
+	__u64 frame = cookie & FUNCTION_IS_GO ? go_frame(goroutine_of(regs), stack_pointer)
+					      : stack_pointer;
 
-	emit_function(page, cookie, frame ^ (__u64)return_address(stack_pointer) << 32);
+	emit_function(page, cookie, frame ^ (__u64)real_return_address(regs, stack_pointer) << 32);
 	return 0;
 }
 
@@ -63,7 +73,7 @@ static __always_inline void emit_kernel_function(__u64 cookie)
 SEC("kprobe")
 int on_kernel_function(struct pt_regs *regs)
 {
-	emit_kernel_function(bpf_get_attach_cookie(regs));
+	emit_kernel_function(cookie_of(regs));
 	return 0;
 }
 

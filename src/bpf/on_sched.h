@@ -17,10 +17,10 @@ static __always_inline void watch_cpu(struct cpu_page *page)
 static __always_inline struct task_state *arriving_state(struct cpu_page *page,
 							 struct task_struct *next)
 {
-	struct task_state *state = next->pid ? traced(page, next) : NULL;
+	struct task_state *state = READ(next, pid) ? traced(page, next) : NULL;
 
 	/* A dead leader whose id has gone to the thread that called exec. */
-	if (state && next->exit_state && state->kernel_tid != (__u32)next->pid)
+	if (state && READ(next, exit_state) && state->kernel_tid != (__u32)READ(next, pid))
 		return NULL;
 	return state;
 }
@@ -44,9 +44,9 @@ static __always_inline void switch_from_traced(struct cpu_page *page, struct tas
 static __always_inline void switch_from_untraced(struct cpu_page *page, struct task_struct *prev,
 						 __u64 tids)
 {
-	bool involves_idle = !prev->pid || tids >> 32 == TID_IDLE;
-	bool is_named =
-		prev->pid && records(EVENTS_SCHED) && (page->is_traced || page->watched_switches);
+	bool involves_idle = !READ(prev, pid) || tids >> 32 == TID_IDLE;
+	bool is_named = READ(prev, pid) && records(EVENTS_SCHED) &&
+			(page->is_traced || page->watched_switches);
 
 	if (is_named) {
 		if (!page->is_traced)
@@ -58,14 +58,14 @@ static __always_inline void switch_from_untraced(struct cpu_page *page, struct t
 		emit(page, EVENT_SWITCH, is_named ? SCHED_STRANGER : 0, 1, tids, 0);
 }
 
-SEC("tp_btf/sched_switch")
+TYPED_HOOK("sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
 	struct cpu_page *page = this_page();
 
 	if (!page)
 		return 0;
-	struct task_state *leaving = prev->pid ? traced(page, prev) : NULL;
+	struct task_state *leaving = READ(prev, pid) ? traced(page, prev) : NULL;
 	struct task_state *arriving = arriving_state(page, next);
 	__u32 next_tid = event_tid(next, arriving);
 
@@ -82,7 +82,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		switch_from_untraced(page, prev, tids);
 	finish_stack(page);
 	if (records(EVENTS_STACKS) && leaving)
-		stacks_on_departure(leaving, !preempt && prev->__state, now_ns);
+		stacks_on_departure(leaving, !preempt && run_state(prev), now_ns);
 	if (records(EVENTS_STACKS) && arriving)
 		stacks_on_arrival(page, next, arriving, now_ns);
 	return 0;
@@ -98,7 +98,7 @@ static __always_inline enum waker_context waker_context(const struct cpu_page *p
 	if (!context)
 		context = page->tid == TID_IDLE ? WAKER_INTERRUPT : WAKER_THREAD;
 	/* Many disk drivers complete a request in their own interrupt or an inter-processor one. */
-	if (context == WAKER_INTERRUPT && BPF_CORE_READ_BITFIELD(woken, in_iowait))
+	if (context == WAKER_INTERRUPT && READ_BITS(woken, in_iowait))
 		return WAKER_DISK;
 	return context;
 }
@@ -109,7 +109,7 @@ static __always_inline void emit_wake(struct cpu_page *page, struct task_struct 
 	__u32 cpu = cpu_of(woken);
 
 	if (flags == WAKER_THREAD && !page->is_traced) {
-		announce_stranger(page, bpf_get_current_task_btf());
+		announce_stranger(page, current_task());
 		flags |= SCHED_STRANGER;
 	}
 	/* Newer kernels throttle a thread only on its way back to user code. */
@@ -120,7 +120,7 @@ static __always_inline void emit_wake(struct cpu_page *page, struct task_struct 
 }
 
 /* sched_waking, unlike sched_wakeup, always runs in the waker's context. */
-SEC("tp_btf/sched_waking")
+TYPED_HOOK("sched_waking")
 int BPF_PROG(on_waking, struct task_struct *woken)
 {
 	struct cpu_page *page = this_page();
@@ -133,7 +133,7 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 	return 0;
 }
 
-SEC("tp_btf/sched_migrate_task")
+TYPED_HOOK("sched_migrate_task")
 int BPF_PROG(on_migrate, struct task_struct *task, int cpu)
 {
 	struct task_state *state = state_of(task);

@@ -1,6 +1,7 @@
 /* What happens to sockets outside their owners' syscalls, and the lists of those that exist. */
 #pragma once
 
+#include "bpf/listing.h"
 #include "bpf/socket_watch.h"
 
 /*
@@ -14,7 +15,7 @@ static __always_inline void note_sender(struct cpu_page *page, struct watch *wat
 	    (watch->kind != FD_UNIX && page->soft_context != WAKER_THREAD) ||
 	    bpf_get_current_pid_tgid() >> 32 == watch->tgid)
 		return;
-	if (role_of(WAIT_SYSCALL(wait_of(bpf_get_current_task_btf(), NULL))) != role)
+	if (role_of(WAIT_SYSCALL(wait_of(current_task(), NULL))) != role)
 		return;
 	watch->flags |= SOCKET_PEER_SEEN;
 	emit_holder(id, EVENT_SOCKET_PEER);
@@ -212,7 +213,7 @@ int BPF_PROG(on_tcp_segment, const struct tcp_sock *tcp, const struct sk_buff *b
 }
 
 /* Writes a record as a ring would hold it. */
-static __noinline void write_socket(struct seq_file *file, const struct sock *sock,
+static __noinline void write_socket(listing_t *listing, const struct sock *sock,
 				    const struct described_socket *described, __u64 time_ns,
 				    __u64 size_bytes)
 {
@@ -223,7 +224,7 @@ static __noinline void write_socket(struct seq_file *file, const struct sock *so
 	copy_socket(words + 2, described, size_bytes);
 	asm volatile("" : "+r"(record_bytes));
 	if (size_bytes && record_bytes <= sizeof(words))
-		bpf_seq_write(file, words, record_bytes);
+		listing_write(listing, words, record_bytes);
 }
 
 /* Returns NULL unless the file is a socket that could be of interest. */
@@ -236,7 +237,7 @@ static __always_inline const struct sock *listed_sock(struct task_struct *task, 
 	if (*is_traced && io_config.takes_whole_network)
 		take_network(BPF_CORE_READ(task, nsproxy, net_ns, ns.inum));
 	if ((!*is_traced && !io_config.takes_whole_network) ||
-	    (file->f_inode->i_mode & S_IFMT) != S_IFSOCK)
+	    (READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
 		return NULL;
 	const struct socket *socket = BPF_CORE_READ(file, private_data);
 
@@ -244,48 +245,40 @@ static __always_inline const struct sock *listed_sock(struct task_struct *task, 
 }
 
 /* Watches and lists the sockets that the target has open. */
-SEC("iter/task_file")
-int list_sockets(struct bpf_iter__task_file *iterator)
+FILE_LISTER(list_sockets)(listing_t *listing, struct task_struct *task, struct file *file)
 {
-	struct task_struct *task = iterator->task;
-	struct file *file = iterator->file;
 	bool is_traced = false;
-	const struct sock *sock = task && file ? listed_sock(task, file, &is_traced) : NULL;
+	const struct sock *sock = listed_sock(task, file, &is_traced);
 
 	if (!sock)
-		return 0;
+		return;
 	bool is_wanted = is_plain_tcp(sock)
 				 ? BPF_CORE_READ(sock, __sk_common.skc_state) != PHASE_CLOSE &&
 					   (is_traced || is_in_whole_network(sock))
 				 : is_traced && records(EVENTS_SOCKETS);
 	struct watch *watch = watch_of(sock);
 	struct described_socket described = {0};
-	__u32 number = iterator->meta->seq_num + 1;
+	__u32 number = listing_number(listing) + 1;
 	__u64 time_ns = bpf_ktime_get_ns();
 
-	/* A record that did not fit in the reader's buffer is made again, with the same number. */
 	if (!is_wanted || (watch && watch->listed != number))
-		return 0;
+		return;
 	if (watch)
 		remove_listener(watch);
 	describe_holder(BPF_CORE_READ(task, group_leader), &described.record.owner);
-	write_socket(iterator->meta->seq, sock, &described, time_ns,
-		     start_watching(sock, task->tgid, number, &described));
-	return 0;
+	write_socket(listing, sock, &described, time_ns,
+		     start_watching(sock, READ(task, tgid), number, &described));
 }
 
 /* Gives the last figures of the connections that are still open. */
-SEC("iter/task_file")
-int list_connections(struct bpf_iter__task_file *iterator)
+FILE_LISTER(list_connections)(listing_t *listing, struct task_struct *task, struct file *file)
 {
-	struct task_struct *task = iterator->task;
-	struct file *file = iterator->file;
 	bool is_traced;
-	const struct sock *sock = task && file ? listed_sock(task, file, &is_traced) : NULL;
+	const struct sock *sock = listed_sock(task, file, &is_traced);
 	const struct watch *watch = sock ? watch_of(sock) : NULL;
 
 	if (!watch || !(watch->flags & SOCKET_FOLLOWED))
-		return 0;
+		return;
 	struct described_socket described = {0};
 	struct socket_record *record = &described.record;
 
@@ -294,6 +287,5 @@ int list_connections(struct bpf_iter__task_file *iterator)
 	__u64 size_bytes = describe_socket(sock, &described);
 
 	if (record->ends.phase != PHASE_CLOSE && record->ends.phase != PHASE_LISTEN)
-		write_socket(iterator->meta->seq, sock, &described, bpf_ktime_get_ns(), size_bytes);
-	return 0;
+		write_socket(listing, sock, &described, bpf_ktime_get_ns(), size_bytes);
 }

@@ -41,8 +41,8 @@ static __always_inline struct raw_stack *open_stack(struct cpu_page *page, struc
 /* Runs in the context of the thread that the pending stack is of. */
 static __noinline void close_stack(struct cpu_page *page)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	struct task_struct *task = current_task();
+	const struct pt_regs *regs = user_regs(task);
 	struct stack_scratch *scratch = this_scratch();
 
 	if (!scratch)
@@ -50,7 +50,7 @@ static __noinline void close_stack(struct cpu_page *page)
 	struct raw_stack *stack = &scratch->pending.stack;
 
 	/* After an exec, or a return to user code that no hook saw, the stack is another. */
-	if (!task->mm || regs->sp != stack->user_sp)
+	if (!READ(task, mm) || READ(regs, sp) != stack->user_sp)
 		stack->user_sp = 0;
 	copy_user_stack(stack, task, true);
 	scratch->spent_until_ns += stack->copy_bytes * STACK_BYTE_PRICE_NS;
@@ -69,10 +69,10 @@ static __always_inline void finish_stack(struct cpu_page *page)
 /* The address that a thread's futex call acts on, or 0 if it is in none. */
 static __always_inline __u64 futex_of(struct task_struct *task)
 {
-	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	const struct pt_regs *regs = user_regs(task);
 	int id = WAIT_SYSCALL(wait_of(task, NULL));
 
-	return id >= 0 && role_of(id) == ROLE_FUTEX ? first_argument(regs, id) : 0;
+	return id >= 0 && role_of(id) == ROLE_FUTEX ? argument(regs, id, 0) : 0;
 }
 
 /* Futexes have separate allowances, so that a busy one does not hide the others. */
@@ -92,7 +92,7 @@ static __always_inline bool samples_futex(__u64 address, enum stack_cause cause,
 /* For a thread that is off its CPU. A new one has never slept, and is_awake does not know it. */
 static __always_inline bool has_slept(struct task_struct *task, const struct task_state *state)
 {
-	return !state->is_awake && task->nvcsw;
+	return !state->is_awake && READ(task, nvcsw);
 }
 
 static __always_inline void stacks_on_departure(struct task_state *state, bool sleeps, __u64 now_ns)
@@ -120,8 +120,27 @@ static __always_inline void stacks_on_arrival(struct cpu_page *page, struct task
 	if (!stack)
 		return;
 	stack->slept_at_ns = state->slept_at_ns;
+#ifndef LEGACY
 	set_kernel_depth(stack, bpf_get_task_stack(next, stack->kernel, sizeof(stack->kernel), 0));
+#endif
 }
+
+#ifdef LEGACY
+/* Another thread's kernel stack takes a typed pointer. Where there are any, this follows on_switch.
+ */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(add_kernel_stack, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	struct stack_scratch *scratch = this_scratch();
+
+	if (!scratch || !scratch->pending_ns)
+		return 0;
+	struct raw_stack *stack = &scratch->pending.stack;
+
+	set_kernel_depth(stack, bpf_get_task_stack(next, stack->kernel, sizeof(stack->kernel), 0));
+	return 0;
+}
+#endif
 
 /* The traced thread on this CPU wakes another, perhaps by releasing a lock. */
 static __always_inline void stacks_on_wake(struct cpu_page *page, const struct task_state *woken)
@@ -129,7 +148,7 @@ static __always_inline void stacks_on_wake(struct cpu_page *page, const struct t
 	if (!records(EVENTS_STACKS) || !records(EVENTS_SYSCALLS) || !page->is_traced ||
 	    page->hard_context || page->soft_context || page->has_pending_stack)
 		return;
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	__u64 address = futex_of(task);
 
 	if (!address)
@@ -169,7 +188,7 @@ int on_fault_resumed(void *sample)
 SEC("perf_event")
 int on_sample(void *sample)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct cpu_page *page = checked_traced_page();
 	struct stack_scratch *scratch = this_scratch();
 
@@ -185,9 +204,10 @@ int on_sample(void *sample)
 	return 0;
 }
 
+#ifndef LEGACY
 static __always_inline __u64 count_switches(struct task_struct *task)
 {
-	return task->nvcsw + task->nivcsw;
+	return READ(task, nvcsw) + READ(task, nivcsw);
 }
 
 /* Gives the stacks of the threads that are asleep now, once for each wait. */
@@ -198,12 +218,12 @@ int list_sleepers(struct bpf_iter__task *iterator)
 	struct task_state *state = task ? state_of(task) : NULL;
 	struct stack_scratch *scratch = scratch_at(0);
 
-	if (!state || !scratch || !state->is_traced || task->exit_state)
+	if (!state || !scratch || !state->is_traced || READ(task, exit_state))
 		return 0;
 	struct raw_stack *stack = &scratch->pending.stack;
 	__u64 switches = count_switches(task);
 
-	if (state->listed_switches == switches || BPF_CORE_READ_BITFIELD(task, on_cpu) ||
+	if (state->listed_switches == switches || READ_BITS(task, on_cpu) ||
 	    !has_slept(task, state))
 		return 0;
 	begin_stack(stack, task, state->tid, STACK_ASLEEP, bpf_ktime_get_ns());
@@ -213,7 +233,7 @@ int list_sleepers(struct bpf_iter__task *iterator)
 	set_kernel_depth(stack, bpf_get_task_stack(task, stack->kernel, sizeof(stack->kernel), 0));
 	copy_user_stack(stack, task, false);
 	/* A thread that has run meanwhile has changed its stack. */
-	if (count_switches(task) != switches || BPF_CORE_READ_BITFIELD(task, on_cpu))
+	if (count_switches(task) != switches || READ_BITS(task, on_cpu))
 		return 0;
 	if (!bpf_seq_write(iterator->meta->seq, stack, stack_bytes(stack)))
 		state->listed_switches = switches;
@@ -233,3 +253,4 @@ int name_address(__u64 *arguments)
 			     sizeof(address));
 	return 0;
 }
+#endif

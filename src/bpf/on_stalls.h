@@ -31,7 +31,7 @@ int BPF_PROG(on_kernel_fault, __u64 address, void *regs, __u64 code)
 	if (!page || (__s64)address < PAGE_BYTES || page->hard_context || page->soft_context)
 		return 0;
 	/* With faults disabled the access just fails: nothing is handled, and no end follows. */
-	if (!bpf_get_current_task_btf()->pagefault_disabled)
+	if (!READ(current_task(), pagefault_disabled))
 		emit_fault(page, address, code, FAULT_IN_KERNEL);
 	return 0;
 }

@@ -8,7 +8,7 @@
 #include "bpf/socket_calls.h"
 #include "bpf/tasks.h"
 
-SEC("tp_btf/sys_enter")
+TYPED_HOOK("sys_enter")
 int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
 {
 	struct cpu_page *page = checked_page();
@@ -23,7 +23,7 @@ int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
 	} else if (is_mark(regs)) {
 		record_mark(page, regs);
 	} else {
-		struct call call = describe_call(bpf_get_current_task_btf(), regs, id);
+		struct call call = describe_call(current_task(), regs, id);
 
 		emit(page, EVENT_SYSCALL_ENTER, id, 2, call.a, call.b);
 		unpin();
@@ -34,7 +34,7 @@ int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
 	return 0;
 }
 
-SEC("tp_btf/sys_exit")
+TYPED_HOOK("sys_exit")
 int BPF_PROG(on_sys_exit, struct pt_regs *regs, long result)
 {
 	struct cpu_page *page = checked_page();

@@ -4,18 +4,18 @@
 #include "bpf/on_sched.h"
 
 /* Unlike sched_process_fork, this also sees io_uring's workers. */
-SEC("tp_btf/task_newtask")
+TYPED_HOOK("task_newtask")
 int BPF_PROG(on_new_task, struct task_struct *child)
 {
 	struct cpu_page *page = this_page();
 
-	if (page && state_of(bpf_get_current_task_btf()))
+	if (page && state_of(current_task()))
 		adopt(page, child);
 	return 0;
 }
 
 /* A thread's life begins when it can first run. */
-SEC("tp_btf/sched_wakeup_new")
+TYPED_HOOK("sched_wakeup_new")
 int BPF_PROG(on_first_wake, struct task_struct *child)
 {
 	struct cpu_page *page = this_page();
@@ -28,7 +28,7 @@ int BPF_PROG(on_first_wake, struct task_struct *child)
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+TYPED_HOOK("sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
 	struct cpu_page *page = this_page();
@@ -40,7 +40,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
 	pin();
 	state->tid = visible_tid(task);
-	state->kernel_tid = task->pid;
+	state->kernel_tid = READ(task, pid);
 	if (state->is_traced) {
 		page->tid = state->tid;
 		emit(page, EVENT_EXEC, 0, 2, old_tid, state->tid);
@@ -49,7 +49,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	return 0;
 }
 
-SEC("tp_btf/task_rename")
+TYPED_HOOK("task_rename")
 int BPF_PROG(on_rename, struct task_struct *task, const char *name)
 {
 	struct cpu_page *page = this_page();
@@ -68,7 +68,7 @@ int BPF_PROG(on_rename, struct task_struct *task, const char *name)
 }
 
 /* A thread that moves itself is followed at once; any other, at its next wakeup or switch. */
-SEC("tp_btf/cgroup_attach_task")
+TYPED_HOOK("cgroup_attach_task")
 int BPF_PROG(on_cgroup_move, void *cgroup, const char *path, struct task_struct *task)
 {
 	struct cpu_page *page = this_page();
@@ -79,14 +79,14 @@ int BPF_PROG(on_cgroup_move, void *cgroup, const char *path, struct task_struct 
 
 	if (state && config.mode != TARGET_CGROUP)
 		announce(page, task, state->tid, THREAD_CHANGED);
-	if (config.mode == TARGET_CGROUP && task->pid == (int)bpf_get_current_pid_tgid()) {
+	if (config.mode == TARGET_CGROUP && READ(task, pid) == (int)bpf_get_current_pid_tgid()) {
 		set_current(page, task, event_tid(task, state));
 		emit(page, EVENT_CPU, 0, 2, page->tid, wait_of(task, NULL));
 	}
 	return 0;
 }
 
-SEC("tp_btf/signal_deliver")
+TYPED_HOOK("signal_deliver")
 int BPF_PROG(on_signal, int number)
 {
 	struct cpu_page *page = traced_page();

@@ -115,11 +115,12 @@ static __always_inline bool walk_to_root(struct draft *draft, struct walk *walk)
 
 static __always_inline bool find_path(__u32 fd, struct path *path)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	const struct file *file = file_of(task, fd);
+	const struct fs_struct *fs = READ(task, fs);
 
 	if (fd == (__u32)AT_FDCWD)
-		return bpf_core_read(path, sizeof(*path), &task->fs->pwd) == 0;
+		return bpf_core_read(path, sizeof(*path), &fs->pwd) == 0;
 	return file && bpf_core_read(path, sizeof(*path), &file->f_path) == 0;
 }
 

@@ -1,10 +1,7 @@
 /* Writing records to the per-CPU rings. */
 #pragma once
 
-#include "bpf/kernel.h"
-#include "bpf/shared.h"
-
-const volatile struct recorder_config config SEC(".rodata.config");
+#include "bpf/machine.h"
 
 /* One element per CPU: its page, then its ring. The loader sets the sizes. */
 struct {
@@ -54,6 +51,15 @@ static __always_inline void unpin(void)
 		bpf_preempt_enable();
 }
 
+/* An atomic add that even the oldest kernels have, as it returns nothing. */
+static __always_inline void count_up(__u64 *counter, __u64 amount)
+{
+	__atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
+}
+
+#ifdef LEGACY
+#include "bpf/ring_legacy.h"
+#else
 static __always_inline __u64 *ring_take(struct cpu_page *page, __u64 size_bytes)
 {
 	__u64 position = __sync_fetch_and_add(&page->head, size_bytes);
@@ -61,12 +67,12 @@ static __always_inline __u64 *ring_take(struct cpu_page *page, __u64 size_bytes)
 	return (__u64 *)((char *)(page + 1) + (position & config.ring_mask & ~7ULL));
 }
 
-/* x86 keeps stores in order, so the head, which commits the record, need only be written last. */
+/* The head commits the record. */
 static __always_inline void ring_commit(__u64 *record, __u64 head)
 {
-	asm volatile("" ::: "memory");
-	*(volatile __u64 *)record = head;
+	store_last(record, head);
 }
+#endif
 
 /* Once full, a ring drops everything until the reader reopens it, so that a loss is one stretch. */
 static __always_inline bool ring_make_room(struct cpu_page *page, __u64 time_ns, __u64 size_bytes)
@@ -79,7 +85,7 @@ static __always_inline bool ring_make_room(struct cpu_page *page, __u64 time_ns,
 		page->is_dropping = true;
 		ring_commit(ring_take(page, 8), RECORD_HEAD(time_ns, EVENT_LOSS_BEGIN, 0, 0));
 	}
-	__sync_fetch_and_add(&page->dropped, 1);
+	count_up(&page->dropped, 1);
 	return false;
 }
 

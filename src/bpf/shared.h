@@ -289,6 +289,7 @@ struct cpu_page {
 	__u8 soft_context;
 	__u8 receive_origin; /* enum waker_context of whoever raised the network softirq */
 	__u32 receive_raiser;
+	__u32 staged_records;
 	__u64 stranger_key;
 	__u64 dropped;
 	__u64 failed_allocations;
@@ -297,6 +298,29 @@ struct cpu_page {
 	/* The reader. */
 	__u64 tail __attribute__((aligned(128)));
 } __attribute__((aligned(4096)));
+
+/* In the LEGACY build, these follow the page: for a thread, and each interrupt that can nest. */
+enum { MAX_STAGED_RECORDS = 4 };
+
+struct staged_record {
+	__u64 size_bytes;
+	__u64 words[RECORD_MAX_BYTES / 8];
+};
+
+/* Where the LEGACY build stands in going through the threads or their files. It starts zeroed. */
+struct listing_state {
+	__u64 next_tid;
+	__u64 next_fd;
+	__u64 fd_tid; /* next_tid when next_fd was set */
+	__u64 task;
+	__u64 steps;
+	__u64 is_done;
+	__u64 size_bytes; /* that the last step wrote */
+	__u8 bytes[512];
+};
+
+/* The LEGACY build has this for a probe's cookie, which each copy of the program replaces. */
+enum { COOKIE_PLACEHOLDER = 0x7c00c1e5 };
 
 enum target_mode { TARGET_PROCESSES, TARGET_CGROUP, TARGET_ALL };
 

@@ -125,6 +125,8 @@ enum socket_call {
 struct io_config {
 	__u8 takes_whole_network;
 	__u8 retransmit_passes_error;
+	__u8 request_follows_queue;
+	__u8 bio_follows_queue;
 	__u8 uring_passes_cqe;		    /* as a pointer, not field by field */
 	__u8 calls[SYSCALL_IDS];	    /* enum socket_call */
 	__u8 looks_at_exit[SYSCALL_COMPAT]; /* by number, in either table */

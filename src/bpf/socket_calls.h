@@ -1,4 +1,4 @@
-/* What syscalls do to sockets, beyond what their entry and exit events say. x86-64. */
+/* What syscalls do to sockets, beyond what their entry and exit events say. */
 #pragma once
 
 #include "bpf/socket_watch.h"
@@ -105,7 +105,7 @@ __noinline int sum_messages(__u64 vector, bool compat, __u64 count)
 /* Tells what the call moved through this descriptor, if that is a socket. */
 __noinline int amend_call(__u32 fd, __u32 flags, __u64 moved, bool is_accept)
 {
-	struct call call = describe_fd(bpf_get_current_task_btf(), fd);
+	struct call call = describe_fd(current_task(), fd);
 	struct cpu_page *page = this_page();
 
 	if (!page || !call.sock)
@@ -160,31 +160,37 @@ static __always_inline int exit_socketcall(__u32 number, __u64 address, long res
 	return 0;
 }
 
-__noinline int finish_socket_call(long result)
+/* Nested calls share 512 bytes of stack, and the LEGACY build has one more at the far end. */
+#ifdef LEGACY
+static __always_inline
+#else
+__noinline
+#endif
+	int
+	finish_socket_call(long result)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
-	__u32 id = syscall_id(regs->orig_ax, is_compat(task));
+	struct task_struct *task = current_task();
+	const struct pt_regs *regs = user_regs(task);
+	__u32 id = syscall_id(syscall_number(regs), is_compat(task));
 	__u8 kind = socket_call_of(id);
 
 	if (kind == CALL_ACCEPT && result >= 0)
 		return amend_call(result, 0, 0, true);
 	if (kind == CALL_SOCKETCALL)
-		return exit_socketcall(regs->bx, (__u32)regs->cx, result);
+		return exit_socketcall(narrow_argument(regs, 0), narrow_argument(regs, 1), result);
 	if (!records(EVENTS_SOCKETS))
 		return 0;
-	__u32 third = regs->dx, fourth = regs->r10, narrow_fourth = regs->si;
-	struct socket_arguments call = {first_argument(regs, id)};
+	__u32 third = argument(regs, id, 2);
+	struct socket_arguments call = {argument(regs, id, 0)};
 
-	asm volatile("" : "+r"(fourth), "+r"(narrow_fourth));
 	if (kind == CALL_RECVFROM || kind == CALL_RECVMMSG)
-		call.flags = id & SYSCALL_COMPAT ? narrow_fourth : fourth;
+		call.flags = argument(regs, id, 3);
 	else if (kind == CALL_RECVMSG)
 		call.flags = third;
 	if (kind == CALL_RECVMMSG || kind == CALL_SENDMMSG)
-		call.vector = second_argument(regs, id);
+		call.vector = argument(regs, id, 1);
 	else if (kind == CALL_SPLICE || kind == CALL_SENDFILE)
-		call.fd = kind == CALL_SPLICE ? third : second_argument(regs, id);
+		call.fd = kind == CALL_SPLICE ? third : argument(regs, id, 1);
 	else if (!(call.flags & (MSG_PEEK | MSG_ERRQUEUE)))
 		return 0;
 	call.is_write = kind == CALL_SENDMMSG || kind == CALL_SPLICE;
@@ -197,7 +203,7 @@ static __always_inline void exit_socket_call(const struct pt_regs *regs, long re
 {
 	if (!records(SOCKET_GROUPS))
 		return;
-	__u64 number = regs->orig_ax;
+	__u64 number = syscall_number(regs);
 
 	asm volatile("" : "+r"(number));
 	if (io_config.looks_at_exit[number & (SYSCALL_COMPAT - 1)])
@@ -211,8 +217,6 @@ int BPF_PROG(on_accept, const struct pt_regs *regs, long result)
 	struct cpu_page *page = result < 0 ? NULL : checked_page();
 
 	if (page && page->is_traced)
-		exit_socket_call(
-			(const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()),
-			result);
+		exit_socket_call(user_regs(current_task()), result);
 	return 0;
 }

@@ -80,7 +80,7 @@ static __noinline __u64 add_listener(const struct sock *sock, const struct holde
 		count_failure();
 		return 0;
 	}
-	__sync_fetch_and_add(&listener->count, 1);
+	count_up(&listener->count, 1);
 	return key;
 }
 
@@ -90,7 +90,10 @@ static __always_inline void remove_listener(struct watch *watch)
 	struct listener *listener = bpf_map_lookup_elem(&listeners, &key);
 
 	watch->listener_key = 0;
-	if (listener && __sync_fetch_and_add(&listener->count, -1) == 1)
+	if (!listener)
+		return;
+	count_up(&listener->count, -1);
+	if (!*(volatile __u64 *)&listener->count)
 		bpf_map_delete_elem(&listeners, &key);
 }
 

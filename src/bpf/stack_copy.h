@@ -41,17 +41,19 @@ static __always_inline void charge(__u64 *spent_until_ns, __u64 now_ns, __u64 pr
 static __always_inline void begin_stack(struct raw_stack *stack, struct task_struct *task,
 					__u32 tid, enum stack_cause cause, __u64 time_ns)
 {
-	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	const struct pt_regs *regs = user_regs(task);
 	__u32 regs_bytes = bpf_core_type_size(struct pt_regs);
 
 	stack->time_ns = time_ns;
 	stack->tid = tid;
-	stack->pid = self.level ? visible_pid(task) : task->tgid;
+	stack->pid = self.level ? visible_pid(task) : READ(task, tgid);
 	stack->cpu = bpf_get_smp_processor_id();
 	stack->cause = cause;
 	stack->kernel_depth = 0;
 	stack->copy_bytes = 0;
-	stack->user_sp = task->flags & (PF_KTHREAD | PF_IO_WORKER) || !task->mm ? 0 : regs->sp;
+	stack->user_sp = READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER) || !READ(task, mm)
+				 ? 0
+				 : READ(regs, sp);
 	bpf_probe_read_kernel(stack->registers,
 			      regs_bytes < sizeof(stack->registers) ? regs_bytes
 								    : sizeof(stack->registers),
@@ -66,8 +68,8 @@ static __always_inline void set_kernel_depth(struct raw_stack *stack, long size_
 /* The main thread's stack ends at its arguments, and any other's below its thread pointer. */
 static __always_inline __u64 wanted_bytes(struct task_struct *task, __u64 sp)
 {
-	__u64 to_arguments = task->mm->start_stack + sizeof(__u64) - sp;
-	__u64 to_thread_pointer = task->thread.fsbase - sp;
+	__u64 to_arguments = READ(task, mm, start_stack) + sizeof(__u64) - sp;
+	__u64 to_thread_pointer = thread_pointer(task) - sp;
 
 	if (to_arguments < STACK_COPY_BYTES)
 		return to_arguments;

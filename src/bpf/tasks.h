@@ -11,7 +11,7 @@ enum { MAX_DEPTH = 32 };
  */
 struct task_state {
 	__u32 tid;	  /* as events give it; it changes only with an EVENT_EXEC */
-	__u32 kernel_tid; /* task->pid when tid was set */
+	__u32 kernel_tid; /* READ(task, pid) when tid was set */
 	__u64 cgroup;	  /* the one that is_traced was decided for */
 	bool is_traced;
 	/* For stacks. */
@@ -21,6 +21,34 @@ struct task_state {
 	bool has_missed_args;  /* some argument of its syscall was not resident */
 };
 
+#ifdef LEGACY
+/* By the thread's address, until on_task_freed. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1 << 16);
+	__type(key, __u64);
+	__type(value, struct task_state);
+} task_states SEC(".maps");
+
+static __always_inline struct task_state *state_of(struct task_struct *task)
+{
+	return bpf_map_lookup_elem(&task_states, &task);
+}
+
+static __always_inline struct task_state *ensure_state(struct task_struct *task,
+						       struct task_state *fresh)
+{
+	bpf_map_update_elem(&task_states, &task, fresh, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&task_states, &task);
+}
+
+SEC("raw_tp")
+int BPF_PROG(on_task_freed, struct task_struct *task)
+{
+	bpf_map_delete_elem(&task_states, &task);
+	return 0;
+}
+#else
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -28,12 +56,17 @@ struct {
 	__type(value, struct task_state);
 } task_states SEC(".maps");
 
-/* hookline itself. */
-struct {
-	struct pid_namespace *pid_namespace;
-	__u32 level;
-	int tgid;
-} self;
+static __always_inline struct task_state *state_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&task_states, task, NULL, 0);
+}
+
+static __always_inline struct task_state *ensure_state(struct task_struct *task,
+						       struct task_state *fresh)
+{
+	return bpf_task_storage_get(&task_states, task, fresh, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+#endif
 
 static __always_inline const struct upid *upid_at(const struct pid *pid, __u64 level)
 {
@@ -65,9 +98,9 @@ static __always_inline void describe_task(struct task_struct *task, __u32 tid,
 {
 	record->tid = tid;
 	record->pid = visible_pid(task);
-	record->parent_pid = visible_pid(task->real_parent);
-	record->is_kernel = !!(task->flags & (PF_KTHREAD | PF_IO_WORKER));
-	record->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+	record->parent_pid = visible_pid(READ(task, real_parent));
+	record->is_kernel = !!(READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER));
+	record->cgroup_id = READ(task, cgroups, dfl_cgrp, kn, id);
 	__builtin_memset(record->comm, 0, sizeof(record->comm));
 	bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), task->comm);
 }
@@ -85,7 +118,8 @@ static __always_inline void announce(struct cpu_page *page, struct task_struct *
 static __always_inline void announce_stranger(struct cpu_page *page, struct task_struct *task)
 {
 	const __u64 *comm = (const __u64 *)task->comm;
-	__u64 key = ((__u64)task->pid * 0x9e3779b97f4a7c15 ^ comm[0]) * 31 + comm[1];
+	__u64 key = ((__u64)READ(task, pid) * 0x9e3779b97f4a7c15 ^ read_word(comm)) * 31 +
+		    read_word(comm + 1);
 	struct thread_record record;
 
 	if (page->stranger_key == key)
@@ -109,27 +143,23 @@ static __always_inline bool is_in_target_cgroup(struct task_struct *task)
 
 static __always_inline __u64 cgroup_of(struct task_struct *task)
 {
-	return task->cgroups->dfl_cgrp->kn->id;
-}
-
-static __always_inline struct task_state *state_of(struct task_struct *task)
-{
-	return bpf_task_storage_get(&task_states, task, NULL, 0);
+	return READ(task, cgroups, dfl_cgrp, kn, id);
 }
 
 static __always_inline struct task_state *adopt(struct cpu_page *page, struct task_struct *task)
 {
-	struct task_state fresh = {
-		.tid = visible_tid(task),
-		.kernel_tid = task->pid,
-		.cgroup = cgroup_of(task),
-		.is_traced = config.mode != TARGET_CGROUP || is_in_target_cgroup(task),
-	};
-	struct task_state *state =
-		bpf_task_storage_get(&task_states, task, &fresh, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct task_state fresh;
+
+	/* With its padding, which old verifiers want written. */
+	__builtin_memset(&fresh, 0, sizeof(fresh));
+	fresh.tid = visible_tid(task);
+	fresh.kernel_tid = READ(task, pid);
+	fresh.cgroup = cgroup_of(task);
+	fresh.is_traced = config.mode != TARGET_CGROUP || is_in_target_cgroup(task);
+	struct task_state *state = ensure_state(task, &fresh);
 
 	if (!state)
-		__sync_fetch_and_add(&page->failed_allocations, 1);
+		count_up(&page->failed_allocations, 1);
 	return state;
 }
 
@@ -165,7 +195,7 @@ static __always_inline __u32 event_tid(struct task_struct *task, const struct ta
 {
 	if (state)
 		return state->tid;
-	return task->pid ? TID_OTHER : TID_IDLE;
+	return READ(task, pid) ? TID_OTHER : TID_IDLE;
 }
 
 /* Decides once, for every hook that follows on this CPU, whether it has anything to record. */
@@ -187,7 +217,7 @@ static __always_inline struct cpu_page *traced_page(void)
 
 static __noinline void catch_up(struct cpu_page *page)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct task_state *state = state_of(task);
 
 	set_current(page, task, event_tid(task, state && state->is_traced ? state : NULL));
@@ -219,23 +249,31 @@ static __always_inline struct cpu_page *checked_traced_page(void)
 static __always_inline __u32 cpu_of(struct task_struct *task)
 {
 	if (bpf_core_field_exists(task->thread_info.cpu))
-		return task->thread_info.cpu;
-	return ((struct task_struct___with_cpu *)task)->cpu;
+		return READ(task, thread_info.cpu);
+	return READ((struct task_struct___with_cpu *)task, cpu);
 }
 
 static __always_inline __u32 throttle_flag(struct task_struct *task)
 {
 	if (bpf_core_field_exists(task->throttled))
-		return task->throttled ? SCHED_THROTTLED : 0;
+		return READ(task, throttled) ? SCHED_THROTTLED : 0;
 	if (bpf_core_field_exists(task->se.cfs_rq->throttle_count))
-		return task->se.cfs_rq->throttle_count ? SCHED_THROTTLED : 0;
+		return READ(task, se.cfs_rq, throttle_count) ? SCHED_THROTTLED : 0;
 	return 0;
+}
+
+/* The kernel's TASK_ flags, which are 0 for a thread that can run. */
+static __always_inline __u32 run_state(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return READ(task, __state);
+	return READ((struct task_struct___with_state *)task, state);
 }
 
 /* How a thread that is not being preempted leaves its CPU. */
 static __always_inline __u32 sleep_flags(struct task_struct *task)
 {
-	__u32 state = task->__state;
+	__u32 state = run_state(task);
 	__u32 flags = SCHED_SLEEPS;
 
 	if (!state)
@@ -244,7 +282,7 @@ static __always_inline __u32 sleep_flags(struct task_struct *task)
 		flags |= SCHED_DEAD;
 	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
 		flags |= SCHED_UNINTERRUPTIBLE;
-	if (BPF_CORE_READ_BITFIELD(task, in_iowait))
+	if (READ_BITS(task, in_iowait))
 		flags |= SCHED_IO_WAIT;
 	return flags;
 }

@@ -4,8 +4,9 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "base/units.h"
-#include "capture/drain.h"
+#include "capture/abilities.h"
+#include "capture/attach.h"
+#include "capture/hooks.h"
 #include "capture/live.h"
 #include "capture/loader.h"
 #include "capture/mapping_feed.h"
@@ -90,10 +91,16 @@ static void check_hooks(struct checkup *checkup)
 	kernel_offer_free(&offer);
 }
 
-/* The real programs, loaded and attached. No thread is adopted, so none is traced. */
-static int check_loading(struct error *err)
+static void check_abilities(struct checkup *checkup)
 {
-	return live_try(EVENTS_DEFAULT, err);
+	for (const struct ability *ability = abilities; ability->name; ability++) {
+		struct error err;
+
+		ability_explain(ability, &err);
+		add_check(checkup, ability->name,
+			  ability->fallback ? "makes recording cheaper" : "needed to record",
+			  ability->is_present() ? NULL : &err, !ability->fallback);
+	}
 }
 
 static int check_perf_events(struct error *err)
@@ -135,15 +142,20 @@ bool checkup_run(struct result *result)
 	run_check(&checkup, "privileges", "CAP_BPF and CAP_PERFMON, or CAP_SYS_ADMIN",
 		  loader_check_privileges, true);
 	run_check(&checkup, "lockdown", "allows tracing", loader_check_lockdown, true);
-	bool has_btf = run_check(&checkup, "BTF", "the kernel describes its types",
-				 loader_check_btf, true);
+	bool may_load = checkup.is_ready;
+	bool has_btf =
+		run_check(&checkup, "BTF",
+			  loader_btf_file() ? loader_btf_file() : "the kernel describes its types",
+			  loader_check_btf, true);
 
 	if (checkup.is_ready) {
-		run_check(&checkup, "BPF programs", "the recorder loads and attaches",
-			  check_loading, true);
+		run_check(&checkup, "BPF programs", "the recorder loads and attaches", live_try,
+			  true);
 		run_check(&checkup, "perf events", "the ends of faults, and mappings",
 			  check_perf_events, false);
 	}
+	if (may_load && abilities_can_be_tried(&(struct error){0}) == 0)
+		check_abilities(&checkup);
 	run_check(&checkup, "BPF LSM", "active, so LSM programs run", loader_check_lsm, false);
 	if (has_btf)
 		check_hooks(&checkup);

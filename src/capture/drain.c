@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "capture/kernel_ring.h"
 #include "capture/loader.h"
-#include "capture/ring.h"
 #include "capture/stop.h"
 #include "trace/funnel.h"
 
@@ -71,6 +71,8 @@ static void assign_workers(struct drain *drain, struct merge *merge)
 
 static size_t element_bytes(const struct programs *programs)
 {
+	if (programs->is_legacy)
+		return sizeof(struct cpu_page) + MAX_STAGED_RECORDS * sizeof(struct staged_record);
 	return sizeof(struct cpu_page) + programs->config.ring_mask + 1 + RECORD_MAX_BYTES;
 }
 
@@ -91,7 +93,20 @@ int drain_size_rings(struct programs *programs, unsigned cpu_count, uint64_t rin
 	programs->config.ring_usable_bytes = min_u64(ring_bytes, size_bytes - RING_MARGIN_BYTES);
 	bpf_map__set_value_size(map, element_bytes(programs));
 	bpf_map__set_max_entries(map, cpu_count);
+	if (programs->is_legacy)
+		bpf_map__set_max_entries(programs_map(programs, "kernel_rings"), cpu_count);
 	return 0;
+}
+
+static int open_kernel_rings(struct drain *drain, struct error *err)
+{
+	int code = 0;
+
+	vec_for_each(outlet, &drain->outlets)
+		code = code ? code : kernel_ring_open(&outlet->ring, drain->programs);
+	vec_for_each(outlet, &drain->outlets)
+		code = code ? code : kernel_ring_await(&outlet->ring);
+	return code ? loader_explain(err, code, "make the event rings") : 0;
 }
 
 struct drain *drain_create(struct programs *programs, unsigned cpu_count, struct merge *merge,
@@ -123,6 +138,10 @@ struct drain *drain_create(struct programs *programs, unsigned cpu_count, struct
 		vec_push(&drain->outlets, (struct outlet){ring});
 	}
 	assign_workers(drain, merge);
+	if (programs->is_legacy && open_kernel_rings(drain, err) < 0) {
+		drain_destroy(drain);
+		return NULL;
+	}
 	return drain;
 }
 
@@ -138,7 +157,8 @@ static bool empty_outlet(struct drain *drain, struct outlet *outlet, size_t *mov
 	     turn++) {
 		struct batch batch = {0};
 
-		is_empty = ring_read(ring, &batch, BATCH_EVENTS);
+		is_empty =
+			(ring->kernel ? kernel_ring_read : ring_read)(ring, &batch, BATCH_EVENTS);
 		size_t count = batch.events.count;
 
 		*moved += count;
@@ -221,6 +241,8 @@ void drain_destroy(struct drain *drain)
 		pthread_join(drain->workers.items[i].thread, NULL);
 	vec_for_each(worker, &drain->workers)
 		funnel_free(&worker->funnel);
+	vec_for_each(outlet, &drain->outlets)
+		kernel_ring_close(&outlet->ring);
 	if (drain->memory != MAP_FAILED)
 		munmap(drain->memory, drain->memory_bytes);
 	close(drain->ready_fd);

@@ -22,7 +22,7 @@ static int configure(struct live *live, void *state, struct error *err)
 
 	if (live->settings->string_limit > MAX_STRING_BYTES)
 		return error_usage(err, "--string-limit can be at most %d", MAX_STRING_BYTES);
-	if (calls_choose(&live->settings->calls, ARCH_X86_64, args->is_chosen, err) < 0)
+	if (calls_choose(&live->settings->calls, ARCH_NATIVE, args->is_chosen, err) < 0)
 		return -1;
 	/* A signal handler's return wipes the call's number before its exit. */
 	for (unsigned id = 0; id < SYSCALL_IDS; id++)
@@ -33,8 +33,8 @@ static int configure(struct live *live, void *state, struct error *err)
 
 static int add_plans(struct live *live, struct args *args, unsigned id)
 {
-	const struct call_form *form = call_forms_of(ARCH_X86_64, id);
-	struct call_abi abi = call_abi_of(ARCH_X86_64, id);
+	const struct call_form *form = call_forms_of(ARCH_NATIVE, id);
+	struct call_abi abi = call_abi_of(ARCH_NATIVE, id);
 	uint64_t key = (uintptr_t)form + abi.word_bytes;
 	const __u16 *known = map_get(&args->first_plans, key);
 	uint64_t string_limit = live->settings->string_limit;

@@ -17,8 +17,7 @@ static int attach(struct live *live, void *state, struct error *err)
 {
 	if (!needs_own_hook(live))
 		return 0;
-	return attach_raw(&live->programs.attachments,
-			  programs_fd(&live->programs, "on_failed_exec"), NULL, err);
+	return programs_hook(&live->programs, "on_failed_exec", "sys_exit", err);
 }
 
 const struct feature execs_feature = {

@@ -11,6 +11,7 @@
 #include "bpf/functions.h"
 #include "capture/feature.h"
 #include "capture/function_sites.h"
+#include "capture/loader.h"
 
 enum { MAX_PROBED_PROCESSES = 256, KERNEL_ENOTSUPP = 524 };
 
@@ -59,14 +60,14 @@ static int choose_kernel_programs(struct live *live, struct functions_state *sta
 {
 	const char *first = state->sites.kernel.items[0].function;
 
-	state->has_trampoline =
-		state->sites.names.entries.count == 1 && allows_trampoline(live, first);
+	state->has_trampoline = state->sites.names.entries.count == 1 && !loader_btf_file() &&
+				allows_trampoline(live, first);
 	if (state->has_trampoline) {
 		bpf_program__set_attach_target(choose(live, "on_function_entry", 0), 0, first);
 		bpf_program__set_attach_target(choose(live, "on_function_exit", 0), 0, first);
 		return 0;
 	}
-	state->has_multi_kprobe = attach_has_multi_kprobe();
+	state->has_multi_kprobe = !live->programs.is_legacy && attach_has_multi_kprobe();
 	if (!state->has_multi_kprobe && !attach_has_kprobe()) {
 		error_set(err,
 			  "cannot time %s: this kernel allows neither fentry nor kprobes on it",
@@ -109,7 +110,7 @@ static int configure(struct live *live, void *data, struct error *err)
 	free(requests);
 	lane_push(merge_add_lane(live->merge, UINT64_MAX), &names);
 	if (state->sites.files.count) {
-		state->has_multi_uprobe = attach_has_multi_uprobe();
+		state->has_multi_uprobe = !live->programs.is_legacy && attach_has_multi_uprobe();
 		choose(live, "on_user_function", state->has_multi_uprobe ? ATTACH_MULTI_UPROBE : 0);
 	}
 	return state->sites.kernel.count ? choose_kernel_programs(live, state, err) : 0;
@@ -121,17 +122,35 @@ static bool concerns_one_site(int code)
 	       code == EADDRNOTAVAIL || code == KERNEL_ENOTSUPP;
 }
 
+/* Without cookies there is one site, and it gets a program of its own. */
+static int attach_sites(struct programs *programs, struct probe_sites sites, struct error *err)
+{
+	const char *name = sites.path ? "on_user_function" : "on_kernel_function";
+
+	if (!programs->is_legacy)
+		return attach_probes(&programs->attachments, programs_fd(programs, name), &sites,
+				     err);
+	struct probe_site site = *sites.items;
+	int fd = programs_copy_with_cookie(programs, name, site.cookie, err);
+
+	if (fd < 0)
+		return -1;
+	site.cookie = 0;
+	sites.items = &site;
+	int status = attach_probes(&programs->attachments, fd, &sites, err);
+
+	close(fd);
+	return status;
+}
+
 /* One link is all or nothing, so the sites that the kernel refuses are found by halving. */
 static int attach_most(struct live *live, struct functions_state *state, struct probe_sites sites,
 		       struct error *err)
 {
-	int fd = programs_fd(&live->programs,
-			     sites.path ? "on_user_function" : "on_kernel_function");
-
-	if (!sites.count)
+	if (!sites.items || !sites.count)
 		return 0;
 	if (sites.is_multi || sites.count == 1) {
-		if (attach_probes(&live->programs.attachments, fd, &sites, err) == 0)
+		if (attach_sites(&live->programs, sites, err) == 0)
 			return 0;
 		if (!concerns_one_site(err->code) || (sites.path && err->code == ESRCH))
 			return -1;

@@ -26,7 +26,7 @@ static void list_calls(struct io_config *config, uint32_t groups)
 
 	for (size_t i = 0; i < 2 * ARRAY_COUNT(calls); i++) {
 		enum socket_call call = calls[i / 2].call;
-		int id = syscall_find(ARCH_X86_64, calls[i / 2].name, i % 2);
+		int id = syscall_find(ARCH_NATIVE, calls[i / 2].name, i % 2);
 
 		if (id < 0 ||
 		    (!(groups & EVENTS_SOCKETS) && call != CALL_ACCEPT && call != CALL_SOCKETCALL))
@@ -79,6 +79,10 @@ static int configure(struct live *live, void *state, struct error *err)
 	struct programs *programs = &live->programs;
 	struct io_config config = {
 		.takes_whole_network = live->settings->takes_whole_network,
+		.request_follows_queue =
+			kernel_tracepoint_arguments(&programs->offer, "block_rq_issue") == 2,
+		.bio_follows_queue =
+			kernel_tracepoint_arguments(&programs->offer, "block_bio_queue") == 2,
 		.uring_passes_cqe =
 			kernel_tracepoint_arguments(&programs->offer, "io_uring_complete") == 3,
 		.retransmit_passes_error =

@@ -56,7 +56,7 @@ static int configure(struct live *live, void *state, struct error *err)
 {
 	struct batch batch = {0};
 	struct utsname system;
-	char *target = target_describe(live->session.settings);
+	char *target = target_describe(&live->settings->target);
 
 	uname(&system);
 	add_fact(&batch, FACT_HOST, system.nodename);

@@ -1,6 +1,7 @@
 /* Stacks of waits, wakes and samples: taking them, and passing them on with their names. */
 #include "base/units.h"
 #include "capture/feature.h"
+#include "capture/loader.h"
 #include "capture/stack_feed.h"
 #include "capture/stack_namer.h"
 
@@ -40,6 +41,12 @@ static void load(struct live *live, const char *program)
 	bpf_program__set_autoload(programs_find(&live->programs, program), true);
 }
 
+/* Whether on_switch needs add_kernel_stack, and the kernel has the typed pointers for it. */
+static bool adds_kernel_stacks(const struct live *live)
+{
+	return records(live, EVENTS_STACKS) && live->programs.is_legacy && !loader_btf_file();
+}
+
 static int configure(struct live *live, void *state, struct error *err)
 {
 	struct stacks *stacks = state;
@@ -51,12 +58,21 @@ static int configure(struct live *live, void *state, struct error *err)
 	stack_feed_size_maps(&live->programs, live->source.info.cpu_count);
 	live->programs.config.stack_min_ns =
 		live->settings->stack_min_ns ? live->settings->stack_min_ns : NS_PER_MS;
+	if (!live->programs.is_legacy)
+		load(live, "name_address");
 	if (!records(live, EVENTS_STACKS))
 		return 0;
+	if (adds_kernel_stacks(live))
+		load(live, "add_kernel_stack");
 	stacks->can_list_sleepers =
+		!live->programs.is_legacy &&
 		kernel_has_function(&live->programs.offer, "bpf_copy_from_user_task");
 	if (stacks->can_list_sleepers)
 		load(live, "list_sleepers");
+	else if (loader_btf_file())
+		strings_add(&live->warnings,
+			    "with --btf, the stacks of waits have no kernel frames, "
+			    "and a wait that outlasts the recording has no stack");
 	else
 		strings_add(&live->warnings,
 			    "this kernel cannot read a sleeping thread's stack (that takes "
@@ -97,8 +113,8 @@ static int attach_resumption(struct live *live, const struct stacks *stacks, str
 			    cause.message);
 	if (records(live, EVENTS_SYSCALLS))
 		return 0;
-	return attach_raw(&live->programs.attachments, programs_fd(&live->programs, "on_resumed"),
-			  stacks->has_resume_hook ? "sched_exit_tp" : "sys_exit", err);
+	return programs_hook(&live->programs, "on_resumed",
+			     stacks->has_resume_hook ? "sched_exit_tp" : "sys_exit", err);
 }
 
 static int attach(struct live *live, void *state, struct error *err)
@@ -109,9 +125,13 @@ static int attach(struct live *live, void *state, struct error *err)
 					stacks->ring_lane, err);
 	if (!stacks->feed)
 		return -1;
-	stacks->namer = (struct stack_namer){symbolizer_create(),
-					     programs_fd(&live->programs, "name_address"),
-					     stack_feed_scratch(stacks->feed)->kernel_name};
+	stacks->namer = (struct stack_namer){
+		symbolizer_create(),
+		live->programs.is_legacy ? -1 : programs_fd(&live->programs, "name_address"),
+		stack_feed_scratch(stacks->feed)->kernel_name};
+	if (adds_kernel_stacks(live) &&
+	    programs_hook(&live->programs, "add_kernel_stack", "sched_switch", err) < 0)
+		return -1;
 	if (records(live, EVENTS_STACKS) && attach_resumption(live, stacks, err) < 0)
 		return -1;
 	if (!records(live, EVENTS_SAMPLES))

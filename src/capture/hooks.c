@@ -1,7 +1,6 @@
 #include "capture/hooks.h"
 
 #include <bpf/btf.h>
-#include <errno.h>
 #include <string.h>
 
 #include "bpf/shared_io.h"
@@ -30,6 +29,8 @@ const struct hook recorder_hooks[] = {
 	/* Before the switch itself, after which a thread that has exited is unknown. */
 	{"count_at_switch", "sched_switch", EVENTS_COUNTERS, HOOK_ESSENTIAL, "context switches"},
 	{"on_switch", "sched_switch", EVENTS_THREADS, HOOK_ESSENTIAL, "context switches"},
+	{"on_task_freed", "sched_process_free", EVENTS_THREADS, HOOK_ESSENTIAL,
+	 "the ends of threads", .is_legacy = true},
 	{"on_first_wake", "sched_wakeup_new", EVENTS_THREADS, HOOK_ESSENTIAL, "new threads"},
 	{"on_new_task", "task_newtask", EVENTS_THREADS, HOOK_ESSENTIAL, "new threads"},
 	{"on_exec", "sched_process_exec", EVENTS_THREADS, HOOK_ESSENTIAL, "execs"},
@@ -74,7 +75,6 @@ const struct hook recorder_hooks[] = {
 	MEMORY_STALL("on_cgroup_reclaim", "mm_vmscan_memcg_reclaim", HOOK_OPTIONAL,
 		     "cgroups' reclaim"),
 	MEMORY_STALL("on_compaction", "mm_compaction", HOOK_OPTIONAL, "compaction"),
-	{"name_address", NULL, EVENTS_STACKS | EVENTS_SAMPLES},
 	{"on_sample", NULL, EVENTS_SAMPLES},
 	{"list_sockets", NULL, SOCKET_GROUPS},
 	{"list_connections", NULL, SOCKET_GROUPS},
@@ -121,9 +121,9 @@ int kernel_offer_load(struct kernel_offer *offer, struct error *err)
 {
 	static const char prefix[] = "btf_trace_";
 
-	*offer = (struct kernel_offer){.btf = btf__load_vmlinux_btf()};
+	*offer = (struct kernel_offer){.btf = loader_read_btf(err)};
 	if (!offer->btf)
-		return loader_explain(err, errno, "read the kernel's types");
+		return -1;
 	for (uint32_t id = 1; id < btf__type_cnt(offer->btf); id++) {
 		const struct btf_type *type = btf__type_by_id(offer->btf, id);
 

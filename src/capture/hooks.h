@@ -18,6 +18,7 @@ struct hook {
 	const char *gives;	       /* what is missed without it */
 	const char *unless_tracepoint; /* a better one, where the kernel has it */
 	uint32_t unless_groups;	       /* whose own hooks do its work too */
+	bool is_legacy;		       /* only the LEGACY build has it */
 };
 
 /* In the order of attaching, and followed by a zeroed one. */

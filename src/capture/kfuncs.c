@@ -35,7 +35,7 @@ void *kfuncs_link(const void *object, size_t size_bytes, const struct btf *kerne
 	int ids[KFUNCS];
 
 	for (size_t i = 0; i < KFUNCS; i++)
-		ids[i] = btf__find_by_name_kind(kernel, names[i], BTF_KIND_FUNC);
+		ids[i] = kernel ? btf__find_by_name_kind(kernel, names[i], BTF_KIND_FUNC) : 0;
 	for (size_t i = 0; i < header->e_shnum; i++)
 		if (sections[i].sh_flags & SHF_EXECINSTR)
 			link_code((struct bpf_insn *)(copy + sections[i].sh_offset),

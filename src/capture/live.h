@@ -15,6 +15,7 @@ struct live_settings {
 	uint32_t groups; /* enum event_group */
 	/* With EVENTS_TCP: every connection in the target's network namespaces, whoever owns it. */
 	bool takes_whole_network;
+	const char *btf_path;	  /* NULL: the kernel's own types */
 	uint64_t ring_bytes;	  /* per CPU; 0 picks a size */
 	uint64_t stack_min_ns;	  /* waits this long get a stack; 0 is 1 ms */
 	uint64_t sample_hz;	  /* for EVENTS_SAMPLES; 0 is 99 */
@@ -29,8 +30,8 @@ struct live;
 /* Attaches the hooks and starts the measurement. The settings must outlive it. */
 struct live *live_start(const struct live_settings *settings, struct error *err);
 
-/* Loads and attaches the hooks, traces nothing, and removes them. */
-int live_try(uint32_t groups, struct error *err);
+/* Loads and attaches what `record` would, and removes it. No thread is traced meanwhile. */
+int live_try(struct error *err);
 
 /* It gives a tick at least 10 times a second. It cannot seek, and live_close() closes it. */
 struct source *live_source(struct live *live);

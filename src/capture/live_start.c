@@ -1,7 +1,6 @@
 /* Setting up and taking down a live source. live.c reads from it. */
 #include <malloc.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/units.h"
 #include "capture/feature.h"
@@ -78,7 +77,7 @@ static void describe(struct live *live)
 	info->wall_start_ns =
 		wall.tv_sec * NS_PER_S + wall.tv_nsec + info->start_ns - clock_now_ns();
 	info->groups = live->programs.config.groups;
-	info->architecture = ARCH_X86_64;
+	info->architecture = ARCH_NATIVE;
 	info->command_pid = live->session.command.pid;
 }
 
@@ -89,14 +88,32 @@ static void tune_allocator(void)
 	mallopt(M_TRIM_THRESHOLD, 16 * MIB);
 }
 
-struct live *live_start(const struct live_settings *settings, struct error *err)
+static struct live *create(const struct live_settings *settings)
 {
 	struct live *live = mem_alloc(sizeof(*live));
 
 	tune_allocator();
+	loader_choose_btf(settings->btf_path);
 	live->settings = settings;
 	live->end_ns = UINT64_MAX;
 	live->merge = merge_create();
+	return live;
+}
+
+int live_try(struct error *err)
+{
+	const struct live_settings settings = {.groups = EVENTS_DEFAULT, .ring_bytes = 4 * KIB};
+	struct live *live = create(&settings);
+	int status = load(live, err) < 0 ? -1 : programs_attach(&live->programs, err);
+
+	live_close(live);
+	return status;
+}
+
+struct live *live_start(const struct live_settings *settings, struct error *err)
+{
+	struct live *live = create(settings);
+
 	if (session_open(&live->session, &settings->target, err) < 0 || load(live, err) < 0 ||
 	    attach(live, err) < 0 || session_start(&live->session, err) < 0) {
 		live_close(live);
@@ -104,22 +121,6 @@ struct live *live_start(const struct live_settings *settings, struct error *err)
 	}
 	describe(live);
 	return live;
-}
-
-int live_try(uint32_t groups, struct error *err)
-{
-	struct live_settings settings = {.groups = groups, .ring_bytes = 4 * KIB};
-	struct live *live = mem_alloc(sizeof(*live));
-
-	live->settings = &settings;
-	live->merge = merge_create();
-	vec_push(&settings.target.pids, (uint32_t)getpid());
-	bool works = session_open(&live->session, &settings.target, err) == 0 &&
-		     load(live, err) == 0 && programs_attach(&live->programs, err) == 0;
-
-	live_close(live);
-	vec_free(&settings.target.pids);
-	return works ? 0 : -1;
 }
 
 int live_close(struct live *live)

@@ -1,11 +1,14 @@
 #include "capture/loader.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,6 +20,7 @@
 
 /* The end of libbpf's warnings, which is where a verifier's log gives its verdict. */
 static char recent_log[700];
+static const char *chosen_btf_file;
 
 static int keep_message(enum libbpf_print_level level, const char *format, va_list args)
 {
@@ -75,13 +79,70 @@ int loader_check_privileges(struct error *err)
 	return 0;
 }
 
+void loader_choose_btf(const char *path)
+{
+	if (path)
+		chosen_btf_file = path;
+}
+
+const char *loader_btf_file(void)
+{
+	const char *path = getenv("HOOKLINE_BTF");
+
+	if (chosen_btf_file)
+		return chosen_btf_file;
+	return path && *path ? path : NULL;
+}
+
 int loader_check_btf(struct error *err)
 {
-	if (access(BTF_PATH, R_OK) == 0)
+	const char *path = loader_btf_file();
+
+	if (access(path ? path : BTF_PATH, R_OK) == 0)
 		return 0;
+	if (path)
+		return error_system(err, errno, "cannot read the BTF file '%s'", path);
 	error_set(err, "the kernel's type information (BTF) is not at " BTF_PATH);
-	return error_hint(
-		err, "use a kernel built with CONFIG_DEBUG_INFO_BTF=y; in a container, mount /sys");
+	return error_hint(err, "in a container, mount /sys; for a kernel built without "
+			       "CONFIG_DEBUG_INFO_BTF, give its types with --btf FILE");
+}
+
+/* Reading the file makes a second copy for a moment, and newer kernels let it be mapped instead. */
+static struct btf *parse_kernel_btf(void)
+{
+	int fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC);
+	off_t size_bytes = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+	void *data = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (fd >= 0)
+		close(fd);
+	if (data == MAP_FAILED)
+		return btf__parse_raw(BTF_PATH);
+	struct btf *btf = btf__new(data, size_bytes);
+
+	munmap(data, size_bytes);
+	return btf;
+}
+
+struct btf *loader_read_btf(struct error *err)
+{
+	const char *path = loader_btf_file();
+
+	if (loader_check_btf(err) < 0)
+		return NULL;
+	struct btf *btf = path ? btf__parse(path, NULL) : parse_kernel_btf();
+
+	if (!btf && !path) {
+		loader_explain(err, errno, "read the kernel's types");
+		return NULL;
+	}
+	if (btf && btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT) > 0)
+		return btf;
+	btf__free(btf);
+	error_set(err, "'%s' does not hold a kernel's types", path ? path : BTF_PATH);
+	error_hint(err, "give uncompressed BTF, or a vmlinux with a .BTF section; "
+			"pahole --btf_encode_detached makes BTF from debugging information");
+	return NULL;
 }
 
 int loader_check_lockdown(struct error *err)

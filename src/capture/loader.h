@@ -8,6 +8,13 @@
 /* Keeps libbpf's messages off standard error. Call it before anything else in libbpf. */
 void loader_prepare(void);
 
+/* Takes the kernel's types from this file from now on, unless it is NULL. It is not copied. */
+void loader_choose_btf(const char *path);
+/* That file, or else the one in HOOKLINE_BTF. NULL means the kernel's own types. */
+const char *loader_btf_file(void);
+/* The kernel's types, from wherever they are to come. The caller frees them. NULL on failure. */
+struct btf *loader_read_btf(struct error *err);
+
 /* Each of these returns 0, or -1 with the cause and the fix. */
 int loader_check_privileges(struct error *err);
 int loader_check_btf(struct error *err);

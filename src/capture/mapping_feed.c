@@ -54,6 +54,17 @@ struct lost_record {
 	uint64_t count;
 };
 
+/* Before 5.12 a mapping's file is known only by its inode. */
+static int open_event(struct perf_event_attr *attr, int cpu)
+{
+	int fd = (int)syscall(SYS_perf_event_open, attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (fd >= 0 || errno != EINVAL || !attr->build_id)
+		return fd;
+	attr->build_id = 0;
+	return open_event(attr, cpu);
+}
+
 int mapping_feed_open(struct mapping_feed *feed, struct error *err)
 {
 	struct perf_event_attr attr = {
@@ -72,8 +83,7 @@ int mapping_feed_open(struct mapping_feed *feed, struct error *err)
 	};
 
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		int fd =
-			(int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+		int fd = open_event(&attr, cpu);
 		struct perf_ring ring;
 
 		if (fd < 0 && errno == ENODEV) /* offline */

@@ -1,5 +1,6 @@
 dependencies += dependency('libcap')
 sources += files(
+  'abilities.c',
   'attach.c',
   'checkup.c',
   'child.c',
@@ -44,5 +45,6 @@ sources += files(
   'feature_execs.c',
   'feature_functions.c',
   'function_sites.c',
+  'kernel_ring.c',
   'kfuncs.c',
 )

@@ -10,6 +10,7 @@
 /* A zeroed one may be closed. */
 struct programs {
 	struct bpf_object *object;
+	bool is_legacy;		       /* it is the build for old kernels: see bpf/access.h */
 	struct recorder_config config; /* to be filled in before loading */
 	struct kernel_offer offer;     /* until loading */
 	VEC(const struct hook *) hooks;
@@ -30,9 +31,16 @@ struct bpf_map *programs_map(const struct programs *programs, const char *name);
 struct bpf_program *programs_find(const struct programs *programs, const char *name);
 int programs_fd(const struct programs *programs, const char *name);
 
+/* Attaches a loaded program to the tracepoint, which a typed one has had since it was loaded. */
+int programs_hook(struct programs *programs, const char *name, const char *tracepoint,
+		  struct error *err);
+/* Loads a copy of a LEGACY program that has this for its cookie. Returns its descriptor, or -1. */
+int programs_copy_with_cookie(const struct programs *programs, const char *name, uint32_t cookie,
+			      struct error *err);
+
 /* Runs a program once, on the given CPU or, with -1, on this one. Returns 0 or a negative errno. */
 int programs_run(const struct programs *programs, const char *name, int cpu);
-/* Runs an iterator and appends what it writes. */
+/* Runs a lister (see bpf/listing.h) and appends what it writes. */
 int programs_iterate(const struct programs *programs, const char *name, struct bytes *output,
 		     struct error *err);
 

@@ -78,6 +78,19 @@ bool ring_read(struct ring *ring, struct batch *batch, size_t limit)
 	return ring->tail == head_position;
 }
 
+void ring_decode_one(struct ring *ring, const uint64_t *record, size_t size_bytes,
+		     struct batch *batch)
+{
+	uint64_t head = *record;
+
+	if (RECORD_KIND(head) >= EVENT_FIRST_PAYLOAD &&
+	    RECORD_PAYLOAD_SIZE(RECORD_AUX(head)) > size_bytes)
+		return;
+	ring->time_ns = widen_time(head, ring->time_ns);
+	vec_reserve(&batch->events, batch->events.count + 1);
+	decode(record, head, ring->time_ns, ring->cpu, batch);
+}
+
 void ring_decode_all(const struct bytes *records, uint64_t since_ns, struct batch *batch)
 {
 	/* decode() may read two words past a record. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "symbols/kernel.h"
 #include "symbols/unwind.h"
 #include "trace/stack_event.h"
 
@@ -114,6 +115,16 @@ static void name_kernel_address(struct stack_namer *namer, uint64_t address, str
 	stack_pack_frame(packed, &frame);
 }
 
+static void look_up_kernel_address(struct stack_namer *namer, uint64_t address,
+				   struct bytes *packed)
+{
+	if (!namer->kernel_symbols)
+		namer->kernel_symbols = kernel_symbols_create(NULL);
+	struct frame frame = kernel_symbols_frame(namer->kernel_symbols, address);
+
+	stack_pack_frame(packed, &frame);
+}
+
 static void pack_kernel_stack(struct stack_namer *namer, const struct raw_stack *stack)
 {
 	for (size_t i = 0; i < stack->kernel_depth; i++) {
@@ -122,7 +133,9 @@ static void pack_kernel_stack(struct stack_namer *namer, const struct raw_stack 
 		uint64_t address = stack->kernel[i] - (i > 0);
 		struct bytes *frame = map_ensure(&namer->kernel_frames, address, sizeof(*frame));
 
-		if (!frame->count)
+		if (!frame->count && namer->naming_program_fd < 0)
+			look_up_kernel_address(namer, address, frame);
+		else if (!frame->count)
 			name_kernel_address(namer, address, frame);
 		bytes_add(&namer->payload, frame->items, frame->count);
 	}
@@ -166,6 +179,7 @@ static void release_frame(void *frame)
 void stack_namer_free(struct stack_namer *namer)
 {
 	symbolizer_destroy(namer->symbolizer);
+	kernel_symbols_destroy(namer->kernel_symbols);
 	map_free(&namer->kernel_frames, release_frame);
 	map_free(&namer->processes, free);
 	vec_free(&namer->payload);

@@ -9,8 +9,9 @@
 struct stack_namer {
 	struct symbolizer *symbolizer;
 	int naming_program_fd;
-	char *kernel_name;	  /* where that program puts its answer */
-	struct map kernel_frames; /* struct bytes, by address */
+	char *kernel_name;		       /* where that program puts its answer */
+	struct kernel_symbols *kernel_symbols; /* in place of the program, if that is -1 */
+	struct map kernel_frames;	       /* struct bytes, by address */
 	struct map processes;
 	struct bytes payload;
 };

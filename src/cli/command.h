@@ -27,7 +27,7 @@ struct arguments {
 	char **command; /* what follows "--", NULL-terminated, or NULL */
 };
 
-enum { MAX_OPTION_GROUPS = 10 };
+enum { MAX_OPTION_GROUPS = 12 };
 
 struct analysis;
 

@@ -1,14 +1,24 @@
 /* hookline doctor */
 #include "capture/checkup.h"
+#include "capture/loader.h"
 #include "cli/command.h"
 #include "cli/destination.h"
+#include "cli/options.h"
 
-static int run(const struct command *command, void *settings, const struct arguments *arguments,
+struct doctor_settings {
+	struct output_settings output;
+	const char *btf_path;
+};
+
+static int run(const struct command *command, void *data, const struct arguments *arguments,
 	       struct error *err)
 {
+	struct doctor_settings *settings = data;
+
+	loader_choose_btf(settings->btf_path);
 	struct result *result = result_create("doctor");
 	bool can_record = checkup_run(result);
-	int status = destination_deliver(settings, result, err);
+	int status = destination_deliver(&settings->output, result, err);
 
 	result_destroy(result);
 	if (status < 0)
@@ -22,7 +32,8 @@ const struct command doctor_command = {
 	.usage = "[OPTIONS]",
 	.description = "It exits with status 1 if hookline cannot record here.",
 	.example = "sudo hookline doctor",
-	.groups = {{"Output", output_options, 0}},
-	.settings_bytes = sizeof(struct output_settings),
+	.groups = {{"Options", btf_options, offsetof(struct doctor_settings, btf_path)},
+		   {"Output", output_options, 0}},
+	.settings_bytes = sizeof(struct doctor_settings),
 	.run = run,
 };

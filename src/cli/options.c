@@ -29,6 +29,11 @@ const struct option_spec ring_options[] = {
 	{0},
 };
 
+const struct option_spec btf_options[] = {
+	{"btf", 0, "FILE", OPTION_TEXT, 0, .help = "the kernel's types, if it has none of its own"},
+	{0},
+};
+
 const struct option_spec scope_options[] = {
 	{"comm", 0, "GLOB", OPTION_TEXTS, SCOPE(filter.comms),
 	 .help = "only threads with such a name; it repeats"},

@@ -10,6 +10,8 @@ extern const struct option_spec timing_options[];
 extern const struct option_spec ring_options[];
 /* This fills a struct scope. */
 extern const struct option_spec scope_options[];
+/* This fills a const char *. */
+extern const struct option_spec btf_options[];
 
 #define TARGET_USAGE "-p PID | --cgroup PATH | -a | -- COMMAND..."
 
@@ -17,6 +19,7 @@ extern const struct option_spec scope_options[];
 #define LIVE_GROUPS(offset)                                                                        \
 	{"Target", target_options, (offset) + offsetof(struct live_settings, target)},             \
 		{"Measuring", timing_options, (offset) + offsetof(struct live_settings, target)},  \
+		{"Measuring", btf_options, (offset) + offsetof(struct live_settings, btf_path)},   \
 	{                                                                                          \
 		"Measuring", ring_options, (offset)                                                \
 	}

@@ -13,6 +13,7 @@
 #include "cli/command.h"
 #include "cli/destination.h"
 #include "cli/message.h"
+#include "cli/options.h"
 
 struct run_settings {
 	const char *program;
@@ -274,7 +275,9 @@ const struct command run_command = {
 		"prints the maps. \"run\" can be left out before an option or a path.",
 	.example = "sudo hookline -e 'tracepoint:raw_syscalls:sys_enter { @[comm] = count(); }'\n"
 		   "sudo hookline run -p 812 opensnoop.bt",
-	.groups = {{"Options", run_options, 0}, {"Output", printing_options, 0}},
+	.groups = {{"Options", run_options, 0},
+		   {"Options", btf_options, FIELD(script.btf_path)},
+		   {"Output", printing_options, 0}},
 	.settings_bytes = sizeof(struct run_settings),
 	.max_words = SIZE_MAX,
 	.run = run,
@@ -286,7 +289,7 @@ const struct command list_command = {
 	.usage = "[OPTIONS] [GLOB | 'struct NAME']",
 	.example = "sudo hookline list -v 'tracepoint:syscalls:sys_enter_open*'\n"
 		   "hookline list 'usdt:/usr/bin/python3:*'",
-	.groups = {{"Options", list_options, 0}},
+	.groups = {{"Options", list_options, 0}, {"Options", btf_options, FIELD(script.btf_path)}},
 	.settings_bytes = sizeof(struct run_settings),
 	.max_words = 1,
 	.run = list,

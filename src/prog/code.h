@@ -72,12 +72,6 @@ void code_destroy(struct code *code);
 
 void hits_add(struct hits *hits, const struct hits *more);
 
-#ifdef __aarch64__
-#define ARCH_NATIVE ARCH_ARM64
-#else
-#define ARCH_NATIVE ARCH_X86_64
-#endif
-
 /* Gives the name of the function at an address, or NULL. */
 struct namer {
 	const char *(*name)(void *context, uint64_t address, bool *is_bpf);

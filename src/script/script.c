@@ -14,6 +14,7 @@ struct script *script_create(const struct script_options *options)
 {
 	struct script *script = mem_alloc(sizeof(*script));
 
+	loader_choose_btf(options->btf_path);
 	script->options = *options;
 	script->tracefs_fd = -1;
 	script->state_bytes = sizeof(struct script_state);

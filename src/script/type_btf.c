@@ -1,44 +1,20 @@
 /* The kernel's types and enumerators, converted from its BTF as a script comes to need them. */
 #include <bpf/btf.h>
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/units.h"
+#include "capture/loader.h"
 #include "script/type.h"
 
 #define BTF_FOLDER "/sys/kernel/btf"
-
-/* Reading the file makes a second copy for a moment, and newer kernels let it be mapped instead. */
-static struct btf *parse_kernel_btf(void)
-{
-	int fd = open(BTF_FOLDER "/vmlinux", O_RDONLY | O_CLOEXEC);
-	off_t size_bytes = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
-	void *data = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, fd, 0);
-
-	if (fd >= 0)
-		close(fd);
-	if (data == MAP_FAILED)
-		return btf__parse_raw(BTF_FOLDER "/vmlinux");
-	struct btf *btf = btf__new(data, size_bytes);
-
-	munmap(data, size_bytes);
-	return btf;
-}
 
 struct btf *kernel_btf(struct script *script, struct position at)
 {
 	if (script->btf)
 		return script->btf;
-	script->btf = parse_kernel_btf();
-	if (!script->btf) {
-		error_system(&script->error, errno,
-			     "cannot read the kernel's types in " BTF_FOLDER);
-		error_hint(&script->error, "the kernel must be built with CONFIG_DEBUG_INFO_BTF");
+	script->btf = loader_read_btf(&script->error);
+	if (!script->btf)
 		fail_with(script, at, &script->error);
-	}
 	list_push(script, &script->btfs, (struct module_btf){"vmlinux", script->btf});
 	return script->btf;
 }

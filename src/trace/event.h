@@ -42,6 +42,12 @@ static inline size_t payload_room(size_t payload_bytes)
 
 enum architecture { ARCH_X86_64 = 1, ARCH_ARM64 = 2 };
 
+#ifdef __aarch64__
+#define ARCH_NATIVE ARCH_ARM64
+#else
+#define ARCH_NATIVE ARCH_X86_64
+#endif
+
 struct trace_info {
 	uint64_t start_ns;	/* events before it only set the scene */
 	uint64_t wall_start_ns; /* the same moment since the epoch */

@@ -7,6 +7,10 @@ import pytest
 from harness import GUEST, starter
 
 
+def pytest_addoption(parser):
+    parser.addoption("--any-kernel", action="store_true", help="whatever kernel a test is for")
+
+
 def kernel_marker(item):
     return item.get_closest_marker("guest") or item.get_closest_marker("everywhere")
 
@@ -19,7 +23,9 @@ def belongs_here(item):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--any-kernel"):
+        return
     items[:] = filter(belongs_here, items)
     # In the 5.10 guest, make test has time only for the tests that name it.
     for item in items:
