@@ -77,7 +77,7 @@ static __always_inline bool is_candidate(const struct task_struct *typed)
 	const struct task_struct *task;
 
 	/* Without its type, so that the verifier sees each round of the loop as the same. */
-	bpf_probe_read_kernel(&task, sizeof(task), &typed);
+	bpf_probe_read_kernel(&task, sizeof(void *), &typed);
 	for (int depth = 0; depth < MAX_DEPTH; depth++) {
 		int tgid = BPF_CORE_READ(task, tgid);
 
