@@ -57,7 +57,7 @@ static void add_finding(struct inquiry *inquiry, const struct toll *toll,
 		mem_printf(
 			"%s left the CPU %s times a second, after running for only %s on average.",
 			toll_who(toll).text, format_count(per_s).text,
-			format_duration(toll->all.cpu_ns / toll->all.count).text),
+			format_duration(toll->all.cpu_ns / max_u64(toll->all.count, 1)).text),
 		"Do more for each wakeup: hand work over in batches, keep the steps of one job on "
 		"one thread, and wait for events instead of polling.",
 		"context-switches",
