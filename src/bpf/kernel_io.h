@@ -4,7 +4,13 @@
 #include "bpf/kernel.h"
 
 enum { IPPROTO_TCP = 6, MSG_PEEK = 0x2, MSG_ERRQUEUE = 0x2000 };
-enum { SOCK_DONE_FLAG = 1 << 1, TCP_FIN = 1, TCP_CA_LOSS = 4, PIDTYPE_TGID = 1 };
+enum {
+	SOCK_DONE_FLAG = 1 << 1,
+	TCP_FIN = 1,
+	TCP_CA_RECOVERY = 3,
+	TCP_CA_LOSS = 4,
+	PIDTYPE_TGID = 1
+};
 enum { REQ_OP_MASK = 0xff, REQ_F_CQE_SKIP = 1 << 6, IORING_CQE_F_MORE = 1 << 1 };
 
 enum req_flag_bits { __REQ_PREFLUSH };

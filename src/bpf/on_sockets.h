@@ -123,8 +123,12 @@ int on_retransmit(volatile __u64 *arguments)
 		return 0;
 	describe_ends(sock, &record.ends);
 	record.segments = BPF_CORE_READ(control, tcp_gso_segs);
-	record.is_timeout = BPF_CORE_READ_BITFIELD_PROBED((const struct tcp_sock *)sock,
-							  inet_conn.icsk_ca_state) == TCP_CA_LOSS;
+	__u32 state = BPF_CORE_READ_BITFIELD_PROBED((const struct tcp_sock *)sock,
+						    inet_conn.icsk_ca_state);
+
+	/* Only a tail loss probe is sent again before recovery has begun. */
+	if (state != TCP_CA_RECOVERY)
+		record.cause = state == TCP_CA_LOSS ? RETRANSMIT_TIMEOUT : RETRANSMIT_PROBE;
 	emit_retransmit(sock, &record);
 	return 0;
 }
@@ -132,7 +136,8 @@ int on_retransmit(volatile __u64 *arguments)
 SEC("raw_tp")
 int BPF_PROG(on_synack_again, const struct sock *listener, const struct sock_common *request)
 {
-	struct retransmit_record record = {.ends.kind = FD_TCP, .segments = 1, .is_timeout = true};
+	struct retransmit_record record = {
+		.ends.kind = FD_TCP, .segments = 1, .cause = RETRANSMIT_TIMEOUT};
 
 	if (!wants_retransmits(listener))
 		return 0;

@@ -80,10 +80,12 @@ enum arrival_flag {
 
 enum transfer_flag { TRANSFER_WRITE = 1 << 0, TRANSFER_PEEK = 1 << 1, TRANSFER_KIND_SHIFT = 4 };
 
+enum retransmit_cause { RETRANSMIT_FAST, RETRANSMIT_TIMEOUT, RETRANSMIT_PROBE };
+
 struct retransmit_record {
 	struct socket_ends ends;
 	__u32 segments;
-	__u32 is_timeout;
+	__u32 cause;
 };
 
 /* The kernel's own numbers, which it has changed from 10 on. */

@@ -275,7 +275,8 @@ static void apply_retransmit(struct model *model, const struct live_socket *live
 		.ends = record->ends,
 		.time_ns = model->now_ns,
 		.segments = record->segments,
-		.is_timeout = record->is_timeout,
+		.is_timeout = record->cause == RETRANSMIT_TIMEOUT,
+		.is_probe = record->cause == RETRANSMIT_PROBE,
 	};
 
 	TELL_OWNED(model, on_retransmit, &retransmit.owner, &retransmit)

@@ -60,6 +60,7 @@ struct retransmit {
 	uint64_t time_ns;
 	uint32_t segments;
 	bool is_timeout; /* the connection had stalled until its timer fired */
+	bool is_probe;	 /* the last segment went unacknowledged, but not yet for a whole timeout */
 };
 
 /* One that is end-cut has not completed. */
