@@ -69,8 +69,13 @@ static void on_connection(void *state, struct actor *actor, const struct socket 
 		 burden_of(socket->opened_ns, min_u64(handshake_ns, lifetime_ns), 0), NULL);
 	++*(is_accepted ? &destination->accepted : &destination->made);
 	destination->lifetime_ns += lifetime_ns;
+	struct who client =
+		is_accepted ? socket_peer_owner(self->detection.inquiry->query->model, socket)
+			    : socket->owner;
+
 	totals_add(&destination->clients,
-		   is_accepted ? address_text(ends, ends->remote).text : socket->owner.comm,
+		   *client.comm ? client.comm
+				: address_text(ends, is_accepted ? ends->remote : ends->local).text,
 		   lifetime_ns);
 }
 
@@ -98,7 +103,7 @@ static void add_finding(struct churn *self, const char *name, const struct desti
 		{"connections", NULL, CELL_COUNT},
 		{"connections_per_s", NULL, CELL_COUNT},
 		{"mean_lifetime_ns", NULL, CELL_NS},
-		{"clients", NULL, CELL_TABLE},
+		TOTALS_EVIDENCE("clients", NULL),
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	uint64_t count = max_u64(destination->made, destination->accepted);
@@ -110,9 +115,10 @@ static void add_finding(struct churn *self, const char *name, const struct desti
 	struct finding finding = {
 		"connection_churn",
 		&toll,
-		mem_printf("%s to %s, %s a second and mostly from %s, lasted only %s on average.",
-			   count_of(count, "connection").text, name, format_count(per_s).text,
-			   totals_largest(&destination->clients), format_duration(mean_ns).text),
+		mem_printf(
+			"%s (%s a second) were made to %s, mostly from %s, and lasted only %s on average.",
+			count_of(count, "connection").text, format_count(per_s).text, name,
+			totals_largest(&destination->clients), format_duration(mean_ns).text),
 		"Have the client keep its connections open and use them again: turn on keep-alive, "
 		"or use a pool.",
 		"tcplife",

@@ -1,4 +1,5 @@
 /* cpu_bound: a thread never runs out of work, and no other finding explains its CPU time. */
+#include <stdio.h>
 #include <string.h>
 
 #include "analysis/why/detector.h"
@@ -43,8 +44,7 @@ static uint64_t saturated_ns(const struct record *record, const struct actor *ac
 {
 	const struct account *account = &actor->account;
 	uint64_t cpu_ns = account_cpu_ns(account);
-	uint64_t runnable_ns = cpu_ns + account->state_ns[STATE_RUNQUEUE];
-	double share = ratio(runnable_ns, runnable_ns + account->state_ns[STATE_BLOCKED]);
+	double share = ratio(cpu_ns, cpu_ns + account->state_ns[STATE_BLOCKED]);
 
 	if (ratio(actor->explained_ns, cpu_ns) > 1 - SATURATED_UNEXPLAINED_SHARE)
 		return 0;
@@ -52,49 +52,80 @@ static uint64_t saturated_ns(const struct record *record, const struct actor *ac
 	return cpu_ns - min_u64(actor->explained_ns, cpu_ns);
 }
 
-static void put_functions(struct table *evidence, const struct toll *toll)
+/* The share of the samples that have the same caller as the heaviest stack. */
+static double heat_of(const struct toll *toll, const char *caller)
 {
-	struct dict functions = {0};
+	uint64_t all_ns = 0;
+	uint64_t own_ns = 0;
 
-	map_for_each(entry, &toll->by_stack)
-		totals_add(&functions, ((const struct stack *)key_pointer(entry))->frames->function,
-			   *(const uint64_t *)entry->value);
-	evidence_put_totals(evidence, &functions);
-	dict_free(&functions, NULL);
+	map_for_each(entry, &toll->by_stack) {
+		const char *name = stack_caller(key_pointer(entry));
+
+		all_ns += *(const uint64_t *)entry->value;
+		own_ns += name && caller && !strcmp(name, caller) ? *(const uint64_t *)entry->value
+								  : 0;
+	}
+	return ratio(own_ns, all_ns);
 }
 
-static void add_finding(struct inquiry *inquiry, const struct toll *toll)
+static char *summary_of(const struct toll *toll, bool is_brief, double kernel_share)
+{
+	const struct stack *stack = stacks_heaviest(&toll->by_stack);
+	double heat = heat_of(toll, stack_caller(stack));
+	struct phrase hottest = {""};
+
+	if (heat >= HOT_SHARE && *stack_where(stack).text)
+		snprintf(hottest.text, sizeof(hottest.text), " %.0f%% of the samples were in %s.",
+			 100 * heat, stack_caller(stack));
+	return mem_printf("%s %s for %s, %.0f%% of it in the kernel.%s", toll_who(toll).text,
+			  is_brief ? "each lived only briefly, but together ran" : "ran flat out",
+			  format_duration(toll->all.total_ns).text, 100 * kernel_share,
+			  hottest.text);
+}
+
+static const char *advice_for(bool is_brief, const char *hottest)
+{
+	if (is_brief)
+		return "Start fewer processes or threads: give each more to do, or keep them in a pool.";
+	if (!*hottest)
+		return "Make the hot code do less, or spread the work over more CPUs. To see which code "
+		       "it is, record with --sample 99.";
+	if (*hottest == '[')
+		return "Make the hot code do less, or spread the work over more CPUs. To see its "
+		       "functions' names, install its debug symbols.";
+	return "Make the hot code do less, or spread the work over more CPUs.";
+}
+
+static void add_finding(struct inquiry *inquiry, const struct toll *toll, bool is_brief)
 {
 	static const struct column columns[] = {
 		EVIDENCE_COLUMNS("Hottest stack"),
 		{"kernel_share", NULL, CELL_SHARE},
-		{"functions", "Hot functions", CELL_TABLE},
+		TOTALS_EVIDENCE("functions", "Hot functions"),
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	struct account sum = {0};
+	struct dict functions = {0};
 
 	map_for_each(entry, &toll->by_actor)
 		account_add(&sum, &((const struct actor *)key_pointer(entry))->account);
+	map_for_each(entry, &toll->by_stack)
+		totals_add(&functions, ((const struct stack *)key_pointer(entry))->frames->function,
+			   *(const uint64_t *)entry->value);
 	double kernel_share = 1 - ratio(sum.state_ns[STATE_USER], account_cpu_ns(&sum));
-	bool is_sampled = model_info(inquiry->query->model)->groups & EVENTS_SAMPLES;
-	const char *caller = stack_caller(stacks_heaviest(&toll->by_stack));
 	struct finding finding = {
 		"cpu_bound",
 		toll,
-		mem_printf("%s ran flat out for %s, %.0f%% of it in the kernel%s%s.",
-			   toll_who(toll).text, format_duration(toll->all.total_ns).text,
-			   100 * kernel_share, caller ? "; the hottest code is " : "",
-			   caller ? caller : ""),
-		is_sampled ? "Make the hot code do less, or spread the work over more CPUs."
-			   : "Make the hot code do less, or spread the work over more CPUs. To see "
-			     "which code it is, record with --sample 99.",
-		is_sampled ? "profile" : "report",
+		summary_of(toll, is_brief, kernel_share),
+		advice_for(is_brief, totals_largest(&functions)),
+		is_brief || !toll->by_stack.count ? "report" : "profile",
 		&shape,
 	};
 	struct table *evidence = finding_add(inquiry, &finding);
 
 	table_put_real(evidence, kernel_share);
-	put_functions(evidence, toll);
+	evidence_put_totals(evidence, &functions);
+	dict_free(&functions, NULL);
 }
 
 static void release_toll(void *toll)
@@ -125,11 +156,13 @@ static void report(void *state)
 	}
 	vec_for_each(entry, &by_name.entries) {
 		const struct toll *toll = (*entry)->value;
+		/* A thread that does one small job and ends never blocks either. */
+		bool is_brief = toll->all.total_ns / toll->by_actor.count < BRIEF_LIFE_NS;
+		double share = ratio(toll->all.total_ns, inquiry->result->window_ns);
 
 		if (toll->all.total_ns >= SATURATED_COST_NS &&
-		    ratio(toll->all.total_ns, inquiry->result->window_ns) >=
-			    SATURATED_SHARE_OF_WINDOW)
-			add_finding(inquiry, toll);
+		    share >= (is_brief ? BRIEF_LIVES_SHARE_OF_WINDOW : SATURATED_SHARE_OF_WINDOW))
+			add_finding(inquiry, toll, is_brief);
 	}
 	dict_free(&by_name, release_toll);
 }

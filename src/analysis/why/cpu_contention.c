@@ -35,7 +35,7 @@ static void add_finding(struct contention *self, const struct toll *toll)
 	static const struct column columns[] = {
 		EVIDENCE_COLUMNS(NULL),
 		{"p99_ns", NULL, CELL_NS},
-		{"ran_instead", "What ran instead", CELL_TABLE},
+		TOTALS_EVIDENCE("ran_instead", "What ran instead"),
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	uint64_t p99_ns = hist_percentile(&self->waits, 99);
@@ -43,11 +43,10 @@ static void add_finding(struct contention *self, const struct toll *toll)
 	struct finding finding = {
 		"cpu_contention",
 		toll,
-		mem_printf(
-			"%s waited for a CPU for %.0f%% of the active time (p99 %s), mostly while "
-			"%s%s ran.",
-			toll_who(toll).text, toll_percent(toll), format_duration(p99_ns).text,
-			is_own ? "the target's own " : "", totals_largest(&self->rivals)),
+		mem_printf("%s waited for a CPU for %s (p99 %s), mostly while "
+			   "%s%s ran.",
+			   toll_who(toll).text, toll_share(toll).text, format_duration(p99_ns).text,
+			   is_own ? "the target's own " : "", totals_largest(&self->rivals)),
 		is_own ? "The target has more runnable threads than CPUs: run fewer at once, or give "
 			 "it more CPUs."
 		       : "Move what ran instead to other CPUs or lower its priority, or give the "
@@ -67,7 +66,7 @@ static void report(void *state)
 	struct inquiry *inquiry = self->detection.inquiry;
 	double contended = ratio(min_u64(self->own_ns + self->foreign_ns, self->waits.total),
 				 self->waits.total);
-	struct toll toll = {0};
+	struct toll toll = {.is_queueing = true};
 
 	for_each_actor(actor, inquiry) {
 		struct burden burden = *(const struct burden *)record_of(self, actor);

@@ -13,6 +13,7 @@ static void on_delay(void *state, struct actor *actor, const struct delay *delay
 
 	if (!delay->throttled_ns)
 		return;
+	self->waits.is_queueing = true;
 	if (delay->throttled_ns > self->waits.all.worst_ns)
 		self->cgroup_id = delay->wait->thread->cgroup_id;
 	toll_add(&self->waits, actor,
@@ -38,9 +39,8 @@ static void report(void *state)
 	struct finding finding = {
 		"cpu_throttling",
 		toll,
-		mem_printf("a cgroup's CPU quota held back %s %s, for %.0f%% of the active time.",
-			   toll_who(toll).text, count_of(toll->all.count, "time").text,
-			   toll_percent(toll)),
+		mem_printf("a cgroup's CPU quota held back %s %s, for %s.", toll_who(toll).text,
+			   times_of(toll->all.count).text, toll_share(toll).text),
 		"Raise the quota (cpu.max, or the container's CPU limit), or run fewer threads so "
 		"that it lasts each period out.",
 		"runqlat --per-thread",

@@ -70,18 +70,17 @@ static void add_finding(struct disk *self)
 {
 	static const struct column columns[] = {
 		EVIDENCE_COLUMNS("Waiting code"),
-		{"syscalls", "Waited in", CELL_TABLE},
-		{"disks", "Time on the disks", CELL_TABLE},
+		TOTALS_EVIDENCE("syscalls", "Waited in"),
+		TOTALS_EVIDENCE("disks", "Time on the disks"),
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	const struct toll *toll = &self->waits;
 	struct finding finding = {
 		"disk_wait",
 		toll,
-		mem_printf("%s waited for a disk%s, mostly in %s: %s, %.0f%% of the active time.%s",
-			   toll_who(toll).text, toll_where(toll).text,
-			   totals_largest(&self->places), count_of(toll->all.count, "call").text,
-			   toll_percent(toll),
+		mem_printf("%s waited for a disk%s, mostly in %s: %s, %s.%s", toll_who(toll).text,
+			   toll_where(toll).text, totals_largest(&self->places),
+			   count_of(toll->all.count, "call").text, toll_share(toll).text,
 			   toll_main_actor(toll)->runs_event_loop
 				   ? " Its event loop stood still meanwhile."
 				   : ""),

@@ -155,10 +155,11 @@ static void on_poll(struct event_loops *self, struct actor *actor, const struct 
 	}
 	record->uses_epoll |= self->detection.inquiry->verbs[call->syscall] == VERB_EPOLL;
 	end_gap(record, actor, call->end_ns);
-	if (record->is_turn_stalled)
-		judge_turn(record, actor,
-			   call->result > 0 && !record->has_blocked &&
-				   record->loop->has_many_sockets);
+	bool was_ready = call->result > 0 && !record->has_blocked;
+
+	/* With one socket so far, the next read may yet show whose work it was. */
+	if (record->is_turn_stalled && (!was_ready || record->loop->has_many_sockets))
+		judge_turn(record, actor, was_ready);
 	record->owes_reply = false;
 }
 
@@ -217,7 +218,7 @@ static void add_finding(struct inquiry *inquiry, const struct toll *toll,
 {
 	static const struct column columns[] = {
 		EVIDENCE_COLUMNS("Blocking code"),
-		{"manners", NULL, CELL_TABLE},
+		TOTALS_EVIDENCE("manners", NULL),
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	bool is_computing = 2 * toll->all.cpu_ns > toll->all.total_ns;
@@ -225,16 +226,16 @@ static void add_finding(struct inquiry *inquiry, const struct toll *toll,
 	struct finding finding = {
 		"blocked_event_loop",
 		toll,
-		mem_printf("%s left the event loop standing %s while work waited, %s%s for %s on "
-			   "average.",
-			   toll_who(toll).text, count_of(toll->all.count, "time").text,
+		mem_printf("%s held up the event loop %s while work waited, %s%s for %s%s.",
+			   toll_who(toll).text, times_of(toll->all.count).text,
 			   totals_largest(manners), toll_where(toll).text,
-			   format_duration(toll->all.total_ns / toll->all.count).text),
+			   format_duration(toll->all.total_ns / toll->all.count).text,
+			   toll->all.count > 1 ? " on average" : ""),
 		is_computing
-			? "Move the computing to a pool for blocking work, such as Tokio's "
-			  "spawn_blocking, or yield to the loop every millisecond or so."
+			? "Move the computing to another thread (spawn_blocking in Tokio, a worker "
+			  "in Node), or yield to the loop every millisecond or so."
 			: "Use the loop's own timers and asynchronous calls, or move the call to "
-			  "a pool for blocking work, such as Tokio's spawn_blocking.",
+			  "another thread (spawn_blocking in Tokio, run_in_executor in asyncio).",
 		!is_computing ? "offcputime"
 		: is_sampled  ? "profile"
 			      : "cpudist",

@@ -4,7 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LINE_COLUMNS = 88, TEXT_FRAMES = 6, NAMED_THREADS = 3, LISTED_THREADS = 32 };
+enum {
+	LINE_COLUMNS = 88,
+	TEXT_FRAMES = 6,
+	NAMED_THREADS = 3,
+	NAMED_TOTALS = 3,
+	LISTED_THREADS = 32
+};
 
 void findings_begin(struct inquiry *inquiry, struct result *result)
 {
@@ -28,7 +34,8 @@ static void put_wrapped(struct table *table, const char *label, const char *text
 
 	for (; *text; label = "  ") {
 		size_t length = strlen(text);
-		const char *space = length > LINE_COLUMNS ? memrchr(text, ' ', LINE_COLUMNS) : NULL;
+		size_t room = LINE_COLUMNS - strlen(label);
+		const char *space = length > room ? memrchr(text, ' ', room) : NULL;
 
 		length = space ? (size_t)(space - text) : length;
 		strings_add(&lines, "%s%.*s", label, (int)length, text);
@@ -64,14 +71,17 @@ static char *command_for(const struct query *query, const char *tool)
 void evidence_put_stack(struct table *evidence, const struct stack *stack)
 {
 	table_put_stack(evidence, stack);
-	if (!stack || !stack->depth) {
+	if (!stack_caller(stack)) {
 		table_put_null(evidence);
 		return;
 	}
 	size_t first = max_u64(stack_own_depth(stack), 1) - 1;
+	struct stack part = {stack->frames + first, min_u64(stack->depth - first, TEXT_FRAMES)};
 
-	table_put_stack(evidence, &(struct stack){stack->frames + first,
-						  min_u64(stack->depth - first, TEXT_FRAMES)});
+	/* How a thread was started tells nothing. */
+	while (part.depth > 2 && !stack_caller(&(struct stack){part.frames + part.depth - 1, 1}))
+		part.depth--;
+	table_put_stack(evidence, &part);
 }
 
 static int by_cost(const void *left, const void *right)
@@ -125,8 +135,12 @@ static void put_evidence(const struct inquiry *inquiry, struct table *evidence,
 	table_put_int(evidence, toll->all.worst_ns);
 	table_put_int(evidence, tid);
 	put_threads(evidence, toll, &names);
-	table_put_format(evidence, tid ? "%s at %.6f s, in thread %u" : "%s at %.6f s",
-			 format_duration(toll->all.worst_ns).text, ratio(start_ns, NS_PER_S), tid);
+	if (toll->all.worst_ns >= NS_PER_MS)
+		table_put_format(evidence, tid ? "%s at %.6f s, in thread %u" : "%s at %.6f s",
+				 format_duration(toll->all.worst_ns).text,
+				 ratio(start_ns, NS_PER_S), tid);
+	else
+		table_put_null(evidence);
 	if (toll->by_actor.count > 1)
 		table_put_text(evidence, (const char *)names.items);
 	else
@@ -163,24 +177,37 @@ struct table *finding_add(struct inquiry *inquiry, const struct finding *finding
 	return evidence;
 }
 
+static uint64_t count_bearers(const struct toll *toll)
+{
+	uint64_t count = 0;
+
+	map_for_each(entry, &toll->by_actor)
+		count += toll_is_borne_by(toll, entry);
+	return count;
+}
+
 struct phrase toll_who(const struct toll *toll)
 {
 	const struct actor *first = toll_main_actor(toll);
 	struct phrase phrase = {"the target"};
 	bool has_others = false;
+	uint64_t count = count_bearers(toll);
 
 	if (!first)
 		return phrase;
-	map_for_each(entry, &toll->by_actor)
-		has_others |= strcmp(((const struct actor *)key_pointer(entry))->row.process_comm,
-				     first->row.process_comm) != 0;
-	if (toll->by_actor.count == 1)
+	map_for_each(entry, &toll->by_actor) {
+		const struct actor *actor = key_pointer(entry);
+
+		has_others |= toll_is_borne_by(toll, entry) &&
+			      strcmp(actor->row.process_comm, first->row.process_comm) != 0;
+	}
+	if (count == 1)
 		snprintf(phrase.text, sizeof(phrase.text), "thread %u (%s)", first->row.tid,
 			 first->row.comm);
 	else
 		snprintf(phrase.text, sizeof(phrase.text), "%s threads of %s%s",
-			 format_count(toll->by_actor.count).text, first->row.process_comm,
-			 has_others ? " and others" : "");
+			 format_count(count).text, first->row.process_comm,
+			 has_others ? " and other programs" : "");
 	return phrase;
 }
 
@@ -189,7 +216,8 @@ struct phrase stack_where(const struct stack *stack)
 	const char *caller = stack_caller(stack);
 	struct phrase phrase = {""};
 
-	if (caller)
+	/* Python's own functions do not say which of the program's was running. */
+	if (caller && strncmp(caller + (*caller == '_'), "Py", 2) != 0)
 		snprintf(phrase.text, sizeof(phrase.text), " in %s", caller);
 	return phrase;
 }
@@ -208,9 +236,19 @@ struct phrase count_of(uint64_t count, const char *noun)
 	return phrase;
 }
 
-double toll_percent(const struct toll *toll)
+struct phrase times_of(uint64_t count)
 {
-	return 100 * ratio(toll->all.total_ns, max_u64(toll_active_ns(toll), toll->all.total_ns));
+	return count == 1 ? (struct phrase){"once"} : count_of(count, "time");
+}
+
+struct phrase toll_share(const struct toll *toll)
+{
+	double share = ratio(toll->all.total_ns, max_u64(toll_active_ns(toll), toll->all.total_ns));
+	struct phrase phrase;
+
+	snprintf(phrase.text, sizeof(phrase.text), "%.*f%% of %s active time", share < 0.01,
+		 100 * share, count_bearers(toll) == 1 ? "its" : "their");
+	return phrase;
 }
 
 void totals_add(struct dict *totals, const char *name, uint64_t duration_ns)
@@ -234,8 +272,8 @@ void evidence_put_totals(struct table *evidence, const struct dict *totals)
 {
 	static const struct column columns[] = {{"name", "NAME", CELL_TEXT},
 						{"total_ns", "TOTAL", CELL_NS}};
-	static const struct table_shape shape = {"totals", "", LAYOUT_GRID, COLUMNS(columns),
-						 .text_rows = 4};
+	static const struct table_shape shape = {"totals", "", LAYOUT_GRID, COLUMNS(columns)};
+	struct bytes line = {0};
 	struct table *table = table_put_table(evidence, &shape);
 
 	vec_for_each(entry, &totals->entries) {
@@ -243,4 +281,14 @@ void evidence_put_totals(struct table *evidence, const struct dict *totals)
 		table_put_int(table, *(const uint64_t *)(*entry)->value);
 	}
 	table_sort(table, "total_ns");
+	for (size_t row = 0; row < min_u64(table_rows(table), NAMED_TOTALS); row++)
+		bytes_printf(&line, "%s%s (%s)", row ? ", " : "", table_row(table, row)[0].text,
+			     format_duration((uint64_t)table_row(table, row)[1].integer).text);
+	if (table_rows(table) > NAMED_TOTALS)
+		bytes_printf(&line, " and %zu more", table_rows(table) - NAMED_TOTALS);
+	if (line.count)
+		table_put_text(evidence, (const char *)line.items);
+	else
+		table_put_null(evidence);
+	vec_free(&line);
 }

@@ -25,6 +25,13 @@ struct finding {
 		NULL, heading, CELL_STACK                                                          \
 	}
 
+/* JSON has every name, and text a line with the largest. */
+#define TOTALS_EVIDENCE(key, heading)                                                              \
+	{key, NULL, CELL_TABLE},                                                                   \
+	{                                                                                          \
+		NULL, heading, CELL_TEXT                                                           \
+	}
+
 #define EVIDENCE_SHAPE(columns)                                                                    \
 	{                                                                                          \
 		"evidence", "", LAYOUT_FIELDS, COLUMNS(columns)                                    \
@@ -48,11 +55,13 @@ struct phrase toll_where(const struct toll *toll);
 struct phrase stack_where(const struct stack *stack);
 /* "1 wait", "1,200 waits". */
 struct phrase count_of(uint64_t count, const char *noun);
-/* The cost as a percentage of its threads' active time. */
-double toll_percent(const struct toll *toll);
+/* "once", "1,200 times". */
+struct phrase times_of(uint64_t count);
+/* "40% of their active time". */
+struct phrase toll_share(const struct toll *toll);
 
 /* Durations by name. Returns the name with the most, or "". */
 void totals_add(struct dict *totals, const char *name, uint64_t duration_ns);
 const char *totals_largest(const struct dict *totals);
-/* Puts a table of name and total_ns, the largest first. */
+/* For TOTALS_EVIDENCE. */
 void evidence_put_totals(struct table *evidence, const struct dict *totals);

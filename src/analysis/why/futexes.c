@@ -16,7 +16,16 @@ bool futex_waits(uint32_t operation)
 	       command == LOCK_PI2 || command == FUTEX_WAIT_REQUEUE_PI;
 }
 
-/* A lock's own code calls none of the program's, so one such frame settles it. */
+/* The interpreter waits with a timeout on one condition variable only: that of its lock. */
+static bool is_interpreter_lock(const struct frame *frame, const struct frame *caller)
+{
+	const char *object = caller->object + (strncmp(caller->object, "lib", 3) ? 0 : 3);
+
+	return strstr(frame->function, "pthread_cond_timedwait") &&
+	       !strncmp(object, "python", strlen("python"));
+}
+
+/* A lock's own code calls none of the program's, so its outermost frame settles it. */
 static const char *type_in_stack(const struct stack *stack)
 {
 	static const struct {
@@ -33,15 +42,20 @@ static const char *type_in_stack(const struct stack *stack)
 		{"write_contended", "read-write lock"},
 		{"RawMutex::lock_slow", "mutex"},
 		{"RawRwLock::lock_", "read-write lock"},
-		{"take_gil", "Python interpreter lock"},
-		{"PyEval_RestoreThread", "Python interpreter lock"},
-		{"PyEval_AcquireThread", "Python interpreter lock"},
+		{"take_gil", INTERPRETER_LOCK},
+		{"PyEval_RestoreThread", INTERPRETER_LOCK},
+		{"PyEval_AcquireThread", INTERPRETER_LOCK},
 	};
 
-	for (size_t depth = 0; depth < min_u64(stack->depth, LOCK_FRAMES); depth++)
+	for (size_t depth = min_u64(stack->depth, LOCK_FRAMES); depth--;) {
+		const struct frame *frame = &stack->frames[depth];
+
+		if (depth && is_interpreter_lock(frame - 1, frame))
+			return INTERPRETER_LOCK;
 		for (size_t i = 0; i < ARRAY_COUNT(locks); i++)
-			if (strstr(stack->frames[depth].function, locks[i].part))
+			if (strstr(frame->function, locks[i].part))
 				return locks[i].type;
+	}
 	return NULL;
 }
 

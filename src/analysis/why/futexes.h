@@ -4,6 +4,8 @@
 
 #include "analysis/why/inquiry.h"
 
+#define INTERPRETER_LOCK "Python interpreter lock"
+
 struct futex {
 	const char *type;	/* "mutex" and the like, once it is known to be a lock; else NULL */
 	uint64_t idle_until_ns; /* its holder was itself waiting for work until then */

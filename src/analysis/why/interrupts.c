@@ -19,7 +19,7 @@ static void add_finding(struct interrupts *self, const struct toll *toll)
 {
 	static const struct column columns[] = {
 		EVIDENCE_COLUMNS(NULL),
-		{"interrupts", "Interrupts", CELL_TABLE},
+		TOTALS_EVIDENCE("interrupts", "Interrupts"),
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	struct inquiry *inquiry = self->detection.inquiry;
@@ -31,9 +31,9 @@ static void add_finding(struct interrupts *self, const struct toll *toll)
 	struct finding finding = {
 		"interrupt_load",
 		toll,
-		mem_printf("%s lost %.0f%% of the active time to %s, mostly %s.",
-			   toll_who(toll).text, toll_percent(toll),
-			   count_of(toll->all.count, "interrupt").text, totals_largest(&by_name)),
+		mem_printf("%s lost %s to %s, mostly %s.", toll_who(toll).text,
+			   toll_share(toll).text, count_of(toll->all.count, "interrupt").text,
+			   totals_largest(&by_name)),
 		"Steer the interrupts to other CPUs (smp_affinity, RPS), or make them rarer: "
 		"coalesce them, or use fewer timers.",
 		"report",

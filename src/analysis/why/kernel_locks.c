@@ -110,9 +110,11 @@ static const char *taker_in(const struct stack *stack)
 static void report_lock(struct inquiry *inquiry, const struct kernel_lock *lock)
 {
 	static const struct column columns[] = {
-		EVIDENCE_COLUMNS("Waiting code"),	  {"lock", NULL, CELL_TEXT},
-		{"kernel_stack", NULL, CELL_STACK},	  {"syscalls", "Waited in", CELL_TABLE},
-		{"releasers", "Released by", CELL_TABLE},
+		EVIDENCE_COLUMNS("Waiting code"),
+		{"lock", NULL, CELL_TEXT},
+		{"kernel_stack", NULL, CELL_STACK},
+		TOTALS_EVIDENCE("syscalls", "Waited in"),
+		TOTALS_EVIDENCE("releasers", "Released by"),
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	const struct toll *toll = &lock->waits;
@@ -123,9 +125,9 @@ static void report_lock(struct inquiry *inquiry, const struct kernel_lock *lock)
 	struct finding finding = {
 		"lock_contention",
 		toll,
-		mem_printf("%s queued for a %s, mostly in %s: %s, %.0f%% of the active time.",
-			   toll_who(toll).text, name, totals_largest(&lock->places),
-			   count_of(toll->all.count, "wait").text, toll_percent(toll)),
+		mem_printf("%s queued for a %s, mostly in %s: %s, %s.", toll_who(toll).text, name,
+			   totals_largest(&lock->places), count_of(toll->all.count, "wait").text,
+			   toll_share(toll).text),
 		"The threads share a kernel object, such as a file, a socket or their address "
 		"space. Give each its own, or make these calls less often.",
 		"offcputime",

@@ -14,7 +14,8 @@ struct lock_key {
 struct lock {
 	const char *type;
 	uint64_t address;
-	uint64_t locks; /* that are reported as this one */
+	bool has_others;   /* that are reported as this one */
+	uint64_t stuck_ns; /* of the waits, in those that it never ended */
 	struct toll waits;
 	struct toll unreleased;
 	struct map releases; /* the time waited, by the stack that ended it */
@@ -92,20 +93,34 @@ static bool is_stuck(const struct lock *lock, const struct program *program)
 	       program->input_wait_end_ns <= lock->unreleased.all.worst_start_ns;
 }
 
+static bool is_interpreter_lock(const struct lock *lock)
+{
+	return !strcmp(lock->type, INTERPRETER_LOCK);
+}
+
 /* Locks that the same function waits for are one problem, and may well be one lock. */
 static void add_to_group(struct dict *groups, const struct lock_key *key, struct lock *lock)
 {
-	if (is_stuck(lock, key->program))
+	if (is_stuck(lock, key->program)) {
 		toll_merge(&lock->waits, &lock->unreleased);
+		lock->stuck_ns = lock->unreleased.all.total_ns;
+	}
 	if (!lock->waits.all.count)
 		return;
-	const char *caller = stack_caller(stacks_heaviest(&lock->waits.by_stack));
+	const char *caller = is_interpreter_lock(lock)
+				     ? lock->type
+				     : stack_caller(stacks_heaviest(&lock->waits.by_stack));
 	char *name =
 		mem_printf("%s %" PRIx64 " %s", toll_main_actor(&lock->waits)->row.process_comm,
 			   caller ? 0 : key->address, caller ? caller : "");
 	struct lock *group = dict_ensure(groups, name, strlen(name), sizeof(*group))->value;
 
-	if (!group->locks++ || lock->waits.all.total_ns > group->waits.all.total_ns) {
+	/* A read-write lock has two futexes, side by side. */
+	group->has_others |= group->type && max_u64(group->address, lock->address) -
+							    min_u64(group->address, lock->address) >
+						    sizeof(uint32_t);
+	group->stuck_ns += lock->stuck_ns;
+	if (!group->type || lock->waits.all.total_ns > group->waits.all.total_ns) {
 		group->type = lock->type;
 		group->address = lock->address;
 	}
@@ -114,37 +129,59 @@ static void add_to_group(struct dict *groups, const struct lock_key *key, struct
 	free(name);
 }
 
+static bool is_hang(const struct lock *lock)
+{
+	return 2 * lock->stuck_ns > lock->waits.all.total_ns;
+}
+
+static char *summary_of(const struct lock *lock, const char *name, const struct stack *releaser)
+{
+	const struct toll *toll = &lock->waits;
+	bool has_releaser = !is_hang(lock) && *stack_where(releaser).text;
+
+	return mem_printf("%s queued%s for %s: %s, %s.%s%s%s%s", toll_who(toll).text,
+			  toll_where(toll).text, name, count_of(toll->all.count, "wait").text,
+			  toll_share(toll).text,
+			  is_hang(lock) ? " It was still held when the window ended." : "",
+			  has_releaser ? " It was released in " : "",
+			  has_releaser ? stack_caller(releaser) : "", has_releaser ? "." : "");
+}
+
+static const char *advice_for(const struct lock *lock)
+{
+	if (is_hang(lock))
+		return "This may be a deadlock: see what the holder waits for, and take locks in one "
+		       "order everywhere.";
+	if (is_interpreter_lock(lock))
+		return "Only one thread runs Python code at a time: use processes for the computing.";
+	return "Hold the lock for less time: move slow work out from under it, or split what it "
+	       "guards between several locks.";
+}
+
 static void report_lock(struct inquiry *inquiry, const struct lock *lock)
 {
 	static const struct column columns[] = {
 		EVIDENCE_COLUMNS("Waiting code"),
 		STACK_EVIDENCE("releaser_stack", "Released by"),
 		{"lock", NULL, CELL_TEXT},
+		{"is_unreleased", NULL, CELL_BOOL},
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	const struct toll *toll = &lock->waits;
 	const struct stack *releaser = stacks_heaviest(&lock->releases);
-	char *name = mem_printf("the %s at 0x%" PRIx64 "%s", lock->type, lock->address,
-				lock->locks > 1 ? " and others like it" : "");
+	char *name = is_interpreter_lock(lock)
+			     ? mem_printf("the %s", lock->type)
+			     : mem_printf("the %s at 0x%" PRIx64 "%s", lock->type, lock->address,
+					  lock->has_others ? " and others like it" : "");
 	struct finding finding = {
-		"lock_contention",
-		toll,
-		mem_printf("%s queued%s for %s: %s, %.0f%% of the active time.%s%s%s",
-			   toll_who(toll).text, toll_where(toll).text, name,
-			   count_of(toll->all.count, "wait").text, toll_percent(toll),
-			   stack_caller(releaser) ? " It was released" : "",
-			   stack_where(releaser).text, stack_caller(releaser) ? "." : ""),
-		strstr(lock->type, "Python")
-			? "Only one thread runs Python code at a time: use processes for the computing."
-			: "Hold the lock for less: move slow work out from under it, or split what it "
-			  "guards between several locks.",
-		"offcputime",
-		&shape,
+		"lock_contention", toll,	 summary_of(lock, name, releaser),
+		advice_for(lock),  "offcputime", &shape,
 	};
 	struct table *evidence = finding_add(inquiry, &finding);
 
 	evidence_put_stack(evidence, releaser);
 	table_put_text(evidence, name + strlen("the "));
+	table_put_int(evidence, is_hang(lock));
 	free(name);
 }
 

@@ -136,7 +136,7 @@ static void add_finding(struct memory *self, const struct toll *toll)
 {
 	static const struct column columns[] = {
 		EVIDENCE_COLUMNS("Code"),
-		{"parts", "Spent in", CELL_TABLE},
+		TOTALS_EVIDENCE("parts", "Spent in"),
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	struct dict parts = {0};
@@ -147,9 +147,8 @@ static void add_finding(struct memory *self, const struct toll *toll)
 	struct finding finding = {
 		"memory_pressure",
 		toll,
-		mem_printf("%s spent %.0f%% of the active time getting memory%s, mostly in %s.",
-			   toll_who(toll).text, toll_percent(toll), toll_where(toll).text,
-			   totals_largest(&parts)),
+		mem_printf("%s spent %s getting memory%s, mostly in %s.", toll_who(toll).text,
+			   toll_share(toll).text, toll_where(toll).text, totals_largest(&parts)),
 		advice_for(self),
 		"report",
 		&shape,

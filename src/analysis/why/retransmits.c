@@ -35,6 +35,19 @@ static uint64_t timeout_length_ns(struct retransmits *self, const struct retrans
 	return backoff->length_ns;
 }
 
+/* A lone segment is probed for only after a delayed acknowledgement has had its time. */
+static uint64_t probe_length_ns(struct retransmits *self, const struct retransmit *retransmit)
+{
+	const struct socket *socket = retransmit->socket;
+	struct backoff *backoff = map_ensure(&self->backoffs, socket->serial, sizeof(*backoff));
+	uint64_t gap_ns = retransmit->time_ns - max_u64(backoff->last_ns, socket->written_ns);
+	bool follows_write = gap_ns <= 2 * (LEAST_TIMEOUT_NS + socket->rtt_ns);
+
+	*backoff =
+		(struct backoff){retransmit->time_ns, follows_write ? gap_ns : 2 * socket->rtt_ns};
+	return backoff->length_ns;
+}
+
 /* Nobody waits for the last packets of a closed socket, or for a stranger's half-open one. */
 static bool is_awaited(uint8_t phase)
 {
@@ -48,11 +61,15 @@ static void on_retransmit(void *state, struct actor *actor, const struct retrans
 
 	if (!retransmit->socket || !is_awaited(ends->phase))
 		return;
-	uint64_t stall_ns = retransmit->is_timeout ? timeout_length_ns(self, retransmit)
-						   : retransmit->socket->rtt_ns;
+	uint64_t stall_ns = retransmit->socket->rtt_ns;
+
+	if (retransmit->is_timeout)
+		stall_ns = timeout_length_ns(self, retransmit);
+	else if (retransmit->is_probe)
+		stall_ns = probe_length_ns(self, retransmit);
 
 	self->segments += retransmit->segments;
-	self->timeouts += retransmit->is_timeout;
+	self->timeouts += retransmit->is_timeout || retransmit->is_probe;
 	self->handshake_ns += ends->phase == PHASE_SYN_SENT ? stall_ns : 0;
 	toll_add(&self->stalls, actor, burden_of(retransmit->time_ns - stall_ns, stall_ns, 0),
 		 NULL);
@@ -74,7 +91,7 @@ static void report(void *state)
 		EVIDENCE_COLUMNS(NULL),
 		{"segments", NULL, CELL_COUNT},
 		{"timeouts", NULL, CELL_COUNT},
-		{"peers", "Stalled towards", CELL_TABLE},
+		TOTALS_EVIDENCE("peers", "Stalled towards"),
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	struct retransmits *self = state;
@@ -86,7 +103,7 @@ static void report(void *state)
 	struct finding finding = {
 		"tcp_retransmits",
 		toll,
-		mem_printf("%s had to send %s again, mostly to %s, and stood still through %s.",
+		mem_printf("%s had to send %s again, mostly to %s, and waited out %s.",
 			   toll_who(toll).text, count_of(self->segments, "segment").text,
 			   totals_largest(&self->peers), count_of(self->timeouts, "timeout").text),
 		2 * self->handshake_ns > toll->all.total_ns

@@ -34,7 +34,8 @@ static void on_delay(void *state, struct actor *actor, const struct delay *delay
 {
 	struct record *record = record_of(state, actor);
 
-	end_runs(record);
+	if (delay->wait->was_blocked)
+		end_runs(record);
 	record->waited_ns = delay->wait->end_ns;
 }
 
@@ -42,8 +43,7 @@ static void count_call(struct record *record, const struct call *call)
 {
 	uint64_t gap_ns = call->start_ns - record->last_end_ns;
 	/* Entering and leaving the kernel lie outside the call's own two events. */
-	uint64_t cost_ns =
-		call->end_ns - call->start_ns + (gap_ns < SMALL_IO_CROSSING_NS ? gap_ns : 0);
+	uint64_t cost_ns = call->end_ns - call->start_ns + min_u64(gap_ns, SMALL_IO_CROSSING_NS);
 
 	burden_add(&record->calls, burden_of(call->start_ns, cost_ns, cost_ns));
 	record->size_bytes += (uint64_t)call->result;
@@ -108,9 +108,9 @@ static void add_finding(struct inquiry *inquiry, const struct toll *toll, const 
 	struct finding finding = {
 		"small_io",
 		toll,
-		mem_printf("%s spent %.0f%% of the active time%s on %s back-to-back %s of %s on "
-			   "average, as on descriptor %u (a %s).",
-			   toll_who(toll).text, toll_percent(toll), toll_where(toll).text,
+		mem_printf("%s spent %s%s on %s back-to-back %s of %s on "
+			   "average, mostly on descriptor %u (a %s).",
+			   toll_who(toll).text, toll_share(toll).text, toll_where(toll).text,
 			   format_count(calls).text, writing < 0.1 ? "reads" : what,
 			   format_size(sum->size_bytes / calls).text, sum->fd,
 			   name_of(sum->fd_kind)),

@@ -47,7 +47,7 @@ static void add_finding(struct inquiry *inquiry, const struct toll *toll,
 	static const struct column columns[] = {
 		EVIDENCE_COLUMNS("Code"),
 		{"switches_per_s", NULL, CELL_COUNT},
-		{"reasons", "Left the CPU for", CELL_TABLE},
+		TOTALS_EVIDENCE("reasons", "Left the CPU for"),
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	uint64_t per_s = (uint64_t)(NS_PER_S * ratio(toll->all.count, inquiry->result->window_ns));

@@ -37,22 +37,42 @@ void toll_free(struct toll *toll)
 	*toll = (struct toll){0};
 }
 
+/* A thread that a cost barely touched would only water its share down. */
+static uint64_t least_burden_ns(const struct toll *toll)
+{
+	return toll->by_actor.count ? toll->all.total_ns / toll->by_actor.count / BEARER_RARITY : 0;
+}
+
+bool toll_is_borne_by(const struct toll *toll, const struct map_entry *entry)
+{
+	return ((const struct burden *)entry->value)->total_ns >= least_burden_ns(toll);
+}
+
 uint64_t toll_active_ns(const struct toll *toll)
 {
 	uint64_t active_ns = 0;
 
 	map_for_each(entry, &toll->by_actor)
-		active_ns += actor_active_ns(key_pointer(entry));
+		if (toll_is_borne_by(toll, entry))
+			active_ns += actor_active_ns(key_pointer(entry));
 	return active_ns;
 }
 
 bool toll_is_real(const struct toll *toll, const struct inquiry *inquiry)
 {
 	uint64_t cost_ns = toll->all.total_ns;
+	uint64_t active_ns = toll_active_ns(toll);
 
+	/* A crowded CPU must not hide the other causes. */
+	map_for_each(entry, &toll->by_actor) {
+		const struct actor *actor = key_pointer(entry);
+
+		if (!toll->is_queueing && toll_is_borne_by(toll, entry))
+			active_ns -= actor->account.state_ns[STATE_RUNQUEUE];
+	}
 	return cost_ns >= REAL_COST_NS &&
 	       ratio(cost_ns, inquiry->result->window_ns) >= REAL_SHARE_OF_WINDOW &&
-	       ratio(cost_ns, max_u64(toll_active_ns(toll), 1)) >= REAL_SHARE_OF_ACTIVE;
+	       ratio(cost_ns, max_u64(active_ns, 1)) >= REAL_SHARE_OF_ACTIVE;
 }
 
 const struct actor *toll_main_actor(const struct toll *toll)

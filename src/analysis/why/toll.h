@@ -17,6 +17,7 @@ struct toll {
 	const struct actor *worst_actor;
 	struct map by_actor; /* struct burden */
 	struct map by_stack; /* uint64_t, a weight */
+	bool is_queueing;    /* its time is spent in the run queue */
 };
 
 /* The maps of a toll are keyed by address. */
@@ -46,7 +47,9 @@ void toll_add(struct toll *toll, const struct actor *actor, struct burden burden
 	      const struct stack *stack);
 void toll_merge(struct toll *toll, const struct toll *more);
 void toll_free(struct toll *toll);
-/* The active time of the threads that it fell on. */
+/* Whether a thread of by_actor has more than a trace of it. */
+bool toll_is_borne_by(const struct toll *toll, const struct map_entry *entry);
+/* The active time of those threads. */
 uint64_t toll_active_ns(const struct toll *toll);
 /* Whether it is a real share of the window and of those threads' active time. */
 bool toll_is_real(const struct toll *toll, const struct inquiry *inquiry);

@@ -272,6 +272,34 @@ static void warn_of_blind_spots(const struct why *self, struct result *result)
 					       "loops and small I/O were not looked into");
 }
 
+/* A slow program with no finding is waiting for something, and this says for what. */
+static void add_overview(const struct inquiry *inquiry, struct result *result)
+{
+	static const struct column columns[] = {{NULL, "Threads' time", CELL_TEXT}};
+	static const struct table_shape shape = {NULL, "", LAYOUT_FIELDS, COLUMNS(columns)};
+	static const char *const uses[] = {"running", "held up", "asleep", "waiting for others",
+					   "idle"};
+	uint64_t totals_ns[ARRAY_COUNT(uses)] = {0};
+	struct bytes line = {0};
+
+	for_each_actor(actor, inquiry) {
+		uint64_t cpu_ns = account_cpu_ns(&actor->account);
+
+		totals_ns[0] += cpu_ns;
+		totals_ns[1] += actor_active_ns(actor) - cpu_ns;
+		totals_ns[2] += actor->blocked_ns[CAUSE_SLEEP];
+		totals_ns[3] += actor->blocked_ns[CAUSE_PEER];
+		totals_ns[4] += actor->blocked_ns[CAUSE_IDLE];
+	}
+	for (size_t i = 0; i < ARRAY_COUNT(uses); i++)
+		if (totals_ns[i])
+			bytes_printf(&line, "%s%s %s", line.count ? ", " : "",
+				     format_duration(totals_ns[i]).text, uses[i]);
+	if (line.count)
+		table_put_text(result_add_table(result, &shape), (const char *)line.items);
+	vec_free(&line);
+}
+
 static void report(void *state, struct result *result)
 {
 	struct why *self = state;
@@ -281,6 +309,8 @@ static void report(void *state, struct result *result)
 	for_each_detector(i, is_tail(self->query) ? BIT(TAIL) : self->running)
 		detectors[i]->report(self->states[i]);
 	table_sort(self->inquiry.findings, "cost_ns");
+	if (!is_tail(self->query))
+		add_overview(&self->inquiry, result);
 	warn_of_blind_spots(self, result);
 }
 
