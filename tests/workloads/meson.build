@@ -52,3 +52,7 @@ executable(
 executable('rings', 'rings.c')
 executable('traffic', 'traffic.c')
 executable('traffic32', 'traffic.c', c_args: '-m32', link_args: '-m32', override_options: 'b_sanitize=none')
+
+# Unoptimised, so that every function is in its stacks.
+plant = files('causes/main.c', 'causes/cpu.c', 'causes/io.c', 'causes/locks.c', 'causes/net.c')
+executable('plant', plant, dependencies: dependency('threads'), override_options: 'optimization=0')
