@@ -19,7 +19,7 @@ def belongs_here(item):
     marker = kernel_marker(item)
     if not GUEST:
         return not marker or marker.name == "everywhere"
-    return bool(marker) and (not marker.args or GUEST in marker.args)
+    return bool(marker) and (not marker.args or GUEST in ("5.10", *marker.args))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -27,9 +27,9 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--any-kernel"):
         return
     items[:] = filter(belongs_here, items)
-    # In the 5.10 guest, make test has time only for the tests that name it.
+    # Every guest test is one of the fallbacks too. make test has time only for those that name 5.10.
     for item in items:
-        if GUEST == "5.10" and not kernel_marker(item).args:
+        if GUEST == "5.10" and GUEST not in kernel_marker(item).args:
             item.add_marker("thorough")
 
 
