@@ -27,7 +27,7 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--any-kernel"):
         return
     items[:] = filter(belongs_here, items)
-    # Every guest test is one of the fallbacks too. make test has time only for those that name 5.10.
+    # Every guest test also tests the fallbacks. make test has time only for those that name 5.10.
     for item in items:
         if GUEST == "5.10" and GUEST not in kernel_marker(item).args:
             item.add_marker("thorough")
