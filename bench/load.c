@@ -15,6 +15,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include <hookline/mark.h>
+
 static int there[2];
 static int back[2];
 
@@ -122,6 +124,11 @@ static void send_and_receive(void)
 			exit(1);
 }
 
+static void mark(void)
+{
+	hookline_mark("a name of usual length");
+}
+
 static void nap(void)
 {
 	usleep(1000);
@@ -170,6 +177,7 @@ static const struct operation {
 	{"failed-exec ", fail_to_exec, CLOCK_MONOTONIC},
 	{"probed_leaf ", probed_leaf, CLOCK_MONOTONIC},
 	{"probed_pusher ", probed_pusher, CLOCK_MONOTONIC},
+	{"mark ", mark, CLOCK_MONOTONIC},
 	{"nap ", nap, CLOCK_THREAD_CPUTIME_ID},
 };
 

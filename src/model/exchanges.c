@@ -1,4 +1,7 @@
 /* Infers requests from the reads and writes on the sockets that a process serves. */
+#include <stdio.h>
+#include <string.h>
+
 #include "model/requests.h"
 
 /*
@@ -8,7 +11,7 @@
  */
 enum { SMALL_BYTES = 1024, MIN_REPEATS = 2, REPEAT_RARITY = 100 };
 
-struct transfer {
+struct turn {
 	uint64_t thread_serial;
 	uint64_t pauses; /* the thread's, until then */
 	bool is_write;
@@ -18,11 +21,18 @@ struct transfer {
 /* A socket. */
 struct exchange {
 	struct open_request *request; /* the latest */
-	struct transfer last;
+	uint64_t serial;	      /* of the socket, or 0 if the trace does not describe it */
+	char name[MARK_NAME_BYTES + 1];
+	struct turn last;
 	uint64_t request_count;
 	uint64_t repeats[2]; /* of reads, and of writes */
 	bool is_client;
 };
+
+static bool is_on_stream(const struct call *call)
+{
+	return call->fd_kind == FD_TCP || call->fd_kind == FD_UNIX;
+}
 
 static bool is_multiplexed(const struct exchange *exchange)
 {
@@ -49,12 +59,17 @@ void exchanges_end(struct requests *requests, struct server *server, bool is_cut
 }
 
 static void on_read(struct requests *requests, struct worker *worker, struct exchange *exchange,
-		    const struct call *call)
+		    const struct socket_transfer *transfer)
 {
 	if (exchange->request && exchange->request->request.first_byte_ns)
 		end_exchange(requests, exchange, false);
 	if (!exchange->request) {
-		exchange->request = request_begin(requests, worker, call->object);
+		struct open_request *open = request_begin(requests, worker, transfer->call->object);
+
+		memcpy(open->request.name, exchange->name, sizeof(exchange->name));
+		if (transfer->readable_ns)
+			open->request.arrived_ns = transfer->readable_ns;
+		exchange->request = open;
 		exchange->request_count++;
 	}
 	worker_turn(requests, worker, exchange->request);
@@ -76,11 +91,11 @@ static void on_write(struct requests *requests, struct worker *worker, struct op
 }
 
 static void note_turn(struct exchange *exchange, const struct worker *worker,
-		      const struct call *call)
+		      const struct socket_transfer *transfer)
 {
-	struct transfer last = exchange->last;
-	struct transfer next = {worker->thread->serial, worker->pauses, call->role == ROLE_WRITE,
-				call->result < SMALL_BYTES};
+	struct turn last = exchange->last;
+	struct turn next = {worker->thread->serial, worker->pauses, transfer->is_write,
+			    transfer->size_bytes < SMALL_BYTES};
 
 	if (last.is_small && last.is_write == next.is_write &&
 	    (last.thread_serial != next.thread_serial || last.pauses != next.pauses))
@@ -88,20 +103,60 @@ static void note_turn(struct exchange *exchange, const struct worker *worker,
 	exchange->last = next;
 }
 
-static void on_transfer(struct requests *requests, struct server *server, const struct call *call)
+/* The kernel knows which end of a TCP connection was accepted. Elsewhere a server reads first. */
+static bool is_served(const struct socket_transfer *first)
 {
-	struct exchange *exchange = map_get(&server->sockets, call->object);
+	const struct socket *socket = first->socket;
+
+	if (socket && socket->ends.flags & SOCKET_FOLLOWED)
+		return socket->ends.flags & SOCKET_PASSIVE;
+	return !first->is_write && (!socket || socket->ends.flags & SOCKET_STREAM);
+}
+
+/* After the service and not the connection, so that there are few names. */
+static void name_exchange(struct exchange *exchange, const struct socket *socket)
+{
+	const struct socket_ends *ends = &socket->ends;
+	struct socket_text text = ends->ip_version
+					  ? endpoint_text(ends, ends->local, ends->local_port)
+					  : socket_text(socket);
+
+	snprintf(exchange->name, sizeof(exchange->name), "%.*s", MARK_NAME_BYTES, text.text);
+}
+
+static struct exchange *exchange_of(struct requests *requests, struct server *server,
+				    const struct socket_transfer *transfer)
+{
+	const struct socket *socket = transfer->socket;
+	struct exchange *exchange = map_get(&server->sockets, transfer->call->object);
+
+	if (exchange && (!socket || exchange->serial == socket->serial))
+		return exchange;
+	exchange = map_ensure(&server->sockets, transfer->call->object, sizeof(*exchange));
+	end_exchange(requests, exchange, false);
+	*exchange = (struct exchange){.serial = socket ? socket->serial : 0,
+				      .is_client = !is_served(transfer)};
+	if (socket && !exchange->is_client)
+		name_exchange(exchange, socket);
+	return exchange;
+}
+
+void exchanges_on_transfer(void *state, const struct socket_transfer *transfer)
+{
+	struct requests *requests = state;
+	const struct call *call = transfer->call;
+	struct server *server = requests_server(requests, call->thread);
+
+	if (server->has_marks || !transfer->size_bytes || !is_on_stream(call))
+		return;
+	struct exchange *exchange = exchange_of(requests, server, transfer);
 	struct worker *worker = requests_worker(requests, call->thread);
 
-	if (!exchange) {
-		exchange = map_ensure(&server->sockets, call->object, sizeof(*exchange));
-		exchange->is_client = call->role == ROLE_WRITE;
-	}
 	if (exchange->is_client)
 		return;
-	note_turn(exchange, worker, call);
-	if (call->role == ROLE_READ)
-		on_read(requests, worker, exchange, call);
+	note_turn(exchange, worker, transfer);
+	if (!transfer->is_write)
+		on_read(requests, worker, exchange, transfer);
 	else if (exchange->request)
 		on_write(requests, worker, exchange->request, call);
 }
@@ -113,11 +168,6 @@ static void on_close(struct requests *requests, struct server *server, const str
 	if (exchange)
 		end_exchange(requests, exchange, false);
 	free(exchange);
-}
-
-static bool is_on_stream(const struct call *call)
-{
-	return call->fd_kind == FD_TCP || call->fd_kind == FD_UNIX;
 }
 
 void exchanges_on_call(void *state, const struct call *call)
@@ -139,8 +189,11 @@ void exchanges_on_call(void *state, const struct call *call)
 		   call->syscall == requests->close_syscalls[1]) {
 		on_close(requests, server, call);
 	} else if ((call->role == ROLE_READ || call->role == ROLE_WRITE) && call->result > 0 &&
-		   call->object) {
-		on_transfer(requests, server, call);
+		   call->object && !model_socket(requests->model, call->object)) {
+		/* The socket tracker tells only of the sockets that the trace describes. */
+		exchanges_on_transfer(
+			state, &(struct socket_transfer){call, .size_bytes = call->result,
+							 .is_write = call->role == ROLE_WRITE});
 	}
 }
 

@@ -27,7 +27,7 @@ struct request {
 	uint64_t start_ns;
 	uint64_t first_byte_ns; /* of the reply; 0 if it is marked */
 	uint64_t end_ns;
-	char name[MARK_NAME_BYTES + 1]; /* empty if it is inferred */
+	char name[MARK_NAME_BYTES + 1]; /* for an inferred one, the address served, if known */
 	bool is_marked;
 	/* It has no known end, or events were lost. Leave it out of every figure. */
 	bool is_cut;

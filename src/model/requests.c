@@ -190,6 +190,7 @@ const struct observer requests_observer = {
 	.sees_all_threads = true,
 	.on_span = exchanges_on_span,
 	.on_call = exchanges_on_call,
+	.on_transfer = exchanges_on_transfer,
 	.on_wait = exchanges_on_wait,
 	.on_thread_end = on_thread_end,
 	.kinds = {EVENT_MARK, EVENT_LOSS_BEGIN, EVENT_LOSS_END, EVENT_GAP},

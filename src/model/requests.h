@@ -54,6 +54,7 @@ void request_end(struct requests *requests, struct open_request *request, bool i
 /* exchanges.c */
 void exchanges_on_span(void *state, const struct span *span);
 void exchanges_on_call(void *state, const struct call *call);
+void exchanges_on_transfer(void *state, const struct socket_transfer *transfer);
 void exchanges_on_wait(void *state, const struct wait *wait);
 /* Ends the process's inferred requests, and forgets its sockets. */
 void exchanges_end(struct requests *requests, struct server *server, bool is_cut);

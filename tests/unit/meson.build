@@ -11,6 +11,7 @@ foreach name : [
   'flame',
   'model',
   'output',
+  'path',
   'requests',
   'shift',
   'symbols',

@@ -94,7 +94,8 @@ void history_add_wait(struct history *history, const struct wait *wait)
 		past.waker = map_ensure(&history->actors, wait->waker.who.serial, sizeof(*actor));
 		past.waker_wait = past.waker->last_wait;
 	}
-	if (past.waker && !wait->was_blocked && wait->start_ns <= actor->start_ns)
+	if (past.waker && !wait->was_blocked &&
+	    (!actor->first_tid || wait->start_ns <= actor->start_ns))
 		past.start_ns = 0;
 	else if (wait->ready_ns == wait->start_ns)
 		return;

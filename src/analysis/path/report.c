@@ -37,7 +37,7 @@ static const struct column summary_columns[] = {
 	CAUSE_COLUMNS,
 };
 static const struct table_shape summary_shape = {"summary", "What it waited for", LAYOUT_GRID,
-						 COLUMNS(summary_columns), .text_rows = 10};
+						 COLUMNS(summary_columns), .text_rows = 8};
 static const struct table_shape silent_summary_shape = {"summary", NULL, LAYOUT_GRID,
 							COLUMNS(summary_columns)};
 
@@ -299,7 +299,7 @@ static void report_excess(const struct paths *paths, struct result *result)
 	};
 	static const struct table_shape shape = {
 		"causes", "The mean of the slowest against the median request", LAYOUT_GRID,
-		COLUMNS(columns), .text_rows = 8};
+		COLUMNS(columns), .text_rows = 6};
 	struct table *table = result_add_table(result, &shape);
 	struct dict sums = {0};
 

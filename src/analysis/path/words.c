@@ -37,7 +37,7 @@ char *activity_text(const struct activity *activity, enum architecture architect
 	};
 	struct bytes text = {0};
 
-	bytes_printf(&text, "%s%s", activity->is_put_down ? "queued while its thread is " : "",
+	bytes_printf(&text, "%s%s", activity->is_put_down ? "queued, thread " : "",
 		     activity->is_throttled ? "held by a CPU quota" : doings[activity->state]);
 	if (activity->reason == REASON_KERNEL_LOCK)
 		bytes_printf(&text, " on a kernel lock");
