@@ -35,6 +35,7 @@ sources += files(
   'stack_parts.c',
   'syscall_latency.c',
   'trigger.c',
+  'wall_time.c',
 )
 sources += files(
   'call_rows.c',

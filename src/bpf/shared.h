@@ -42,14 +42,14 @@ enum event_kind {
 	EVENT_MIGRATE = 5,   /* a tid; b the new CPU */
 	EVENT_IRQ_ENTER = 6, /* a interrupt id */
 	EVENT_IRQ_EXIT = 7,
-	EVENT_FAULT_ENTER = 8, /* aux enum fault_flag; a the page's address */
-	EVENT_FAULT_EXIT = 9,  /* aux FAULT_MAJOR or 0 */
-	EVENT_LOCK_BEGIN = 10, /* aux enum lock_flag; a lock id */
-	EVENT_LOCK_END = 11,   /* a lock id */
-	EVENT_SIGNAL = 12,     /* a the signal being delivered */
-	EVENT_EXEC = 13,       /* a the tid before; b the tid after */
-	EVENT_LEAVE = 14,      /* a tid, alive but no longer in the target */
-	EVENT_CPU = 15, /* a the tid on the CPU; b its WAIT_*, or aux 1 if its arrival was missed */
+	EVENT_FAULT_ENTER = 8,	   /* aux enum fault_flag; a the page's address */
+	EVENT_FAULT_EXIT = 9,	   /* aux FAULT_MAJOR or 0 */
+	EVENT_LOCK_BEGIN = 10,	   /* aux enum lock_flag; a lock id */
+	EVENT_LOCK_END = 11,	   /* a lock id */
+	EVENT_SIGNAL = 12,	   /* a the signal being delivered */
+	EVENT_EXEC = 13,	   /* a the tid before; b the tid after */
+	EVENT_LEAVE = 14,	   /* a tid, alive but no longer in the target */
+	EVENT_CPU = 15,		   /* aux enum cpu_news; a the tid on the CPU; b its WAIT_* */
 	EVENT_LOSS_BEGIN = 16,	   /* the CPU's ring is full */
 	EVENT_LOSS_END = 17,	   /* a events dropped */
 	EVENT_MISSED = 18,	   /* aux enum miss_cause; a count */
@@ -185,6 +185,12 @@ enum miss_cause {
 	MISS_NO_MEMORY, /* a map was full or an allocation failed */
 	MISS_MAPPINGS,	/* the ring of mappings was full */
 	MISS_CAUSES,
+};
+
+enum cpu_news {
+	CPU_FOUND,
+	CPU_MISSED,  /* the thread's arrival was missed, and there is no b */
+	CPU_UNKNOWN, /* an imported file does not say who is on it; there is no a either */
 };
 
 enum thread_news { THREAD_SEEN, THREAD_BORN, THREAD_CHANGED };

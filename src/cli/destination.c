@@ -14,8 +14,8 @@
 const struct option_spec output_options[] = {
 	{"output", 'o', "FILE", OPTION_TEXT, FIELD(path), .help = "write the result to FILE"},
 	{"format", 0, "FORMAT", OPTION_TEXT, FIELD(format),
-	 .help = "text, json, jsonl, csv, folded or svg (a flame graph)",
-	 .choices = "text json jsonl csv folded svg"},
+	 .help = "text, json, jsonl, csv, folded, svg (a flame graph) or pprof",
+	 .choices = "text json jsonl csv folded svg pprof"},
 	{"json", 0, NULL, OPTION_FLAG, FIELD(is_json), .help = "the same as --format json"},
 	{"table", 0, "NAME", OPTION_TEXT, FIELD(table),
 	 .help = "the table that CSV shows, by its JSON name"},
@@ -73,6 +73,8 @@ int destination_open(struct destination *destination, const struct output_settin
 	destination->renderer.format = format;
 	destination->renderer.table_key = settings->table;
 	destination->renderer.shows_all_rows = settings->shows_all_rows;
+	if (format == FORMAT_PPROF && destination_refuse_terminal(destination, err) < 0)
+		return destination_close(destination, -1, err);
 	return 0;
 }
 
@@ -87,6 +89,25 @@ int destination_commit(struct destination *destination, struct error *err)
 		return error_system(err, errno, "cannot write %s", destination->path);
 	free(destination->scratch_path);
 	destination->scratch_path = NULL;
+	return 0;
+}
+
+int destination_refuse_terminal(const struct destination *destination, struct error *err)
+{
+	if (isatty(fileno(destination->renderer.out)))
+		return error_usage(err, "this format is binary: give -o FILE, or a pipe");
+	return 0;
+}
+
+int destination_spare(const char *path, const char *input_path, struct error *err)
+{
+	struct stat output;
+	struct stat input;
+
+	if (path && input_path && stat(path, &output) == 0 && stat(input_path, &input) == 0 &&
+	    S_ISREG(input.st_mode) && output.st_dev == input.st_dev &&
+	    output.st_ino == input.st_ino)
+		return error_usage(err, "%s is the input: give -o another name", path);
 	return 0;
 }
 

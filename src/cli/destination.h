@@ -32,6 +32,11 @@ int destination_open(struct destination *destination, const struct output_settin
 /* Puts the file in place. It can still be written, which suits results that come bit by bit. */
 int destination_commit(struct destination *destination, struct error *err);
 
+/* For a binary format. */
+int destination_refuse_terminal(const struct destination *destination, struct error *err);
+/* Fails if writing path would replace the file input_path. Either may be NULL. */
+int destination_spare(const char *path, const char *input_path, struct error *err);
+
 /* Whether a traced command's own output would spoil the result. */
 bool destination_needs_stdout(const struct destination *destination);
 

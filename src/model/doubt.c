@@ -71,8 +71,12 @@ void task_doubt_arrival(struct model *model, struct task *task, const struct cpu
 void apply_cpu(struct model *model, struct cpu *cpu, const struct event *event)
 {
 	struct task *task = map_get(&model->tasks, (uint32_t)event->a);
-	bool was_missed = event->aux;
+	bool was_missed = event->aux == CPU_MISSED;
 
+	if (event->aux == CPU_UNKNOWN) {
+		cpu_vacate(model, cpu);
+		return;
+	}
 	if (was_missed && task && !task->cpu)
 		task_doubt_arrival(model, task, cpu);
 	place(model, cpu, (uint32_t)event->a);
@@ -105,7 +109,8 @@ static void restore_running(struct model *model, struct task *task,
 	for (cpu->irq_depth = 0; cpu->irq_depth < MAX_NESTED_IRQS && record->irqs[cpu->irq_depth];
 	     cpu->irq_depth++)
 		cpu->irqs[cpu->irq_depth] = record->irqs[cpu->irq_depth];
-	task_settle(task);
+	if (task->cpu)
+		task_settle(task);
 }
 
 /* Fills in only what is not known: an event that has overtaken the record is the better witness. */

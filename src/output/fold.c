@@ -23,38 +23,66 @@ const struct table *fold_find_table(const struct result *result)
 	return NULL;
 }
 
-static void add_frames(struct strings *path, const struct cell *cell, enum cell_type type)
+struct visitor {
+	void (*visit)(void *context, const struct frame *frame);
+	void *context;
+	size_t frames;
+};
+
+static void visit_frame(struct visitor *visitor, const struct frame *frame)
 {
-	if (cell->is_null)
-		return;
-	if (type == CELL_STACK)
-		for (size_t i = cell->stack->depth; i--;)
-			strings_add(path, "%s", cell->stack->frames[i].function);
-	else if (type == CELL_TEXT)
-		strings_add(path, "%s", cell->text);
-	else
-		strings_add(path, "%" PRId64, cell->integer);
+	visitor->visit(visitor->context, frame);
+	visitor->frames++;
 }
 
-uint64_t fold_row(const struct table *table, size_t row, size_t part, struct strings *path)
+static void visit_cell(struct visitor *visitor, const struct cell *cell, enum cell_type type)
+{
+	char number[24];
+
+	if (cell->is_null)
+		return;
+	if (type == CELL_STACK) {
+		for (size_t i = cell->stack->depth; i--;)
+			visit_frame(visitor, &cell->stack->frames[i]);
+	} else if (type == CELL_TEXT) {
+		visit_frame(visitor, &(struct frame){cell->text, "", ""});
+	} else {
+		snprintf(number, sizeof(number), "%" PRId64, cell->integer);
+		visit_frame(visitor, &(struct frame){number, "", ""});
+	}
+}
+
+uint64_t fold_visit(const struct table *table, size_t row, size_t part,
+		    void (*visit)(void *context, const struct frame *frame), void *context)
 {
 	const struct column *columns = table->shape->columns;
 	const struct cell *cells = table_row(table, row);
+	struct visitor visitor = {visit, context};
 	size_t weight = 0;
 	size_t parts = 0;
 
 	for (size_t i = 0; i < table->shape->column_count; i++) {
 		if (columns[i].fold == FOLD_FRAMES)
-			add_frames(path, &cells[i], columns[i].type);
+			visit_cell(&visitor, &cells[i], columns[i].type);
 		else if (columns[i].fold == FOLD_WEIGHT && parts++ == part)
 			weight = i;
 	}
-	if (parts > 1 || !path->count) {
+	if (parts > 1 || !visitor.frames) {
 		const char *dot = strchr(columns[weight].key, '.');
 
-		strings_add(path, "%s", dot ? dot + 1 : columns[weight].key);
+		visit_frame(&visitor, &(struct frame){dot ? dot + 1 : columns[weight].key, "", ""});
 	}
 	return (uint64_t)cell_magnitude(&cells[weight], columns[weight].type);
+}
+
+static void add_name(void *path, const struct frame *frame)
+{
+	strings_add(path, "%s", frame->function);
+}
+
+uint64_t fold_row(const struct table *table, size_t row, size_t part, struct strings *path)
+{
+	return fold_visit(table, row, part, add_name, path);
 }
 
 static void write_path(FILE *out, struct strings *path, uint64_t weight)

@@ -12,4 +12,7 @@ const struct table *fold_find_table(const struct result *result);
  * one, from 0 to fold_parts() - 1.
  */
 uint64_t fold_row(const struct table *table, size_t row, size_t part, struct strings *path);
+/* The same, giving each frame to visit. A cell that is no stack is a frame with only a name. */
+uint64_t fold_visit(const struct table *table, size_t row, size_t part,
+		    void (*visit)(void *context, const struct frame *frame), void *context);
 size_t fold_parts(const struct table *table);

@@ -17,3 +17,4 @@ void csv_write_rows(struct renderer *renderer, const struct table *table, uint64
 void csv_write_text(FILE *out, const char *text);
 
 int folded_write_result(FILE *out, const struct result *result, struct error *err);
+int pprof_write_result(FILE *out, const struct result *result, struct error *err);

@@ -18,6 +18,7 @@ sources += files(
   'page/timeline_path.c',
   'page/track.c',
   'page/view.c',
+  'pprof.c',
   'prometheus.c',
   'render.c',
   'text.c',
@@ -44,3 +45,14 @@ as_c_string = generator(
   capture: true,
 )
 sources += as_c_string.process('flame.js')
+
+sources += files('export/chrome.c', 'export/perfetto.c', 'export/spans.c', 'export/tracks.c')
+dependencies += dependency('libprotobuf-c', static: true)
+protoc = find_program('protoc-c')
+foreach folder, name : {'export': 'perfetto', '.': 'pprof'}
+  sources += custom_target(
+    input: folder / name + '.proto',
+    output: [name + '.pb-c.c', name + '.pb-c.h'],
+    command: [protoc, '-I', meson.current_source_dir() / folder, '--c_out=@OUTDIR@', name + '.proto'],
+  )
+endforeach

@@ -8,8 +8,9 @@
 int format_parse(const char *name, enum format *format, struct error *err)
 {
 	static const char *const names[] = {
-		[FORMAT_TEXT] = "text", [FORMAT_JSON] = "json",	    [FORMAT_JSONL] = "jsonl",
-		[FORMAT_CSV] = "csv",	[FORMAT_FOLDED] = "folded", [FORMAT_SVG] = "svg",
+		[FORMAT_TEXT] = "text",	  [FORMAT_JSON] = "json",     [FORMAT_JSONL] = "jsonl",
+		[FORMAT_CSV] = "csv",	  [FORMAT_FOLDED] = "folded", [FORMAT_SVG] = "svg",
+		[FORMAT_PPROF] = "pprof",
 	};
 
 	for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
@@ -18,8 +19,8 @@ int format_parse(const char *name, enum format *format, struct error *err)
 			return 0;
 		}
 	}
-	return error_usage(err, "no format '%s': choose text, json, jsonl, csv, folded or svg",
-			   name);
+	return error_usage(
+		err, "no format '%s': choose text, json, jsonl, csv, folded, svg or pprof", name);
 }
 
 int render_result(struct renderer *renderer, const struct result *result, struct error *err)
@@ -40,6 +41,8 @@ int render_result(struct renderer *renderer, const struct result *result, struct
 		return renderer->has_streamed ? 0 : csv_write_result(renderer, result, err);
 	case FORMAT_FOLDED:
 		return folded_write_result(renderer->out, result, err);
+	case FORMAT_PPROF:
+		return pprof_write_result(renderer->out, result, err);
 	case FORMAT_SVG:
 		return flame_write_result(renderer->out, result, err);
 	}

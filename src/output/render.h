@@ -5,7 +5,15 @@
 
 #include "base/result.h"
 
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV, FORMAT_FOLDED, FORMAT_SVG };
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_JSONL,
+	FORMAT_CSV,
+	FORMAT_FOLDED,
+	FORMAT_SVG,
+	FORMAT_PPROF
+};
 
 struct renderer {
 	FILE *out;

@@ -24,3 +24,13 @@ sources += files(
   'calls/waits.c',
   'exec.c',
 )
+dependencies += [dependency('jansson'), dependency('zlib')]
+sources += files(
+  'import/cast.c',
+  'import/import.c',
+  'import/kutrace.c',
+  'import/kutrace_rows.c',
+  'import/tracepoint_fields.c',
+  'import/tracepoint_lines.c',
+  'import/tracepoints.c',
+)

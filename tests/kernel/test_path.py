@@ -16,6 +16,7 @@ from harness import (
     hookline,
     only,
     run,
+    thorough_in,
     wait_until,
     workload,
 )
@@ -82,6 +83,7 @@ def test_a_delay_three_processes_down_is_the_path(link, delay):
     check_chain(link, delay)
 
 
+@pytest.mark.thorough
 @pytest.mark.guest
 def test_a_write_to_disk_is_followed_to_the_disk():
     record("sh", "-c", "dd if=/dev/zero of=/dev/vda bs=64k count=20 oflag=direct status=none")
@@ -112,6 +114,7 @@ def check_percentiles(hist, truths, key):
     assert hist["max_ns"] == approx(values[-1], rel=0.1)
 
 
+@thorough_in("5.10", "6.1", "6.12")
 @everywhere
 def test_marked_requests_are_explained():
     [truths] = record_whole(RELAY, "marked")

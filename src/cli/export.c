@@ -1,0 +1,142 @@
+/* hookline export */
+#include "output/export/export.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/destination.h"
+#include "cli/input.h"
+#include "cli/message.h"
+
+#define FORMAT_NAMES "perfetto, chrome, pprof, folded, svg or csv"
+
+struct export_settings {
+	struct input_settings input;
+	const char *path;
+	const char *format;
+};
+
+struct export_format {
+	const char *name;
+	const char *endings[3];
+	const struct analysis *analysis;
+	bool is_binary;
+	enum format rendering; /* for wall_time_analysis */
+};
+
+static const struct export_format formats[] = {
+	{"perfetto", {".pftrace", ".perfetto-trace", ".perfetto"}, &perfetto_export, true},
+	{"chrome", {".json"}, &chrome_export},
+	{"pprof", {".pb.gz", ".pprof"}, &wall_time_analysis, true, FORMAT_PPROF},
+	{"folded", {".folded"}, &wall_time_analysis, false, FORMAT_FOLDED},
+	{"svg", {".svg"}, &wall_time_analysis, false, FORMAT_SVG},
+	{"csv", {".csv"}, &csv_export},
+};
+
+#define FIELD(name) offsetof(struct export_settings, name)
+
+static const struct option_spec options[] = {
+	{"format", 0, "FORMAT", OPTION_TEXT, FIELD(format), .help = FORMAT_NAMES,
+	 .choices = "perfetto chrome pprof folded svg csv"},
+	{"output", 'o', "FILE", OPTION_TEXT, FIELD(path),
+	 .help = "where to write; its ending can stand in for --format"},
+	{"sample", 0, "HZ", OPTION_COUNT, FIELD(input.live.sample_hz), .is_positive = true,
+	 .help = "for a live target, sample stacks to divide the time in user code"},
+	{0},
+};
+
+static bool has_ending(const char *path, const struct export_format *format)
+{
+	for (size_t i = 0; i < ARRAY_COUNT(format->endings) && format->endings[i]; i++) {
+		size_t length = strlen(format->endings[i]);
+
+		if (strlen(path) >= length &&
+		    strcmp(path + strlen(path) - length, format->endings[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
+static const struct export_format *choose_format(const struct export_settings *settings,
+						 struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_COUNT(formats); i++)
+		if (settings->format ? strcmp(settings->format, formats[i].name) == 0
+				     : settings->path && has_ending(settings->path, &formats[i]))
+			return &formats[i];
+	if (settings->format)
+		error_usage(err, "no format '%s': choose " FORMAT_NAMES, settings->format);
+	else
+		error_usage(err, "give a --format: " FORMAT_NAMES);
+	return NULL;
+}
+
+static int prepare_live(struct live_settings *live, bool uses_stdout, struct error *err)
+{
+	if (!target_count(&live->target))
+		return error_usage(err, "give a trace file, or a target: " TARGET_USAGE);
+	live->groups = EVENTS_DEFAULT | (live->sample_hz ? EVENTS_SAMPLES : 0);
+	if (uses_stdout)
+		live->target.command_output_fd = live->target.during_output_fd = STDERR_FILENO;
+	return 0;
+}
+
+static int convert(const struct export_format *format, struct input_settings *settings,
+		   struct destination *destination, struct error *err)
+{
+	struct export_target target = {destination->renderer.out};
+	struct job job = {format->analysis, {.settings = &target}};
+	struct input input;
+
+	if (format->is_binary && destination_refuse_terminal(destination, err) < 0)
+		return -1;
+	/* Writing every span is slower than a busy target, so that is recorded first. */
+	if (input_open(&input, settings, !settings->path, err) < 0)
+		return -1;
+	int status = analyses_run(input.source, &job, 1, &settings->scope, NULL, err);
+	int exit_status = input_close(&input);
+
+	destination->renderer.format = format->rendering;
+	if (status == 0 && job.result->tables.count)
+		status = destination_write(destination, job.result, err);
+	else if (status == 0)
+		message_warnings(&job.result->warnings);
+	result_destroy(job.result);
+	return status < 0 ? -1 : exit_status;
+}
+
+static int run(const struct command *command, void *data, const struct arguments *arguments,
+	       struct error *err)
+{
+	struct export_settings *settings = data;
+	struct input_settings *input = &settings->input;
+	const struct export_format *format = choose_format(settings, err);
+	bool uses_stdout = !settings->path || strcmp(settings->path, "-") == 0;
+	struct destination destination;
+
+	if (!format ||
+	    input_settle(input, arguments,
+			 arguments->words.count ? arguments->words.items[0] : NULL, err) < 0 ||
+	    (!input->path && prepare_live(&input->live, uses_stdout, err) < 0) ||
+	    destination_spare(settings->path, input->path, err) < 0 ||
+	    destination_open_path(&destination, settings->path, err) < 0)
+		return -1;
+	return destination_close(&destination, convert(format, input, &destination, err), err);
+}
+
+const struct command export_command = {
+	.name = "export",
+	.summary = "write a trace for Perfetto, pprof, speedscope or a database",
+	.usage = "[OPTIONS] (FILE | " INPUT_USAGE ")",
+	.description =
+		"perfetto and chrome are timelines. pprof, folded and svg hold all of the threads'\n"
+		"time by stack, in nanoseconds. csv has a line for each span.",
+	.example = "hookline export trace.hlt --format perfetto -o trace.pftrace\n"
+		   "hookline export trace.hlt --from 2s --to 3s -o spans.csv\n"
+		   "sudo hookline export --sample 99 -o flame.svg -- ./batch-job",
+	.groups = {{"Options", options, 0}, INPUT_GROUPS(FIELD(input))},
+	.settings_bytes = sizeof(struct export_settings),
+	.max_words = 1,
+	.takes_command = true,
+	.run = run,
+};

@@ -1,0 +1,181 @@
+/* Keeps track of an import's threads and CPUs, and makes the events that the model expects. */
+#include <string.h>
+
+#include "trace/import/importer.h"
+
+enum { SOFT_TIMER = 1, SOFT_NET_TX, SOFT_NET_RX, SOFT_BLOCK, SOFT_HRTIMER = 8 };
+
+void cast_emit(struct importer *importer, struct event event)
+{
+	event.time_ns = importer->now_ns;
+	batch_add(&importer->events, &event);
+}
+
+struct player *cast_player(struct importer *importer, uint32_t tid)
+{
+	struct player *player = map_ensure(&importer->players, tid, sizeof(*player));
+
+	if (!player->record.tid) {
+		player->record.tid = player->record.pid = tid;
+		player->call = NO_CALL;
+	}
+	return player;
+}
+
+void cast_tell(struct importer *importer, struct player *player, enum thread_news news)
+{
+	player->is_told = true;
+	cast_emit(importer, (struct event){.kind = EVENT_THREAD,
+					   .a = news,
+					   .payload = &player->record,
+					   .payload_bytes = sizeof(player->record)});
+}
+
+struct player *cast_introduce(struct importer *importer, uint32_t tid, uint32_t pid,
+			      const char *comm)
+{
+	struct player *player = cast_player(importer, tid);
+	struct thread_record before = player->record;
+
+	if (pid)
+		player->record.pid = pid;
+	if (comm)
+		strncpy(player->record.comm, comm, COMM_BYTES - 1);
+	if (tid != TID_IDLE &&
+	    (!player->is_told || memcmp(&before, &player->record, sizeof(before)) != 0))
+		cast_tell(importer, player, THREAD_SEEN);
+	return player;
+}
+
+static void occupy(struct stage *stage, uint32_t tid)
+{
+	stage->is_known = true;
+	stage->tid = tid;
+	stage->irq_depth = 0;
+}
+
+void cast_place(struct importer *importer, uint16_t cpu, uint32_t tid)
+{
+	struct stage *stage = &importer->stages[cpu];
+
+	if (stage->is_known && stage->tid == tid)
+		return;
+	occupy(stage, tid);
+	cast_emit(importer,
+		  (struct event){.kind = EVENT_CPU, .cpu = cpu, .aux = CPU_MISSED, .a = tid});
+}
+
+void cast_vacate(struct importer *importer, uint16_t cpu)
+{
+	importer->stages[cpu].is_known = false;
+	cast_emit(importer, (struct event){.kind = EVENT_CPU, .cpu = cpu, .aux = CPU_UNKNOWN});
+}
+
+void cast_switch(struct importer *importer, uint16_t cpu, uint32_t next_tid, uint32_t flags,
+		 enum fd_kind fd_kind)
+{
+	struct stage *stage = &importer->stages[cpu];
+	struct player *prev = cast_player(importer, stage->tid);
+
+	cast_emit(importer, (struct event){.kind = EVENT_SWITCH,
+					   .cpu = cpu,
+					   .aux = flags,
+					   .a = stage->tid | (uint64_t)next_tid << 32,
+					   .b = WAIT_MAKE(prev->call, fd_kind)});
+	if (flags & SCHED_DEAD)
+		free(map_remove(&importer->players, stage->tid));
+	occupy(stage, next_tid);
+}
+
+void cast_enter_call(struct importer *importer, uint16_t cpu, int call, uint64_t a, uint64_t b)
+{
+	struct event event = {.kind = EVENT_SYSCALL_ENTER, .cpu = cpu, .aux = call};
+	struct stage *stage = &importer->stages[cpu];
+
+	if (importer->roles[call] == ROLE_FUTEX) {
+		event.a = (uint32_t)b;
+		event.b = a;
+	} else if (importer->roles[call] >= ROLE_FIRST_FD) {
+		event.a = (uint32_t)a;
+	}
+	cast_player(importer, stage->tid)->call = call;
+	stage->had_device_irq = false;
+	stage->irq_depth = 0;
+	cast_emit(importer, event);
+}
+
+void cast_exit_call(struct importer *importer, uint16_t cpu, int64_t result)
+{
+	cast_player(importer, importer->stages[cpu].tid)->call = NO_CALL;
+	importer->stages[cpu].irq_depth = 0;
+	cast_emit(importer,
+		  (struct event){.kind = EVENT_SYSCALL_EXIT, .cpu = cpu, .a = (uint64_t)result});
+}
+
+void cast_enter_irq(struct importer *importer, uint16_t cpu, uint32_t irq, const char *name)
+{
+	struct stage *stage = &importer->stages[cpu];
+
+	if (stage->irq_depth == ARRAY_COUNT(stage->irqs))
+		cast_exit_irq(importer, cpu);
+	if (name && map_get(&importer->named_irqs, irq) != name) {
+		map_put(&importer->named_irqs, irq, (void *)name);
+		batch_add_name(&importer->events, importer->now_ns, NAME_KEY(NAME_IRQ, irq), name);
+	}
+	stage->irqs[stage->irq_depth++] = irq;
+	stage->had_device_irq |= (irq & ~IRQ_NUMBER_MASK) == IRQ_DEVICE;
+	cast_emit(importer, (struct event){.kind = EVENT_IRQ_ENTER, .cpu = cpu, .a = irq});
+}
+
+void cast_exit_irq(struct importer *importer, uint16_t cpu)
+{
+	if (!importer->stages[cpu].irq_depth)
+		return;
+	importer->stages[cpu].irq_depth--;
+	cast_emit(importer, (struct event){.kind = EVENT_IRQ_EXIT, .cpu = cpu});
+}
+
+static enum syscall_role role_of(struct importer *importer, uint32_t tid)
+{
+	int call = cast_player(importer, tid)->call;
+
+	return call == NO_CALL ? ROLE_NONE : importer->roles[call];
+}
+
+static enum waker_context context_of(struct importer *importer, const struct stage *stage)
+{
+	if (!stage->irq_depth)
+		return stage->tid == TID_IDLE ? WAKER_INTERRUPT : WAKER_THREAD;
+	switch (stage->irqs[stage->irq_depth - 1]) {
+	case IRQ_TIMER:
+	case IRQ_SOFT + SOFT_TIMER:
+	case IRQ_SOFT + SOFT_HRTIMER:
+		return WAKER_TIMER;
+	case IRQ_SOFT + SOFT_BLOCK:
+		return WAKER_DISK;
+	case IRQ_SOFT + SOFT_NET_TX:
+	case IRQ_SOFT + SOFT_NET_RX:
+		/* With no device's interrupt to raise it, it delivers the thread's own send. */
+		return role_of(importer, stage->tid) >= ROLE_FIRST_FD && !stage->had_device_irq
+			       ? WAKER_THREAD
+			       : WAKER_NETWORK;
+	default:
+		return WAKER_INTERRUPT;
+	}
+}
+
+void cast_wake(struct importer *importer, uint16_t cpu, uint32_t tid, uint32_t target_cpu,
+	       enum waker_context context)
+{
+	const struct stage *stage = &importer->stages[cpu];
+
+	if (context == WAKER_UNKNOWN && stage->is_known)
+		context = context_of(importer, stage);
+	if (context == WAKER_INTERRUPT && role_of(importer, tid) == ROLE_SLEEP)
+		context = WAKER_TIMER;
+	cast_emit(importer, (struct event){.kind = EVENT_WAKE,
+					   .cpu = cpu,
+					   .aux = context,
+					   .a = tid | (uint64_t)stage->tid << 32,
+					   .b = target_cpu});
+}

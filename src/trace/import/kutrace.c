@@ -1,0 +1,179 @@
+/* Turns KUtrace's spans back into the events between them. */
+#include "trace/import/kutrace.h"
+
+#include <string.h>
+
+#include "trace/syscalls.h"
+
+/* The scheduler's time outside any syscall, which hookline has no state for. */
+enum { IRQ_SCHEDULER = IRQ_CPU + 0x9ff };
+
+static void survey_span(struct player *player, struct note *note)
+{
+	if (player->last_wake)
+		player->last_wake->a = note->cpu;
+	player->last_wake = NULL;
+	player->last_run = note;
+	if (note->comm && !*player->record.comm)
+		strncpy(player->record.comm, note->comm, COMM_BYTES - 1);
+}
+
+static uint8_t wait_flag(uint64_t letter)
+{
+	return letter == 'd'   ? THEN_WAITS_FOR_DISK
+	       : letter == 'n' ? THEN_WAITS_FOR_NET
+	       : letter == 'p' ? THEN_WAITS_FOR_PIPE
+			       : 0;
+}
+
+/* The rows do not say why a thread left its CPU. It slept unless it came back without a wakeup. */
+static void survey(struct importer *importer)
+{
+	importer->source.info.groups = EVENTS_THREADS | EVENTS_SCHED | EVENTS_REASONS |
+				       EVENTS_SYSCALLS | EVENTS_IRQS | EVENTS_FAULTS | EVENTS_IDLE |
+				       EVENTS_MARKS;
+	for (size_t i = 0; i < importer->note_count; i++) {
+		struct note *note = &importer->notes[i];
+		struct player *player =
+			cast_player(importer, note->kind == ROW_WAKE ? note->other_tid : note->tid);
+
+		if (note->kind <= ROW_SCHEDULER)
+			survey_span(player, note);
+		else if (note->kind == ROW_WAKE)
+			player->last_wake = note;
+		if (player->last_run && note->kind == ROW_WAKE)
+			player->last_run->flags |= THEN_SLEEPS;
+		else if (player->last_run && note->kind == ROW_WAIT)
+			player->last_run->flags |= wait_flag(note->a);
+	}
+	map_for_each(entry, &importer->players) {
+		struct player *player = entry->value;
+
+		if (player->last_run)
+			player->last_run->flags |= THEN_SLEEPS;
+	}
+}
+
+static bool is_exiting(const struct importer *importer, const struct player *player)
+{
+	const char *name = player->call == NO_CALL
+				   ? NULL
+				   : syscall_name(importer->source.info.architecture, player->call);
+
+	return name && (strcmp(name, "exit") == 0 || strcmp(name, "exit_group") == 0);
+}
+
+static void switch_to(struct importer *importer, const struct note *note)
+{
+	const struct stage *stage = &importer->stages[note->cpu];
+	const struct player *prev = cast_player(importer, stage->tid);
+	uint8_t then = stage->tid == TID_IDLE ? 0 : stage->last->flags;
+	uint32_t flags = (then & THEN_SLEEPS ? SCHED_SLEEPS : 0) |
+			 (then & THEN_WAITS_FOR_DISK ? SCHED_IO_WAIT : 0);
+
+	if (prev->last_run == stage->last && is_exiting(importer, prev))
+		flags |= SCHED_DEAD;
+	cast_switch(importer, note->cpu, note->tid, flags,
+		    then & THEN_WAITS_FOR_NET	 ? FD_SOCKET
+		    : then & THEN_WAITS_FOR_PIPE ? FD_PIPE
+						 : FD_NONE);
+}
+
+static void set_fault(struct importer *importer, uint16_t cpu, struct player *player,
+		      bool is_in_fault)
+{
+	if (player->is_in_fault == is_in_fault)
+		return;
+	player->is_in_fault = is_in_fault;
+	cast_emit(importer,
+		  (struct event){.kind = is_in_fault ? EVENT_FAULT_ENTER : EVENT_FAULT_EXIT,
+				 .cpu = cpu,
+				 .aux = is_in_fault && player->call != NO_CALL ? FAULT_IN_KERNEL
+									       : 0});
+}
+
+/* An interrupted syscall is several rows, and a row of user code is all that shows its end. */
+static void set_call(struct importer *importer, const struct note *note, struct player *player)
+{
+	int call = note->kind == ROW_CALL ? (int)note->other_tid : NO_CALL;
+
+	set_fault(importer, note->cpu, player, false);
+	if (player->call != call && player->call != NO_CALL)
+		cast_exit_call(importer, note->cpu, player->result);
+	/* The rows have too few bits of a futex's address to tell one from another. */
+	if (player->call != call)
+		cast_enter_call(importer, note->cpu, call,
+				importer->roles[call] == ROLE_FUTEX ? 0 : note->a >> 32, 0);
+	player->result = (int32_t)note->a;
+}
+
+/* A syscall that a thread is in when it is first seen began at a time unknown. */
+static void state_mode(struct importer *importer, const struct note *note, struct player *player)
+{
+	player->has_run = true;
+	player->call = note->kind == ROW_CALL ? (int)note->other_tid : NO_CALL;
+	cast_emit(importer, (struct event){.kind = EVENT_CPU,
+					   .cpu = note->cpu,
+					   .a = note->tid,
+					   .b = WAIT_MAKE(player->call, FD_NONE)});
+}
+
+static void replay_span(struct importer *importer, const struct note *note)
+{
+	struct stage *stage = &importer->stages[note->cpu];
+	bool is_arrival = !stage->is_known || stage->tid != note->tid;
+	struct player *player = cast_introduce(importer, note->tid, 0, note->comm);
+
+	if (!stage->is_known)
+		cast_place(importer, note->cpu, note->tid);
+	else if (is_arrival)
+		switch_to(importer, note);
+	stage->last = (struct note *)note;
+	cast_exit_irq(importer, note->cpu);
+	/* KUtrace puts an empty row of user code before a syscall that it had not seen begin. */
+	if (is_arrival && note->kind == ROW_USER && !note->b)
+		return;
+	if (note->tid != TID_IDLE && !player->has_run)
+		state_mode(importer, note, player);
+	if (note->kind == ROW_IRQ)
+		cast_enter_irq(importer, note->cpu, (uint32_t)note->a, note->names[0]);
+	else if (note->tid == TID_IDLE)
+		return;
+	else if (note->kind == ROW_FAULT)
+		set_fault(importer, note->cpu, player, true);
+	else if (note->kind != ROW_SCHEDULER)
+		set_call(importer, note, player);
+	else if (player->call == NO_CALL && !player->is_in_fault)
+		cast_enter_irq(importer, note->cpu, IRQ_SCHEDULER, "scheduler");
+}
+
+static void replay_mark(struct importer *importer, const struct note *note)
+{
+	struct {
+		struct mark_record record;
+		char name[MARK_NAME_BYTES + 1];
+	} mark = {{MARK_INSTANT}};
+
+	strncpy(mark.name, note->names[0], MARK_NAME_BYTES);
+	cast_emit(importer,
+		  (struct event){.kind = EVENT_MARK,
+				 .cpu = note->cpu,
+				 .payload = &mark,
+				 .payload_bytes = sizeof(mark.record) + strlen(mark.name)});
+}
+
+static void replay(struct importer *importer, const struct note *note)
+{
+	if (note->kind <= ROW_SCHEDULER) {
+		replay_span(importer, note);
+	} else if (note->kind == ROW_WAKE) {
+		cast_introduce(importer, note->other_tid, 0, NULL);
+		cast_wake(importer, note->cpu, note->other_tid, (uint32_t)note->a, WAKER_UNKNOWN);
+	} else if (note->kind == ROW_MARK) {
+		replay_mark(importer, note);
+	} else if (note->kind == ROW_END) {
+		cast_vacate(importer, note->cpu);
+	}
+}
+
+const struct dialect kutrace_dialect = {kutrace_read, survey, replay};

@@ -1,0 +1,320 @@
+/* Replays the kernel's tracepoints, as perf script and ftrace printed them. */
+#include "trace/import/tracepoints.h"
+
+#include <sched.h>
+
+#include "trace/import/scan.h"
+
+static void warn(struct importer *importer, const char *text)
+{
+	strings_add(&importer->source.warnings, "%s", text);
+}
+
+static bool has_raw_calls(const struct importer *importer)
+{
+	return importer_saw(importer, POINT_RAW_ENTER) && importer_saw(importer, POINT_RAW_EXIT);
+}
+
+static bool has_named_calls(const struct importer *importer)
+{
+	return importer_saw(importer, POINT_ENTER) && importer_saw(importer, POINT_EXIT);
+}
+
+static bool is_exit(const struct note *note)
+{
+	return note->kind == POINT_RAW_EXIT || note->kind == POINT_EXIT;
+}
+
+/* Where two tracepoints tell of one thing, only the better counts. Half a pair is of no use. */
+static bool counts(const struct importer *importer, const struct note *note)
+{
+	switch (note->kind) {
+	case POINT_RAW_ENTER:
+	case POINT_RAW_EXIT:
+		return has_raw_calls(importer);
+	case POINT_ENTER:
+	case POINT_EXIT:
+		return has_named_calls(importer) && !has_raw_calls(importer);
+	case POINT_IRQ_ENTER:
+		return importer_saw(importer, POINT_IRQ_EXIT);
+	case POINT_WAKEUP:
+		return !importer_saw(importer, POINT_WAKING);
+	case POINT_FORK:
+		return !importer_saw(importer, POINT_NEW_TASK);
+	default:
+		return true;
+	}
+}
+
+/* The files do not say which threads are the kernel's. */
+static bool is_kernel_name(const char *comm)
+{
+	static const char *const prefixes[] = {"kworker/", "ksoftirqd/", "migration/", "rcu_",
+					       "irq/",	   "jbd2/",	 "kswapd",     "kcompactd",
+					       "kthreadd", "khugepaged", "cpuhp/",     "napi/"};
+
+	for (size_t i = 0; comm && i < ARRAY_COUNT(prefixes); i++)
+		if (scan_text(&comm, prefixes[i]))
+			return true;
+	return false;
+}
+
+/* A thread whose first syscall event is an exit has been in that call from the start. */
+static void survey_thread(struct importer *importer, const struct note *note)
+{
+	struct player *player = cast_player(importer, note->tid);
+
+	if (!player->has_pid && note->pid) {
+		player->record.pid = note->pid;
+		player->has_pid = true;
+	}
+	if (player->is_mode_known || note->kind < POINT_RAW_ENTER || note->kind > POINT_EXIT ||
+	    !counts(importer, note))
+		return;
+	player->is_mode_known = true;
+	if (is_exit(note) && note->other_tid != SYSCALL_INVALID)
+		player->call = (int)note->other_tid;
+}
+
+/* Returns whether a switch is missing before the note. */
+static bool survey_cpu(struct importer *importer, struct note *note)
+{
+	struct stage *stage = &importer->stages[note->cpu];
+	bool is_stranger = stage->is_known && note->tid != TID_OTHER && note->tid != stage->tid &&
+			   note->kind != POINT_EXEC && note->kind != POINT_LOST;
+
+	if (stage->last && note->kind == POINT_LOST)
+		stage->last->flags |= BEFORE_LOSS;
+	else if (is_stranger)
+		stage->last->flags |= BEFORE_STRANGER;
+	if (note->tid != TID_OTHER)
+		stage->tid = note->kind == POINT_SWITCH ? note->other_tid : note->tid;
+	stage->is_known = note->kind != POINT_LOST && (stage->is_known || note->tid != TID_OTHER);
+	stage->last = note;
+	return is_stranger;
+}
+
+static void choose_groups(struct importer *importer, bool has_context)
+{
+	uint32_t *groups = &importer->source.info.groups;
+	bool has_irqs =
+		importer_saw(importer, POINT_IRQ_ENTER) && importer_saw(importer, POINT_IRQ_EXIT);
+
+	*groups = EVENTS_THREADS | EVENTS_IDLE | (has_irqs ? EVENTS_IRQS : 0);
+	if (importer_saw(importer, POINT_WAKING) || importer_saw(importer, POINT_WAKEUP))
+		*groups |= EVENTS_SCHED | EVENTS_REASONS;
+	if (has_raw_calls(importer) || has_named_calls(importer))
+		*groups |= EVENTS_SYSCALLS;
+	else
+		warn(importer,
+		     "the imported file has no entries and exits of syscalls, so their time counts as user code and waits have no reason");
+	if (!importer_saw(importer, POINT_SWITCH))
+		warn(importer,
+		     "the imported file has no sched_switch, so a thread that waits may seem to run");
+	else if (!(*groups & EVENTS_SCHED))
+		warn(importer,
+		     "the imported file has no sched_waking, so the run queue after a sleep counts as blocked");
+	else if (!has_irqs && !has_context)
+		warn(importer,
+		     "the imported file has no interrupts, so a wakeup by one is put down to the thread that it interrupted");
+}
+
+static void survey(struct importer *importer)
+{
+	struct trace_info *info = &importer->source.info;
+	uint64_t strangers = 0;
+	bool has_context = false;
+	bool has_pids = importer_saw(importer, POINT_NEW_TASK);
+
+	for (size_t i = 0; i < importer->note_count; i++) {
+		struct note *note = &importer->notes[i];
+
+		strangers += survey_cpu(importer, note);
+		survey_thread(importer, note);
+		has_context |= note->flags & HAS_CONTEXT;
+		has_pids |= note->pid;
+		if (note->kind == POINT_STARTED)
+			info->start_ns = note->time_ns - 1;
+	}
+	choose_groups(importer, has_context);
+	if (info->start_ns > importer->now_ns)
+		strings_add(
+			&importer->source.warnings,
+			"the import left out the first %s, which ftrace had overwritten on some CPUs",
+			format_duration(info->start_ns - importer->now_ns).text);
+	if (strangers && importer_saw(importer, POINT_SWITCH))
+		strings_add(
+			&importer->source.warnings,
+			"the imported file lacks %s switches, and the time before each is unknown",
+			format_count(strangers).text);
+	if (!has_pids)
+		warn(importer,
+		     "the imported file has no process ids, so each thread is its own process; perf script -F +pid and ftrace's record-tgid add them");
+}
+
+static struct player *meet(struct importer *importer, uint32_t tid, uint32_t pid, const char *comm)
+{
+	struct player *player = cast_player(importer, tid);
+
+	if (!player->is_told)
+		player->record.is_kernel = is_kernel_name(comm);
+	return cast_introduce(importer, tid, pid, comm);
+}
+
+/* Tells the model where a thread is that it has not yet seen cross into or out of the kernel. */
+static void state_mode(struct importer *importer, uint16_t cpu, struct player *player)
+{
+	if (player->record.tid == TID_IDLE || player->has_run)
+		return;
+	player->has_run = true;
+	cast_emit(importer, (struct event){.kind = EVENT_CPU,
+					   .cpu = cpu,
+					   .a = player->record.tid,
+					   .b = WAIT_MAKE(player->call, FD_NONE)});
+}
+
+/* The head's name can be stale or embellished, so it counts only when it is news. */
+static void replay_head(struct importer *importer, const struct note *note)
+{
+	struct player *player = cast_player(importer, note->tid);
+	bool is_news =
+		!*player->record.comm || (player->column_comm && player->column_comm != note->comm);
+	const char *comm = is_news ? note->comm : NULL;
+
+	if (note->comm)
+		player->column_comm = note->comm;
+	meet(importer, note->tid, note->pid, note->kind == POINT_SWITCH ? note->names[0] : comm);
+	cast_place(importer, note->cpu, note->tid);
+	state_mode(importer, note->cpu, player);
+}
+
+static void replay_birth(struct importer *importer, const struct note *note)
+{
+	struct thread_record parent = cast_player(importer, note->tid)->record;
+	struct player *child = cast_player(importer, note->other_tid);
+	uint32_t pid = child->is_told ? note->other_tid : child->record.pid;
+
+	if (note->kind == POINT_NEW_TASK)
+		pid = note->a & CLONE_THREAD && note->tid != TID_OTHER ? parent.pid
+								       : note->other_tid;
+	*child = (struct player){.record = {note->other_tid, pid,
+					    pid == parent.pid ? parent.parent_pid : parent.pid,
+					    parent.is_kernel},
+				 .call = NO_CALL,
+				 .has_run = true};
+	strncpy(child->record.comm, note->names[0], COMM_BYTES - 1);
+	cast_tell(importer, child, THREAD_BORN);
+}
+
+/* The caller of an exec from a second thread goes on under the leader's id. */
+static void replay_exec(struct importer *importer, const struct note *note)
+{
+	struct player *player = map_get(&importer->players, note->other_tid);
+	struct stage *stage = &importer->stages[note->cpu];
+
+	if (note->other_tid == note->tid || !player || !note->tid || !note->other_tid)
+		return;
+	map_remove(&importer->players, note->other_tid);
+	free(map_remove(&importer->players, note->tid));
+	map_put(&importer->players, note->tid, player);
+	player->record.tid = player->record.pid = note->tid;
+	stage->tid = stage->tid == note->other_tid ? note->tid : stage->tid;
+	cast_emit(importer, (struct event){.kind = EVENT_EXEC,
+					   .cpu = note->cpu,
+					   .a = note->other_tid,
+					   .b = note->tid});
+}
+
+static void replay_wake(struct importer *importer, const struct note *note)
+{
+	bool is_hidden = note->flags & IN_INTERRUPT && !importer->stages[note->cpu].irq_depth;
+
+	meet(importer, note->other_tid, 0, note->names[0]);
+	cast_wake(importer, note->cpu, note->other_tid, (uint32_t)note->a,
+		  is_hidden ? WAKER_INTERRUPT : WAKER_UNKNOWN);
+}
+
+static void replay_call(struct importer *importer, const struct note *note)
+{
+	const struct stage *stage = &importer->stages[note->cpu];
+
+	if (!stage->is_known || stage->tid == TID_IDLE)
+		return;
+	if (is_exit(note)) {
+		cast_exit_call(importer, note->cpu, (int64_t)note->a);
+		return;
+	}
+	cast_enter_call(importer, note->cpu, (int)note->other_tid, note->a, note->b);
+	/* It leaves as syscall -1, for which there is no named event. */
+	if (note->kind == POINT_ENTER && importer->roles[note->other_tid] == ROLE_SIGRETURN)
+		cast_exit_call(importer, note->cpu, 0);
+}
+
+static void replay_loss(struct importer *importer, const struct note *note)
+{
+	map_for_each(entry, &importer->players)
+		((struct player *)entry->value)->call = NO_CALL;
+	importer->stages[note->cpu].is_known = false;
+	cast_emit(importer, (struct event){.kind = EVENT_LOSS_END, .cpu = note->cpu, .a = note->a});
+}
+
+static void replay_point(struct importer *importer, const struct note *note)
+{
+	switch (note->kind) {
+	case POINT_SWITCH:
+		meet(importer, note->other_tid, 0, note->names[1]);
+		cast_switch(importer, note->cpu, note->other_tid, (uint32_t)note->a, FD_NONE);
+		state_mode(importer, note->cpu, cast_player(importer, note->other_tid));
+		break;
+	case POINT_WAKING:
+	case POINT_WAKEUP:
+	case POINT_WAKEUP_NEW:
+		replay_wake(importer, note);
+		break;
+	case POINT_MIGRATE:
+		cast_emit(importer, (struct event){.kind = EVENT_MIGRATE,
+						   .cpu = note->cpu,
+						   .a = note->other_tid,
+						   .b = note->a});
+		break;
+	case POINT_FORK:
+	case POINT_NEW_TASK:
+		replay_birth(importer, note);
+		break;
+	case POINT_RENAME:
+		if (note->other_tid != TID_OTHER)
+			meet(importer, note->other_tid, 0, note->names[0]);
+		break;
+	case POINT_IRQ_ENTER:
+		cast_enter_irq(importer, note->cpu, (uint32_t)note->a, note->names[0]);
+		break;
+	case POINT_IRQ_EXIT:
+		cast_exit_irq(importer, note->cpu);
+		break;
+	case POINT_LOST:
+		replay_loss(importer, note);
+		break;
+	case POINT_RAW_ENTER:
+	case POINT_RAW_EXIT:
+	case POINT_ENTER:
+	case POINT_EXIT:
+		replay_call(importer, note);
+		break;
+	}
+}
+
+static void replay(struct importer *importer, const struct note *note)
+{
+	if (note->kind == POINT_EXEC)
+		replay_exec(importer, note);
+	if (note->tid != TID_OTHER && note->kind != POINT_LOST)
+		replay_head(importer, note);
+	if (counts(importer, note))
+		replay_point(importer, note);
+	if (note->flags & BEFORE_LOSS)
+		cast_emit(importer, (struct event){.kind = EVENT_LOSS_BEGIN, .cpu = note->cpu});
+	else if (note->flags & BEFORE_STRANGER)
+		cast_vacate(importer, note->cpu);
+}
+
+const struct dialect tracepoint_dialect = {tracepoints_read, survey, replay};

@@ -1,0 +1,284 @@
+"""Other tracers' files, judged by sums taken straight from them and by perf's own analysis."""
+
+import gzip
+import json
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import ROOT, ask, hookline, only, run
+from pytest import approx
+from timeline import calls_by_name, report
+
+US = 1000
+DATA = ROOT / "tests" / "data"
+OUTSIDE_DATA = Path(os.environ.get("HOOKLINE_DATA", ROOT.parent / "shared" / "data"))
+RUNNING = ("user", "syscall", "fault", "irq")
+
+
+def imported(content, *options):
+    Path("input").write_bytes(content if isinstance(content, bytes) else content.encode())
+    hookline("import", "input", *options)
+    return report("trace.hlt")
+
+
+def times_us(answer, tid):
+    times = only(answer["threads"], tid=tid)["time_ns"]
+    return {state: ns / US for state, ns in times.items() if ns}
+
+
+def kutrace_state(event, pid):
+    """The scheduler and the rarer traps have no column of their own."""
+    if event >= 0x10000:
+        return "user" if pid else "idle"
+    if event == 0x40E:
+        return "fault"
+    return "idle" if event == 0x9FF and not pid else "kernel"
+
+
+def kutrace_sums(path):
+    """Nanoseconds by (CPU, state) and by (pid, state), as the rows give them."""
+    cpus, pids, latest = Counter(), Counter(), {}
+    for start, duration, cpu, pid, _, event, *_ in json.loads(path.read_text())["events"][:-1]:
+        if cpu < 0 or not 0x400 <= event < 0x20000:
+            continue
+        start, duration = round(start * 1e9), round(duration * 1e9)
+        # The row before stops short of a mark, or of the time taken to leave an idle state.
+        end, *before = latest.get(cpu, (start, pid, "user"))
+        latest[cpu] = (start + duration, pid, kutrace_state(event, pid))
+        for (owner, state), ns in [(before, start - end), (latest[cpu][1:], duration)]:
+            cpus[cpu, state] += ns
+            pids[owner, state] += ns if owner else 0
+    return +cpus, +pids
+
+
+def own_sums(rows, key, states):
+    sums = Counter()
+    for row in rows:
+        for state in states:
+            sums[row[key], "kernel" if state in ("syscall", "irq") else state] += row["time_ns"][
+                state
+            ]
+    return +sums
+
+
+@pytest.mark.parametrize(
+    "path", [DATA / "kutrace.json", OUTSIDE_DATA / "kutrace_hello_world.json"], ids=["own", "real"]
+)
+def test_kutrace_time_equals_the_sums_of_its_rows(path):
+    if not path.exists():
+        pytest.skip(f"no {path}: it is hello_world_demo.json from KUtrace")
+    answer = imported(path.read_bytes())
+    cpus, pids = kutrace_sums(path)
+    assert own_sums(answer["cpus"], "cpu", RUNNING + ("idle",)) == cpus
+    assert own_sums(answer["processes"], "pid", RUNNING) == pids
+    assert answer["unpaired_events"] == 0 and answer["warnings"] == []
+
+
+def test_kutrace_calls_waits_and_wakeups():
+    answer = imported((DATA / "kutrace.json").read_bytes())
+    read = calls_by_name()["read"]
+    assert (read["latency"]["count"], read["latency"]["total_ns"]) == (1, 70 * US)
+    assert calls_by_name()["openat"]["errors"] == 1
+    reader = only(answer["threads"], tid=200)
+    assert (reader["comm"], reader["faults"]) == ("reader.v2", 1)
+    assert reader["blocked_ns"]["pipe"] == 45 * US and reader["time_ns"]["runqueue"] == 10 * US
+    assert only(answer["wakers"], comm="reader.v2")["waker_comm"] == "writer"
+    assert times_us(answer, 100)["runqueue"] == 10  # it was preempted: no wakeup came
+    assert only(answer["threads"], tid=300)["lifetime_ns"] == 10 * US
+    steps = ask("path", "trace.hlt", "--tid", 200, "--min", "1ns")["steps"]
+    assert "writer" in {step["comm"] for step in steps}
+
+
+# One story: time in microseconds, CPU, thread, event and fields.
+NAMES = {0: "swapper", 10: "my app-1 [2]", 11: "w prev_pid=7"}
+STORY = [
+    (0, 0, 10, "enter", (202, "futex", 0x1000, 0x80)),
+    (5, 0, 10, "switch", ("S", 0)),
+    (10, 1, 11, "exit", (0, "read", -11)),
+    (30, 1, 11, "enter", (202, "futex", 0x1000, 0x81)),
+    (35, 1, 11, "wake", 10),
+    (40, 1, 11, "exit", (202, "futex", 1)),
+    (45, 0, 0, "switch", ("R", 10)),
+    (50, 0, 10, "exit", (202, "futex", 0)),
+    (60, 0, 10, "softirq_entry", "vec=1 [action=TIMER]"),
+    (62, 0, 10, "softirq_exit", "vec=1 [action=TIMER]"),
+    (70, 1, 11, "enter", (60, "exit", 0, 0)),
+    (80, 1, 11, "switch", ("X", 0)),
+    (100, 0, 10, "switch", ("R+", 0)),
+]
+
+
+def describe(style, tid, event, data):
+    is_perf = style.startswith("perf")
+    if event == "switch" and style == "trace-cmd":
+        return (
+            f"sched_switch: {NAMES[tid]}:{tid} [120] {data[0]} ==> {NAMES[data[1]]}:{data[1]} [120]"
+        )
+    if event == "switch":
+        prev = f"prev_comm={NAMES[tid]} prev_pid={tid} prev_prio=120 prev_state={data[0]}"
+        return f"sched_switch: {prev} ==> next_comm={NAMES[data[1]]} next_pid={data[1]} next_prio=9"
+    if event == "wake" and style == "trace-cmd":
+        return f"sched_wakeup: {NAMES[data]}:{data} [120] success=1 CPU:000"
+    if event == "wake":
+        return f"sched_waking: comm={NAMES[data]} pid={data} prio=120 target_cpu=000"
+    if event == "enter" and style.endswith("named"):
+        fields = f"uaddr: {data[2]:#x}, op: {data[3]:x}"
+        return f"sys_enter_{data[1]}: {fields}" if is_perf else f"sys_{data[1]}({fields})"
+    if event == "exit" and style.endswith("named"):
+        result = hex(data[2] % 2**64)
+        return f"sys_exit_{data[1]}: {result}" if is_perf else f"sys_{data[1]} -> {result}"
+    if event == "enter":
+        return f"sys_enter: NR {data[0]} ({data[2]:x}, {data[3]:x}, 0, 0, 0, 0)"
+    return f"sys_exit: NR {data[0]} = {data[2]}" if event == "exit" else f"{event}: {data}"
+
+
+def tell(style="perf", story=STORY):
+    lines = []
+    for us, cpu, tid, event, data in story:
+        name, pid, text = NAMES[tid], min(tid, 10), describe(style, tid, event, data)
+        if style.startswith("perf"):
+            lines.append(f"{name:>16} {pid:5}/{tid:<5} [{cpu:03}] 7.{us:06}000: group:{text}\n")
+        else:
+            flags = "" if style == "trace-cmd" else "d..2."
+            lines.append(f"{name:>16}-{tid:<7} ({pid:7}) [{cpu:03}] {flags} 7.{us:06}: {text}\n")
+    return lines
+
+
+@pytest.mark.parametrize("style", ["perf", "perf named", "ftrace", "ftrace named", "trace-cmd"])
+def test_each_spelling_tells_the_same_story(style):
+    answer = imported("".join(tell(style)), "--arch", "x86_64")
+    assert times_us(answer, 10) == dict(syscall=10, blocked=30, runqueue=10, user=48, irq=2)
+    assert times_us(answer, 11) == dict(user=50, syscall=20)
+    assert [only(answer["threads"], tid=tid, pid=10)["comm"] for tid in (10, 11)] == [
+        NAMES[10],
+        NAMES[11],
+    ]
+    assert only(answer["threads"], tid=10)["blocked_ns"]["futex"] == 30 * US
+    assert only(answer["wakers"], comm=NAMES[10])["waker_comm"] == NAMES[11]
+    assert calls_by_name()["futex"]["latency"]["total_ns"] == 60 * US
+    assert (answer["warnings"], answer["unpaired_events"]) == ([], 0)
+
+
+def test_the_header_says_whose_syscall_numbers():
+    imported("# arch : aarch64\n" + "".join(tell()))
+    assert "accept" in calls_by_name()
+    imported("# arch : aarch64\n" + "".join(tell()), "--arch", "x86_64")
+    assert "futex" in calls_by_name()
+
+
+@pytest.mark.parametrize("kind", ["text", "json"])
+def test_how_a_file_was_saved_changes_nothing(kind):
+    text = "".join(tell()) if kind == "text" else (DATA / "kutrace.json").read_text()
+    clean = imported(text)
+    variants = [
+        "\ufeff\r\n" + text.replace("\n", "  \r\n\r\n"),
+        text.rstrip(),
+        gzip.compress(text.encode()),
+    ]
+    if kind == "text":
+        variants += ["".join(reversed(tell())), text.replace("\n", "\n\t ffff81 f+0x1 (k)\n\n")]
+    else:
+        variants += [json.dumps(json.loads(text), indent=indent) for indent in (None, 2)]
+    for variant in variants:
+        assert imported(variant) == clean
+    hookline("import", "-", input=text)
+    assert report("trace.hlt") == clean
+
+
+@pytest.mark.parametrize(
+    "kind, bad",
+    [
+        ("text", "Warning: something\n"),
+        ("text", tell()[1][:-40] + "\n"),
+        ("text", tell()[1].replace("[000]", "[99999]")),
+        ("json", "[1.0, 2.0, 0],\n"),
+        ("json", '[1e99, 0.1, 0, 1, 0, 65537, 0, 0, 0, "a.1"],\n'),
+    ],
+    ids=["prose", "cut", "cpu", "short row", "time"],
+)
+def test_a_bad_line_is_reported_by_number(kind, bad):
+    lines = tell() if kind == "text" else (DATA / "kutrace.json").read_text().splitlines(True)
+    clean = imported("".join(lines))
+    before = Path("trace.hlt").read_bytes()
+    Path("bad").write_text("".join(["\n", *lines[:6], bad, *lines[6:]]))
+    assert "bad, line 8: " in hookline("import", "bad", status=1).stderr
+    assert Path("trace.hlt").read_bytes() == before
+    assert "line 8 was skipped" in hookline("import", "bad", "--skip-bad-lines").stderr
+    answer = report("trace.hlt")
+    assert answer["threads"] == clean["threads"] and "line 8" in answer["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "content, cause",
+    [
+        (b"", "no scheduler or syscall events"),
+        (b"PERFILE2h\0\0\0", "perf script"),
+        ("".join(tell()).encode("utf-16"), "UTF-16"),
+        (b'{"traceEvents": []}', "not KUtrace's"),
+        (b'{"events": [\n', "line 2"),
+        (gzip.compress("".join(tell()).encode())[:-20], "unexpected end of file"),
+        (b"x" * 2**21, "longer than 1"),
+    ],
+    ids=["empty", "perf.data", "utf-16", "chrome", "cut", "cut gzip", "long"],
+)
+def test_what_cannot_be_imported_says_why(content, cause):
+    Path("input").write_bytes(content)
+    assert cause in hookline("import", "input", status=1).stderr
+    assert "is the input" in hookline("import", "input", "-o", "input", status=2).stderr
+    assert [path.name for path in Path().iterdir()] == ["input"]
+
+
+def test_what_the_file_lacks_is_unknown_and_said():
+    lines = tell("ftrace")
+    lost = imported("".join(lines[:6] + ["CPU:0 [LOST 2 EVENTS]\n"] + lines[8:]))
+    assert lost["lost_events"] == 2 and times_us(lost, 10)["unknown"] >= 55
+    gap = imported("".join(lines[:6] + lines[7:]))
+    assert "runqueue" not in times_us(gap, 10) and "lacks 1 switches" in gap["warnings"][0]
+    late = imported("".join(lines[:2] + ["##### CPU 1 buffer started ####\n"] + lines[2:]))
+    assert late["window_ns"] == 90 * US + 1 and "overwritten" in late["warnings"][0]
+    bare = imported("".join(line for line in lines if "sched_switch" in line))
+    assert times_us(bare, 10) == dict(blocked=40, user=55)
+    assert "needs wakeups" in hookline("runqlat", "-i", "trace.hlt", status=1).stderr
+
+
+LATENCY_ROW = re.compile(
+    r"(\S+):(\d+) *\| *([\d.]+) ms \| *(\d+) \| avg: *([\d.]+) ms \| max: *([\d.]+) ms"
+)
+
+
+@pytest.mark.thorough
+@pytest.mark.guest("6.1")
+def test_perf_sched_record_agrees_with_perf_sched_latency():
+    # Three processes compute on one CPU.
+    script = "for i in 1 2 3; do (n=0; while [ $((n+=1)) -lt 4000 ]; do :; done) & done; wait"
+    options = ["--no-buildid", "--synth=no", "--no-bpf-event", "-m", 256, "-o", "perf.data"]
+    run("perf", "sched", "record", *options, "--", "taskset", "-c", 1, "sh", "-c", script)
+    answer = imported(run("perf", "script", "-i", "perf.data", "--ns", "-F", "+pid").stdout)
+    rows = LATENCY_ROW.findall(run("perf", "sched", "latency", "-p", "-i", "perf.data").stdout)
+    workers = sorted((int(row[1]), *map(float, row[2:])) for row in rows if row[0] == "sh")[1:]
+    assert len(workers) == 3
+    for tid, runtime_ms, switches, mean_ms, max_ms in workers:
+        print(times_us(answer, tid), runtime_ms, switches, mean_ms, max_ms)
+        waits = ask("runqlat", "-i", "trace.hlt", "--tid", tid)["latency"]
+        assert times_us(answer, tid)["user"] / 1000 == approx(runtime_ms, rel=0.05)
+        assert waits["count"] == approx(switches, abs=1) and switches > 3
+        assert waits["total_ns"] / 1e6 == approx(mean_ms * switches, rel=0.01)
+        assert waits["max_ns"] / 1e6 == approx(max_ms, abs=0.002)
+
+
+@pytest.mark.guest("6.1")
+def test_ftrace_has_the_calls_that_were_made():
+    Path("tracefs").mkdir()
+    script = """
+        mount -t tracefs none tracefs && mkdir tracefs/instances/own && cd tracefs/instances/own
+        echo 1 > options/record-tgid
+        echo sched_switch sched_waking sys_enter_getppid sys_exit_getppid > set_event
+        perl -e 'getppid() for 1 .. 300'
+        echo 0 > tracing_on; cat trace; cd ..; rmdir own
+    """
+    answer = imported(run("unshare", "-m", "sh", "-ec", script).stdout)
+    assert only(answer["threads"], comm="perl")["syscalls"] == 300
+    assert answer["lost_events"] == 0
