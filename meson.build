@@ -58,7 +58,6 @@ hookline = executable(
   install: true,
 )
 subdir('packaging')
-hookline = executable('hookline', 'src/cli/main.c', dependencies: core, install: true)
 subdir('lib')
 
 if get_option('tests')
