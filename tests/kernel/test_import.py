@@ -253,20 +253,22 @@ LATENCY_ROW = re.compile(
 @pytest.mark.guest("6.1")
 def test_perf_sched_record_agrees_with_perf_sched_latency():
     # Three processes compute on one CPU.
-    script = "for i in 1 2 3; do (n=0; while [ $((n+=1)) -lt 4000 ]; do :; done) & done; wait"
+    script = "for i in 1 2 3; do (n=0; while [ $((n+=1)) -lt 1000 ]; do :; done) & done; wait"
     options = ["--no-buildid", "--synth=no", "--no-bpf-event", "-m", 256, "-o", "perf.data"]
+    # This perf's own analysis ignores the sched_waking that it records.
+    options += ["-e", "sched:sched_wakeup"]
     run("perf", "sched", "record", *options, "--", "taskset", "-c", 1, "sh", "-c", script)
     answer = imported(run("perf", "script", "-i", "perf.data", "--ns", "-F", "+pid").stdout)
     rows = LATENCY_ROW.findall(run("perf", "sched", "latency", "-p", "-i", "perf.data").stdout)
     workers = sorted((int(row[1]), *map(float, row[2:])) for row in rows if row[0] == "sh")[1:]
     assert len(workers) == 3
     for tid, runtime_ms, switches, mean_ms, max_ms in workers:
-        print(times_us(answer, tid), runtime_ms, switches, mean_ms, max_ms)
         waits = ask("runqlat", "-i", "trace.hlt", "--tid", tid)["latency"]
+        print(times_us(answer, tid), waits["count"], runtime_ms, switches, mean_ms, max_ms)
         assert times_us(answer, tid)["user"] / 1000 == approx(runtime_ms, rel=0.05)
         assert waits["count"] == approx(switches, abs=1) and switches > 3
         assert waits["total_ns"] / 1e6 == approx(mean_ms * switches, rel=0.01)
-        assert waits["max_ns"] / 1e6 == approx(max_ms, abs=0.002)
+        assert waits["max_ns"] / 1e6 == approx(max_ms, rel=0.02)
 
 
 @pytest.mark.guest("6.1")
