@@ -63,7 +63,8 @@ struct path {
 	VEC(struct step) steps;
 	/* steps.c's own. */
 	uint64_t grain_ns;
-	struct map early; /* steps that came before their turn, by start_ns */
+	struct cause *recent[16]; /* spares most spans the look-up */
+	struct map early;	  /* steps that came before their turn, by start_ns */
 	struct step run;
 	struct step crumbs;
 };

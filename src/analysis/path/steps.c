@@ -118,14 +118,26 @@ static void place(struct path *path, const struct step *step)
 		append(path, next);
 }
 
+static struct cause *cause_of(struct path *path, const struct activity *activity)
+{
+	struct cause **recent = &path->recent[((size_t)activity->syscall + activity->state) %
+					      ARRAY_COUNT(path->recent)];
+
+	if (*recent && memcmp((*recent)->activity, activity, sizeof(*activity)) == 0)
+		return *recent;
+	struct dict_entry *entry =
+		dict_ensure(&path->causes, activity, sizeof(*activity), sizeof(struct cause));
+
+	*recent = entry->value;
+	(*recent)->activity = (const struct activity *)entry->key;
+	return *recent;
+}
+
 static void charge(struct path *path, const struct activity *activity, const struct chain *waiters,
 		   struct step *step)
 {
-	struct dict_entry *entry =
-		dict_ensure(&path->causes, activity, sizeof(*activity), sizeof(struct cause));
-	struct cause *cause = entry->value;
+	struct cause *cause = cause_of(path, activity);
 
-	cause->activity = (const struct activity *)entry->key;
 	cause->has_several_threads |= cause->total_ns && cause->who.tid != step->who.tid;
 	cause->total_ns += length_ns(step);
 	if (length_ns(step) > cause->longest_ns) {
