@@ -252,12 +252,16 @@ export async function showComparison(documents, app) {
       captioned("Totals", per, element("div", "tiles", section("").map(totalTile))),
       flameCard("On CPU", section("cpu_stack_ns"), per, search),
       flameCard("Off CPU", section("wait_stack_ns"), per, search),
-      element("div", "cards", [
-        statesCard(changes, per),
-        ...tables,
-        result.threads.length > 0 &&
-          card("Threads added or removed", sortableTable(threadColumns, result.threads)),
-      ]),
+      element(
+        "div",
+        "",
+        element("div", "columns", [
+          statesCard(changes, per),
+          ...tables,
+          result.threads.length > 0 &&
+            card("Threads added or removed", sortableTable(threadColumns, result.threads)),
+        ]),
+      ),
     ]),
   ]);
   addEventListener("keydown", (event) => {

@@ -1,13 +1,15 @@
 // A span or a request in words, for tooltips and for the panel under the timeline.
+import { timeCell } from "#viewer/breakdown.js";
 import { button, element, fields, swatch } from "#viewer/dom.js";
 import { cpuOf, followCall, followWait, stackOf } from "#viewer/episodes.js";
 import * as format from "#viewer/format.js";
 import { threadName } from "#viewer/trace.js";
+import { Sums } from "#viewer/track.js";
 
 /** @import { Child } from "#viewer/dom.js" */
 /** @import { Session, SpanSelection } from "#viewer/session.js" */
 /** @import { Request, Thread, Trace } from "#viewer/trace.js" */
-/** @import { Span, Sums } from "#viewer/track.js" */
+/** @import { Span } from "#viewer/track.js" */
 /** @import { Stack } from "#viewer/types.js" */
 
 const TOOLTIP_LINES = 6;
@@ -49,7 +51,15 @@ export function stackList({ kernel, user, places = [] }, most = Infinity) {
     ...kernel.slice(0, most).map((name) => element("li", "kernel", name)),
     ...user
       .slice(0, most)
-      .map((name, i) => element("li", "", name, " ", element("span", "muted", places[i]))),
+      .map((name, i) =>
+        element(
+          "li",
+          "",
+          name,
+          " ",
+          element("span", { class: "muted", title: places[i] }, places[i]?.split("/").at(-1)),
+        ),
+      ),
   ];
   return element("ol", "stack", frames);
 }
@@ -121,6 +131,36 @@ export const column = (heading, ...content) =>
   );
 
 /**
+ * The largest first.
+ * @param {Trace} trace
+ * @param {Sums} sums
+ */
+function byLabel(trace, sums) {
+  /** @type {Map<string, {colour: string, ns: number}>} */
+  const totals = new Map();
+  for (const [number, sum] of sums.kinds) {
+    const { label, colour } = trace.kinds[number];
+    totals.set(label, { colour, ns: sum.ns + (totals.get(label)?.ns ?? 0) });
+  }
+  return [...totals].sort(([, left], [, right]) => right.ns - left.ns);
+}
+
+/**
+ * What had the CPU that a thread was queued for.
+ * @param {Trace} trace
+ * @param {{cpu: number, slices: number}} cpu
+ * @param {Span} span
+ */
+async function rivalsColumn(trace, { cpu, slices }, { start, end }) {
+  const sums = new Sums();
+  await trace.track(slices).sum(start, end, sums);
+  const rows = byLabel(trace, sums).map(([label, { colour, ns }]) =>
+    element("tr", "", element("th", "", swatch(colour), label), timeCell(ns)),
+  );
+  return column(`On CPU ${cpu} meanwhile`, element("table", "list", rows));
+}
+
+/**
  * @param {Session} session
  * @param {SpanSelection} selection
  */
@@ -128,7 +168,9 @@ export async function spanPanel(session, { span, thread }) {
   const { trace } = session;
   const { head, pairs, wait, actor, stack } = await gather(session, span, thread);
   const kind = trace.kinds[span.kind];
-  const cpu = thread && (await cpuOf(trace, thread, wait?.running ?? span.start));
+  const isQueued = kind.state === "runqueue";
+  const cpu =
+    thread && (await cpuOf(trace, thread, isQueued ? span.end : (wait?.running ?? span.start)));
   const waker = actor && trace.threads[actor.thread];
   const wakerStack = actor && actor.stack >= 0 && (await trace.stacks())[actor.stack];
   /** @type {(label: string, other: Thread, time: number) => Child} */
@@ -140,7 +182,7 @@ export async function spanPanel(session, { span, thread }) {
   const absent =
     kind.state === "blocked" ? "None was taken: see --stack-min." : "No sample fell in it.";
   const facts = [
-    fields([...pairs, [wait ? "Ran on" : "On", cpu !== undefined && `CPU ${cpu}`]]),
+    fields([...pairs, [wait || isQueued ? "Then ran on" : "On", cpu && `CPU ${cpu.cpu}`]]),
     waker && wait && link("Go to the waker", waker, wait.ready - 0.5),
     kind.state === "thread" && link("Go to the thread", trace.threads[kind.subject], span.start),
   ];
@@ -148,8 +190,9 @@ export async function spanPanel(session, { span, thread }) {
     head,
     columns: [
       column("Details", ...facts),
+      isQueued && cpu && (await rivalsColumn(trace, cpu, span)),
       thread &&
-        kind.state !== "runqueue" &&
+        !isQueued &&
         column("Stack", stack ? stackList(stack) : element("p", "muted", absent)),
       wakerStack && column("The waker's stack", stackList(wakerStack)),
     ],
@@ -163,14 +206,7 @@ export async function spanPanel(session, { span, thread }) {
  * @param {number} ns
  */
 export function describeMixture(trace, sums, ns) {
-  /** @type {Map<string, {colour: string, ns: number}>} */
-  const byLabel = new Map();
-  for (const [number, sum] of sums.kinds) {
-    const { label, colour } = trace.kinds[number];
-    byLabel.set(label, { colour, ns: sum.ns + (byLabel.get(label)?.ns ?? 0) });
-  }
-  const lines = [...byLabel]
-    .sort(([, left], [, right]) => right.ns - left.ns)
+  const lines = byLabel(trace, sums)
     .slice(0, TOOLTIP_LINES)
     .map(([label, sum]) => title(sum.colour, label, format.share(sum.ns / ns)));
   return [

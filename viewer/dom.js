@@ -109,6 +109,17 @@ export const FONT = 'system-ui, "Segoe UI", Roboto, "Helvetica Neue", Arial, san
 const textWidths = new Map();
 
 /**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ */
+export function widthOf(context, text) {
+  const width = textWidths.get(text) ?? context.measureText(text).width;
+  if (textWidths.size > 10_000) textWidths.clear();
+  textWidths.set(text, width);
+  return width;
+}
+
+/**
  * Draws as much of the text as fits, in the font that prepareCanvas() sets.
  * @param {CanvasRenderingContext2D} context
  * @param {string} text
@@ -118,9 +129,7 @@ const textWidths = new Map();
  * @returns {number} the width that all of it needs
  */
 export function drawFitted(context, text, x, y, room) {
-  const width = textWidths.get(text) ?? context.measureText(text).width;
-  if (textWidths.size > 10_000) textWidths.clear();
-  textWidths.set(text, width);
+  const width = widthOf(context, text);
   const length = Math.floor((text.length * room) / width) - 2;
   if (width <= room) context.fillText(text, x, y);
   else if (length >= 3) context.fillText(`${text.slice(0, length)}…`, x, y, room);

@@ -76,8 +76,8 @@ export async function stackOf(trace, thread, span) {
  * @param {number} time
  */
 export async function cpuOf(trace, thread, time) {
-  for (const { cpu, slices } of trace.index.cpus) {
-    const slice = await trace.track(slices).spanAt(time);
+  for (const cpu of trace.index.cpus) {
+    const slice = await trace.track(cpu.slices).spanAt(time);
     const kind = slice && !slice.isMixed && trace.kinds[slice.kind];
     if (kind && kind.state === "thread" && kind.subject === thread.number) return cpu;
   }

@@ -9,7 +9,7 @@ import { PADDING, partsInView } from "#viewer/painter.js";
 /** @typedef {{row: Row, actor: number, ready: number, running: number}} Wakeup */
 
 /** More than these would hide the rows. */
-const MOST_ARCS = 80;
+const MOST_ARCS = 40;
 const MOST_PATH_STEPS = 300;
 const MOST_SPANS_FOR_ARCS = 20_000;
 
@@ -94,7 +94,7 @@ export function drawWakeups(frame, chosen) {
   );
   context.strokeStyle = context.fillStyle = colour("text");
   context.lineWidth = 1;
-  context.globalAlpha = 0.6;
+  context.globalAlpha = 0.5;
   if (areFew) for (const wakeup of wakeups) drawArc(frame, wakeup);
   context.globalAlpha = 1;
   context.lineWidth = 2;

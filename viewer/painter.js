@@ -1,7 +1,7 @@
 // Draws the rows of one frame.
 import { Bitmap } from "#viewer/bitmap.js";
 import { cellsIn } from "#viewer/decode.js";
-import { drawFitted } from "#viewer/dom.js";
+import { drawFitted, widthOf } from "#viewer/dom.js";
 import * as format from "#viewer/format.js";
 import { colour, inkOn, isBold, NO_SLOT, SLOTS, slotOf } from "#viewer/palette.js";
 import { levelFor } from "#viewer/track.js";
@@ -101,13 +101,23 @@ export class Painter {
    * @param {Row} row
    * @param {Box[]} boxes
    */
-  #drawLabels({ context, session: { trace, view }, top }, row, boxes) {
-    const middle = row.top - top + row.height / 2 + 0.5;
+  #drawLabels({ context, session: { trace, view, search }, top }, row, boxes) {
+    const [y, height] = [row.top - top + PADDING, row.height - 2 * PADDING];
+    const middle = y + height / 2 + 0.5;
+    // Marks share the threads' hues, and are paler to stand back from them.
+    const isPale = row.type === "marks" && !search;
+    context.fillStyle = `${colour("surface")}90`;
+    if (isPale) context.fillRect(0, y, view.width, height);
+    // Neighbours may have one colour, so a seam parts them.
+    for (const { left, right } of row.request ? [] : boxes)
+      for (const x of [left, right]) if (x >= 1) context.fillRect(Math.round(x), y, 1, height);
     for (const { left, right, kind, ns } of boxes) {
       if (this.#slots[kind] === NO_SLOT) continue;
       const room = right - left - 8;
-      context.fillStyle = inkOn(colour(SLOTS[this.#slots[kind]]));
-      const used = drawFitted(context, trace.kinds[kind].label, left + 4, middle, room) + 6;
+      const { label, brief = label } = trace.kinds[kind];
+      const text = widthOf(context, label) <= room ? label : brief;
+      context.fillStyle = isPale ? colour("text") : inkOn(colour(SLOTS[this.#slots[kind]]));
+      const used = drawFitted(context, text, left + 4, middle, room) + 6;
       if (room - used < 56) continue;
       context.globalAlpha = 0.7;
       context.fillText(format.duration(ns), left + 4 + used, middle);
@@ -119,12 +129,7 @@ export class Painter {
     const right = Math.min(view.width + 1, Math.round(view.x(row.request.end)));
     context.strokeStyle = colour("muted");
     context.lineWidth = 1;
-    context.strokeRect(
-      left - 0.5,
-      row.top - top + PADDING - 0.5,
-      right - left + 1,
-      row.height - 2 * PADDING + 1,
-    );
+    context.strokeRect(left - 0.5, y - 0.5, right - left + 1, height + 1);
   }
 
   /**

@@ -13,8 +13,6 @@ import { threadName } from "#viewer/trace.js";
 /** @import { Request } from "#viewer/trace.js" */
 /** @typedef {{head: Child | Child[], columns: Child[]}} Content */
 
-const SYSCALL_ROWS = 30;
-
 export class Panel {
   #head = element("div", "panel-head");
   #body = element("div", "panel-body");
@@ -80,7 +78,7 @@ export class Panel {
       "Drag across the timeline to total a range, or click a span.",
     );
     const head = element("div", "title", element("b", "", "Whole trace"), hint);
-    return { head, columns: [syscallColumn(totals), this.#flameColumn(totals)] };
+    return { head, columns: [syscallColumn(totals), this.#flameColumn(totals, session.idleNs)] };
   }
 
   /** @param {RangeSelection} range */
@@ -120,10 +118,13 @@ export class Panel {
     ];
   }
 
-  /** @param {Totals} totals */
-  #flameColumn({ blocked, running, total }) {
+  /**
+   * It starts with the graph that has more of the working threads' time.
+   * @param {Totals} totals
+   */
+  #flameColumn({ blocked, running, total }, idleNs = 0) {
     const graphs = [
-      { label: "Off CPU", sites: blocked, weight: total.time_ns.blocked },
+      { label: "Off CPU", sites: blocked, weight: total.time_ns.blocked - idleNs },
       { label: "On CPU", sites: running, weight: total.time_ns.user + total.time_ns.syscall },
     ]
       .filter(({ sites }) => sites.length)
@@ -145,14 +146,12 @@ export class Panel {
 
 /** @param {Totals} totals */
 function syscallColumn({ syscalls }) {
-  const rows = syscalls
-    .slice(0, SYSCALL_ROWS)
-    .map(({ name, count, total_ns }) =>
-      element("tr", { "data-key": name }, [
-        element("th", "", name),
-        element("td", { class: "muted", "data-value": count }, `${format.count(count)}×`),
-        timeCell(total_ns),
-      ]),
-    );
+  const rows = syscalls.map(({ name, count, total_ns }) =>
+    element("tr", { "data-key": name }, [
+      element("th", "", name),
+      element("td", { class: "muted", "data-value": count }, `${format.count(count)}×`),
+      timeCell(total_ns),
+    ]),
+  );
   return rows.length > 0 && column("Syscalls", element("table", "list", rows));
 }

@@ -8,7 +8,7 @@ import { hueOf } from "#viewer/palette.js";
 /** @import { Track } from "#viewer/track.js" */
 /**
  * @typedef {object} Row
- * @property {"group" | "path" | "request" | "cpu" | "thread" | "marks" | "instants"} type
+ * @property {"group" | "path" | "request" | "more" | "cpu" | "thread" | "marks" | "instants"} type
  * @property {string} label
  * @property {string} note
  * @property {number} top
@@ -19,11 +19,23 @@ import { hueOf } from "#viewer/palette.js";
  * @property {Request} [request] whichever it shows just now
  * @property {Row[]} [members]
  * @property {boolean} [isFolded]
+ * @property {boolean} [isIdle]
  */
 
-const HEIGHTS = { group: 24, path: 24, request: 20, cpu: 24, thread: 26, marks: 18, instants: 14 };
-const TALLEST_THREAD = 64;
-const REQUEST_ROWS = 5;
+const HEIGHTS = {
+  group: 24,
+  path: 24,
+  request: 20,
+  more: 18,
+  cpu: 24,
+  thread: 26,
+  marks: 18,
+  instants: 14,
+};
+const IDLE_HEIGHT = 18;
+const TALLEST_THREAD = 110;
+/** "more…" goes from each to the next. */
+const REQUEST_ROWS = [4, 20, 200];
 const UNFOLDED_CPUS = 8;
 
 /**
@@ -45,9 +57,10 @@ const row = (type, label, more = {}) => ({
 /**
  * @param {Trace} trace
  * @param {Thread} thread
+ * @param {boolean} isIdle
  */
-function threadRows(trace, thread) {
-  const own = { note: String(thread.tid), colour: hueOf(thread.number), thread };
+function threadRows(trace, thread, isIdle) {
+  const own = { note: String(thread.tid), colour: hueOf(thread.number), thread, isIdle };
   const marks = thread.marks.map(({ track, is_instant }, depth) =>
     row(is_instant ? "instants" : "marks", depth ? "" : "marks", {
       tracks: [trace.track(track)],
@@ -61,7 +74,8 @@ function threadRows(trace, thread) {
  * The busiest process first. Within one, the threads that did any real work come before the rest.
  * @param {Session} session
  */
-function processGroups({ trace, report }) {
+function processGroups({ trace, report, idle }) {
+  const idleTids = new Set(idle.map(({ tid }) => tid));
   const cpuNs = new Map(report.threads.map((thread) => [thread.tid, thread.cpu_ns]));
   /** @param {Thread} thread */
   const work = (thread) => cpuNs.get(thread.tid) ?? 0;
@@ -77,7 +91,9 @@ function processGroups({ trace, report }) {
   for (const [pid, threads] of processes) {
     const least = work(threads[0]) / 100;
     threads.sort((a, b) => Number(work(b) >= least) - Number(work(a) >= least) || a.tid - b.tid);
-    const members = threads.flatMap((thread) => threadRows(trace, thread));
+    const members = threads.flatMap((thread) =>
+      threadRows(trace, thread, idleTids.has(thread.tid)),
+    );
     const last = groups.at(-1);
     const note = `process ${pid}, ${format.counted(threads.length, "thread")}`;
     if (threads.length > 1 || processes.size === 1)
@@ -86,6 +102,12 @@ function processGroups({ trace, report }) {
     else groups.push(row("group", "Processes", { members }));
   }
   return groups;
+}
+
+/** @param {number} step an index of REQUEST_ROWS */
+function requestRows(step) {
+  const more = row("more", step + 1 < REQUEST_ROWS.length ? "more…" : "fewer");
+  return [...Array.from({ length: REQUEST_ROWS[step] }, () => row("request", "")), more];
 }
 
 /** @param {Trace} trace */
@@ -97,10 +119,8 @@ function leadingGroups(trace) {
   const groups = [
     row("group", "CPUs", { members: cpuRows, isFolded: cpus.length > UNFOLDED_CPUS }),
   ];
-  if (trace.requests.pieces.length) {
-    const members = Array.from({ length: REQUEST_ROWS }, () => row("request", ""));
-    groups.push(row("group", "Requests", { note: "the slowest in view", members }));
-  }
+  if (trace.requests.pieces.length)
+    groups.push(row("group", "Requests", { note: "the slowest in view", members: requestRows(0) }));
   if (path) {
     const members = [row("path", `of ${path.comm}`, { tracks: [trace.track(path.track)] })];
     groups.push(row("group", "Critical path", { members }));
@@ -121,7 +141,7 @@ export class Rows {
   }
 
   /**
-   * A few threads grow to fill the room.
+   * A few working threads grow to fill the room.
    * @param {number} room
    */
   arrange(room) {
@@ -130,15 +150,28 @@ export class Rows {
       ...((!group.isFolded && group.members) || []),
     ]);
     const threads = this.shown.filter(({ type }) => type === "thread");
-    const spare = room - this.shown.reduce((sum, { type }) => sum + HEIGHTS[type], 0);
-    const growth = clamp(Math.floor(spare / threads.length), 0, TALLEST_THREAD - HEIGHTS.thread);
+    const growing = new Set(threads.filter(({ isIdle }) => !isIdle));
+    /** @param {Row} shown */
+    const least = ({ type, isIdle }) => (isIdle ? IDLE_HEIGHT : HEIGHTS[type]);
+    const spare = room - this.shown.reduce((sum, shown) => sum + least(shown), 0);
+    const growth = clamp(Math.floor(spare / growing.size), 0, TALLEST_THREAD - HEIGHTS.thread);
     this.height = 0;
     for (const shown of this.shown) {
       shown.top = this.height;
-      shown.height = HEIGHTS[shown.type] + (shown.type === "thread" ? growth : 0);
+      shown.height = least(shown) + (growing.has(shown) ? growth : 0);
       this.height += shown.height;
     }
     this.ofThread = new Map(threads.map((shown) => [/** @type {Thread} */ (shown.thread), shown]));
+  }
+
+  /** @param {Row} control a group's row folds or unfolds it, and "more" changes its length */
+  press(control) {
+    const group = this.groups.find(({ members }) => members?.includes(control));
+    if (!group?.members) control.isFolded = !control.isFolded;
+    else
+      group.members = requestRows(
+        (REQUEST_ROWS.indexOf(group.members.length - 1) + 1) % REQUEST_ROWS.length,
+      );
   }
 
   /**

@@ -132,7 +132,9 @@ export class Ruler {
       context.fillStyle = colour("line");
       context.fillRect(x, 4, 1, AXIS_HEIGHT);
       context.fillStyle = colour("muted");
-      context.fillText(format.moment(time, step), x + 5, AXIS_HEIGHT / 2 + 1);
+      const label = format.moment(time, step);
+      if (x + 5 + context.measureText(label).width <= view.width)
+        context.fillText(label, x + 5, AXIS_HEIGHT / 2 + 1);
     }
     if (!selection || selection.end < view.from || selection.start > view.to) return;
     const [left, right] = [selection.start, selection.end].map((time) =>

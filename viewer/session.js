@@ -33,6 +33,13 @@ export class Session extends EventTarget {
     this.trace = trace;
     this.report = report;
     this.findings = findings;
+    const leastNs = (report.threads[0]?.cpu_ns ?? 0) / 1000;
+    /** Those that were blocked nearly all their lives, and did next to none of the work. */
+    this.idle = report.threads.filter(
+      ({ cpu_ns, time_ns, lifetime_ns }) =>
+        cpu_ns < leastNs && time_ns.blocked > 0.99 * lifetime_ns,
+    );
+    this.idleNs = this.idle.reduce((sum, thread) => sum + thread.time_ns.blocked, 0);
     this.view = new Viewport(trace, () => this.tell("view"));
   }
 

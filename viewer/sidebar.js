@@ -60,7 +60,7 @@ function findingCard(session, { kind, cost_ns, summary, advice, command, evidenc
           `Worst moment: ${format.duration(length)} at ${format.moment(start, 1e6)} →`,
         ),
     ]),
-    element("div", "more", [
+    element("div", "advice", [
       element("p", "", advice),
       command && element("code", "", command),
       element("details", "", element("summary", "", "Evidence"), evidenceFields(evidence)),
@@ -74,7 +74,7 @@ function findingsCard(session) {
   const { findings } = session;
   const nothing = findings
     ? "Nothing found: no cause takes a real share of the time."
-    : "This trace lacks the events that finding causes needs.";
+    : "Finding causes needs events that this trace lacks.";
   const cards = findings?.map((finding, rank) => findingCard(session, finding, rank)) ?? [];
   return card(
     "Findings",
@@ -140,7 +140,12 @@ export function sidebar(session) {
   const { trace, report } = session;
   const { threads } = report;
   const caption = `${format.duration(report.total.lifetime_ns)} in ${format.counted(threads.length, "thread")}`;
-  const time = card("Where the time went", breakdown(report.total));
+  const idle = `Includes ${format.duration(session.idleNs)} of ${format.counted(session.idle.length, "idle thread")}.`;
+  const time = card(
+    "Where the time went",
+    breakdown(report.total),
+    session.idleNs > report.total.lifetime_ns / 10 && element("p", "muted footnote", idle),
+  );
   time.firstElementChild?.append(element("span", "", caption));
   return element("aside", "", [
     ...trace.index.warnings.map((warning) =>

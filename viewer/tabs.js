@@ -12,6 +12,7 @@ import { wholeTotals } from "#viewer/totals.js";
 /** @import { Child } from "#viewer/dom.js" */
 /** @import { Heat } from "#viewer/heatmap.js" */
 /** @import { Session } from "#viewer/session.js" */
+/** @import { Column } from "#viewer/table.js" */
 /** @import { Hist } from "#viewer/types.js" */
 
 const SYSCALL_HISTOGRAMS = 6;
@@ -71,16 +72,17 @@ export async function flamesTab(session) {
  * @param {Session} session
  * @returns {Promise<[string, Hist | undefined][]>}
  */
-async function histogramsOf({ trace: { documents } }) {
+async function histogramsOf({ trace: { documents, index } }) {
   const names = [
     "runqlat",
     "cpudist",
     "transport-latency",
     "biolatency",
+    "uring-latency",
     "offcputime",
     "syscall-latency",
   ];
-  const [queue, slices, transport, disk, blocked, calls] = await Promise.all(
+  const [queue, slices, transport, disk, uring, blocked, calls] = await Promise.all(
     names.map((name) => documents.get(name)),
   );
   /** @type {{reason: keyof REASONS, latency: Hist}[]} */
@@ -88,11 +90,13 @@ async function histogramsOf({ trace: { documents } }) {
   /** @type {{name: string, latency: Hist}[]} */
   const syscalls = calls?.syscalls.slice(0, SYSCALL_HISTOGRAMS) ?? [];
   return Object.entries({
+    Requests: index.requests,
     "Run queue": queue?.latency,
     "On a CPU at a stretch": slices?.latency,
     "Socket reads": transport?.read,
     "Socket writes": transport?.write,
     "Disk requests": disk?.latency,
+    "io_uring requests": uring?.latency,
     ...Object.fromEntries(
       reasons.map(({ reason, latency }) => [`Blocked: ${REASONS[reason]}`, latency]),
     ),
@@ -217,30 +221,44 @@ export async function threadsTab(session) {
   ];
 }
 
+/**
+ * @param {string} address
+ * @param {number} port
+ */
+const endpoint = (address, port) => `${address.includes(":") ? `[${address}]` : address}:${port}`;
+
 /** @param {Session} session */
 export async function connectionsTab(session) {
-  const connections = (await session.trace.documents.get("tcplife"))?.connections ?? [];
+  const { connections = [], destinations = [] } =
+    (await session.trace.documents.get("tcplife")) ?? {};
   if (!connections.length)
     return [card("Connections", element("p", "muted", "This trace has no TCP connections."))];
-  /** @param {"l" | "r"} side */
-  const end = (side) => (/** @type {Record<string, string>} */ row) => {
-    const address = row[`${side}addr`];
-    return `${address?.includes(":") ? `[${address}]` : address}:${row[`${side}port`]}`;
-  };
+  const traffic = [field("tx_bytes", "sent"), field("rx_bytes", "received")];
+  /** @type {Column<any>[]} */
+  const placeColumns = [
+    field("direction"),
+    { heading: "address", value: (row) => endpoint(row.address, row.port) },
+    field("count", "connections"),
+    field("failed"),
+    ...traffic,
+    field("mean_ns", "mean life"),
+  ];
+  /** @type {Column<any>[]} */
   const columns = [
     field("comm", "process"),
     field("pid"),
-    { heading: "local", value: end("l") },
-    { heading: "remote", value: end("r") },
-    field("tx_bytes", "sent"),
-    field("rx_bytes", "received"),
+    { heading: "local", value: (row) => endpoint(row.laddr, row.lport) },
+    { heading: "remote", value: (row) => endpoint(row.raddr, row.rport) },
+    ...traffic,
+    field("start_ns"),
     field("duration_ns"),
   ];
+  const table = sortableTable(columns, connections, ({ start_ns, duration_ns }) =>
+    session.goTo(start_ns, start_ns + duration_ns, undefined),
+  );
+  const caption = `${format.counted(connections.length, "TCP connection")}. Click to see one's time.`;
   return [
-    captioned(
-      "Connections",
-      format.counted(connections.length, "TCP connection"),
-      sortableTable(columns, connections),
-    ),
+    card("Destinations", sortableTable(placeColumns, destinations, undefined, 10)),
+    captioned("Connections", caption, table),
   ];
 }

@@ -154,7 +154,7 @@ export class Timeline {
     const style = `top: ${row.top}px; height: ${row.height}px`;
     const texts = [element("span", "name", row.label), element("span", "note", row.note)];
     const title = `${row.label} ${row.note}`.trim();
-    if (row.type !== "group") {
+    if (row.type !== "group" && row.type !== "more") {
       const onclick = () => {
         if (!row.request) return;
         this.session.selectRequest(row.request);
@@ -168,13 +168,13 @@ export class Timeline {
       );
     }
     const onclick = () => {
-      row.isFolded = !row.isFolded;
+      this.rows.press(row);
       this.#height = 0;
       this.redraw();
     };
     return element(
       "button",
-      { class: "label group", style, onclick, "aria-expanded": !row.isFolded },
+      { class: `label ${row.type}`, style, onclick, "aria-expanded": row.members && !row.isFolded },
       texts,
     );
   }

@@ -8,7 +8,8 @@ import { List, Track } from "#viewer/track.js";
 /** @import { Documents } from "#viewer/store.js" */
 /** @import { Actor, Index, KindRow, Stack, ThreadRow } from "#viewer/types.js" */
 /**
- * @typedef {KindRow & {label: string, colour: string}} Kind
+ * @typedef {{label: string, brief?: string, colour: string}} Look
+ * @typedef {KindRow & Look} Kind
  * @typedef {ThreadRow & {number: number, spans: Track}} Thread
  * @typedef {object} Request
  * @property {number} arrived
@@ -59,26 +60,34 @@ export class Trace {
 
   /**
    * @param {KindRow} row
-   * @returns {{label: string, colour: string}}
+   * @returns {Look}
    */
   #lookOf({ state, reason, syscall, irq, subject }) {
     const reasonName = REASONS[/** @type {keyof REASONS} */ (reason)];
     const inCall = syscall && syscall !== reason ? ` in ${syscall}` : "";
     switch (state) {
       case "user":
-        return { label: "user code", colour: state };
+        return { label: "user code", brief: "user", colour: state };
       case "syscall":
         return { label: syscall || "kernel code", colour: state };
       case "fault":
-        return { label: "page fault", colour: state };
+        return { label: "page fault", brief: "fault", colour: state };
       case "irq":
-        return { label: `interrupt: ${irq}`, colour: state };
+        return { label: `interrupt: ${irq}`, brief: irq, colour: state };
       case "runqueue":
-        return { label: reason ? "run queue: throttled" : "run queue", colour: state };
+        return {
+          label: reason ? "run queue: throttled" : "run queue",
+          brief: "queue",
+          colour: state,
+        };
       case "blocked":
-        return { label: `blocked: ${reasonName}${inCall}`, colour: reason };
+        return { label: `blocked: ${reasonName}${inCall}`, brief: reasonName, colour: reason };
       case "thread":
-        return { label: threadName(this.threads[subject]), colour: hueOf(subject) };
+        return {
+          label: threadName(this.threads[subject]),
+          brief: this.threads[subject].comm,
+          colour: hueOf(subject),
+        };
       case "other":
         return { label: this.index.actors[subject].comm || "untraced", colour: "stranger" };
       case "mark":

@@ -82,6 +82,19 @@ function searchBox(session) {
   return { input, totals };
 }
 
+/**
+ * @param {string} target as it was given to record
+ * @param {string} [busiest] the name of a process
+ */
+function titleOf(target, busiest) {
+  if (target.startsWith("-- ")) return target.replace(/^-- (\S*\/)?/, "");
+  if (target === "-a") return "the whole machine";
+  return (
+    [busiest, target.replace(/^-p /, "process ").replace(/^--/, "")].filter(Boolean).join(", ") ||
+    "trace"
+  );
+}
+
 /** @param {import("#viewer/types.js").Index} index */
 function factsOf({ window_ns, start_ns, events, lost_events, wall_start_ns, facts, cpus }) {
   const date = new Date(wall_start_ns / 1e6).toISOString().slice(0, 19).replace("T", " ");
@@ -114,14 +127,14 @@ export async function showTrace(index, documents, app) {
     "aria-label": "Keys",
   });
   const nav = element("nav", "", element("div", { role: "tablist" }, controls), totals);
-  const busiest = report.processes[0]?.comm;
-  const { target } = index.facts;
-  const title =
-    busiest && !target.includes(busiest)
-      ? [busiest, target].filter(Boolean).join(", ")
-      : target || "trace";
+
   fill(app, [
-    header(title, factsOf(index), input, helpButton),
+    header(
+      titleOf(index.facts.target, report.processes[0]?.comm),
+      factsOf(index),
+      input,
+      helpButton,
+    ),
     element("div", "body", sidebar(session), element("main", "", nav, panes)),
     help,
   ]);

@@ -41,6 +41,7 @@
  * @property {{host: string, kernel: string, cpu_model: string, target: string}} facts
  * @property {{waits: number, samples: number, requests: number}} lists
  * @property {{track: number, comm: string}} [path]
+ * @property {Hist} requests
  * @property {ThreadRow[]} threads
  * @property {{cpu: number, slices: number, irqs: number}[]} cpus
  * @property {KindRow[]} kinds

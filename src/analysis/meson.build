@@ -3,6 +3,7 @@ sources += files(
   'io_parts.c',
   'tcplife.c',
   'tcpretrans.c',
+  'teams.c',
   'transport_latency.c',
   'uring_latency.c',
 )

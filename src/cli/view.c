@@ -35,10 +35,10 @@ static const struct option_spec options[] = {
 	{0},
 };
 
-/* The page holds the results of those that the trace can answer. */
+/* The page holds the results of those that the trace can answer. path takes the longest. */
 static const char *const tools[] = {
-	"report",  "path",    "offcputime", "profile",		 "syscall-latency",
-	"runqlat", "cpudist", "tcplife",    "transport-latency", "biolatency",
+	"report",  "why",     "offcputime",	   "profile",	 "syscall-latency", "runqlat",
+	"cpudist", "tcplife", "transport-latency", "biolatency", "uring-latency",   "path",
 };
 
 static int parse_moments(struct view_options *settings, struct error *err)
@@ -60,6 +60,14 @@ static bool is_same_file(const char *left, const char *right)
 
 	return left && stat(left, &one) == 0 && stat(right, &other) == 0 &&
 	       one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+static bool is_regular_file(const char *path)
+{
+	struct stat status;
+
+	return path && strcmp(path, "-") != 0 && stat(path, &status) == 0 &&
+	       S_ISREG(status.st_mode);
 }
 
 static int settle(struct view_options *settings, const struct arguments *arguments,
@@ -87,8 +95,12 @@ static void add_tools(struct jobs *jobs, uint32_t groups, const char *trace_path
 	for (size_t i = 0; i < ARRAY_COUNT(tools); i++) {
 		const struct analysis *analysis = analysis_find(tools[i]);
 
-		if (analysis_is_answerable(analysis, groups))
-			jobs_add(jobs, analysis)->query.min_ns = 0;
+		if (!analysis_is_answerable(analysis, groups))
+			continue;
+		struct query *query = &jobs_add(jobs, analysis)->query;
+
+		query->min_ns = 0;
+		query->path = trace_path;
 	}
 }
 
@@ -110,7 +122,8 @@ static int write_page(struct view_options *settings, const struct destination *d
 			    settings->moments_ns.items,
 			    settings->moments_ns.count,
 			    jobs.items,
-			    jobs.count};
+			    jobs.count,
+			    is_regular_file(settings->input.path) ? settings->input.path : NULL};
 	int status = view_write(&view, input.source, destination->renderer.out, warnings, err);
 	int exit_status = input_close(&input);
 
@@ -141,7 +154,7 @@ static void announce(const char *path)
 {
 	struct stat status;
 
-	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+	if (is_regular_file(path) && stat(path, &status) == 0)
 		message_note("wrote %s (%s): open it in a browser", path,
 			     format_size(status.st_size).text);
 }

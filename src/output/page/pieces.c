@@ -11,6 +11,8 @@
 enum {
 	/* A comment's brackets, and a compressed row of the index. */
 	OVERHEAD_BYTES = 32,
+	/* For the index's lists of documents and of what is summarised. */
+	LISTS_BYTES = 8192,
 	/* A level with no more cells than this in the window is what the first picture needs. */
 	OVERVIEW_CELLS = 8192,
 };
@@ -162,6 +164,26 @@ static int compare_worth(const void *left_item, const void *right_item)
 	return ORDER(left->offset, right->offset);
 }
 
+static uint64_t page_bytes_of(const struct stored *stored)
+{
+	return stored->size_bytes * 4 / 3 + OVERHEAD_BYTES;
+}
+
+uint64_t pieces_index_bytes(struct pieces *pieces, const struct result *index)
+{
+	pack_json(pieces, index);
+	return pieces->packed.count * 4 / 3 + LISTS_BYTES;
+}
+
+uint64_t pieces_page_bytes(const struct pieces *pieces)
+{
+	uint64_t size_bytes = 0;
+
+	vec_for_each(stored, &pieces->stored)
+		size_bytes += page_bytes_of(stored);
+	return size_bytes;
+}
+
 bool pieces_fit(struct pieces *pieces, uint64_t limit_bytes, const struct moments *moments,
 		uint64_t window_ns)
 {
@@ -174,7 +196,7 @@ bool pieces_fit(struct pieces *pieces, uint64_t limit_bytes, const struct moment
 	vec_for_each(stored, &pieces->stored) {
 		const struct piece *piece = &stored->piece;
 
-		used_bytes += stored->size_bytes * 4 / 3 + OVERHEAD_BYTES;
+		used_bytes += page_bytes_of(stored);
 		if (piece->is_essential || used_bytes <= limit_bytes)
 			kept++;
 		else if (!piece->level)

@@ -62,5 +62,10 @@ void pieces_add_document(struct pieces *pieces, const char *name, const struct r
 bool pieces_fit(struct pieces *pieces, uint64_t limit_bytes, const struct moments *moments,
 		uint64_t window_ns);
 
+/* What the index takes of a page, without the rows for the pieces. */
+uint64_t pieces_index_bytes(struct pieces *pieces, const struct result *index);
+/* What the pieces take of a page. */
+uint64_t pieces_page_bytes(const struct pieces *pieces);
+
 /* Adds "documents", "pieces" and "summarised" to the index, then writes it and the pieces. */
 int pieces_write(struct pieces *pieces, struct result *index, FILE *out, struct error *err);

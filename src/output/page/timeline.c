@@ -53,6 +53,7 @@ void timeline_destroy(struct timeline *timeline)
 	vec_free(&timeline->requests.bytes);
 	for (size_t i = 0; i < HEATS; i++)
 		heatmap_free(&timeline->heatmaps[i]);
+	hist_free(&timeline->request_ns);
 	map_free(&timeline->by_serial, NULL);
 	legend_free(&timeline->legend);
 	vec_free(&timeline->set.totals);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/parts.h"
+#include "base/hist.h"
 #include "output/page/heatmap.h"
 #include "output/page/legend.h"
 #include "output/page/records.h"
@@ -59,7 +60,7 @@ struct timeline {
 		requests; /* name, id, time unread; then thread, offset, length of each stint */
 	VEC(struct numbers) open_requests; /* by their index */
 	struct heatmap heatmaps[HEATS];
-	uint64_t slowest_request_ns;
+	struct hist request_ns;
 	uint64_t slowest_request_start_ns;
 };
 

@@ -64,6 +64,7 @@ static void report_facts(const struct timeline *timeline, struct result *index)
 		{"facts.cpu_model", NULL, CELL_TEXT}, {"facts.target", NULL, CELL_TEXT},
 		{"wall_start_ns", NULL, CELL_NS},     {"lists.waits", NULL, CELL_ID},
 		{"lists.samples", NULL, CELL_ID},     {"lists.requests", NULL, CELL_ID},
+		{"requests", NULL, CELL_HIST},
 	};
 	static const struct table_shape shape = {"", NULL, LAYOUT_FIELDS, COLUMNS(columns)};
 	struct table *table = result_add_table(index, &shape);
@@ -77,6 +78,7 @@ static void report_facts(const struct timeline *timeline, struct result *index)
 	table_put_int(table, timeline->waits.piece.track);
 	table_put_int(table, timeline->samples.piece.track);
 	table_put_int(table, timeline->requests.piece.track);
+	table_put_hist(table, &timeline->request_ns);
 }
 
 /* These are unpacked only when they are looked at. */

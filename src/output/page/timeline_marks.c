@@ -99,10 +99,9 @@ static void add_request(struct timeline *timeline, const struct request *request
 		    request->end_ns - timeline->origin_ns, values->items, values->count);
 	timeline_add_heat(timeline, HEAT_REQUESTS, start_ns, request->end_ns,
 			  values->items[REQUEST_VALUES]);
-	if (request->end_ns - start_ns > timeline->slowest_request_ns) {
-		timeline->slowest_request_ns = request->end_ns - start_ns;
+	if (request->end_ns - start_ns > timeline->request_ns.max)
 		timeline->slowest_request_start_ns = start_ns - timeline->origin_ns;
-	}
+	hist_add(&timeline->request_ns, request->end_ns - start_ns);
 }
 
 void timeline_on_request(struct timeline *timeline, const struct request *request)

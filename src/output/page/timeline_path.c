@@ -26,6 +26,13 @@ static int64_t number_in(const struct table *table, size_t row, const char *key)
 	return table_row(table, row)[table_column(table, key)].integer;
 }
 
+/* The track shows only which thread the path is in. */
+static bool looks_like_next(const struct table *steps, size_t row)
+{
+	return number_in(steps, row, "tid") == number_in(steps, row + 1, "tid") &&
+	       !number_in(steps, row, "merged") == !number_in(steps, row + 1, "merged");
+}
+
 void timeline_add_path(struct timeline *timeline, const struct result *path, struct result *index)
 {
 	static const struct column columns[] = {{"track", NULL, CELL_ID},
@@ -45,13 +52,17 @@ void timeline_add_path(struct timeline *timeline, const struct result *path, str
 	table_put_text(table, table_row(subject, 0)[table_column(subject, "comm")].text);
 	for (size_t row = 0; row < table_rows(steps); row++) {
 		uint64_t start_ns = number_in(steps, row, "start_ns");
+
+		while (row + 1 < table_rows(steps) && looks_like_next(steps, row))
+			row++;
 		const struct timeline_thread *thread =
 			find_thread(timeline, &recent, number_in(steps, row, "tid"), start_ns);
 
 		/* The entry flag marks a step that stands for several short ones. */
 		if (thread)
 			track_add(track, thread->kind, start_ns,
-				  start_ns + number_in(steps, row, "duration_ns"),
+				  number_in(steps, row, "start_ns") +
+					  number_in(steps, row, "duration_ns"),
 				  number_in(steps, row, "merged"));
 	}
 	track_finish(track);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/teams.h"
 #include "output/page/page.h"
 #include "output/page/timeline.h"
 
@@ -50,11 +51,13 @@ static bool fit(const struct view *view, struct timeline *timeline, const struct
 		vec_push(&moments, view->moments_ns[i]);
 	for (size_t i = 1; i <= view->job_count; i++)
 		add_findings(&moments, result_table(jobs[i].result, "findings"));
-	if (timeline->slowest_request_ns)
+	if (timeline->request_ns.count)
 		vec_push(&moments, timeline->slowest_request_start_ns);
 	if (!moments.count)
 		vec_push(&moments, index->start_ns + index->window_ns / 2);
-	uint64_t room_bytes = view->limit_bytes - min_u64(view->limit_bytes, page_viewer_bytes());
+	uint64_t fixed_bytes =
+		page_viewer_bytes() + pieces_index_bytes(timeline->set.pieces, index);
+	uint64_t room_bytes = view->limit_bytes - min_u64(view->limit_bytes, fixed_bytes);
 	bool is_summarised =
 		pieces_fit(timeline->set.pieces, room_bytes, &moments, index->window_ns);
 
@@ -70,12 +73,34 @@ static int write_page(const struct view *view, struct timeline *timeline, const 
 	for (size_t i = 1; i <= view->job_count; i++)
 		add_result(timeline, jobs[i].result, index);
 	strings_add_all(warnings, &index->warnings);
+	if (index->events != jobs[1].result->events)
+		strings_add(
+			warnings,
+			"the trace grew while it was read, so the timeline and the totals end at different times; --to fixes the end");
 	if (fit(view, timeline, jobs))
 		strings_add(warnings,
 			    "not every span fits in %s, so parts of the timeline are summarised; "
 			    "view's --from and --to, or --around, choose what is in full",
 			    format_size(view->limit_bytes).text);
+	if (page_viewer_bytes() + pieces_page_bytes(timeline->set.pieces) > view->limit_bytes)
+		strings_add(
+			warnings,
+			"the page exceeds %s, because its tables and its threads' outlines alone do; "
+			"--comm, --tid, --from and --to narrow it",
+			format_size(view->limit_bytes).text);
 	return page_write(out, index, timeline->set.pieces, err);
+}
+
+/* The timeline's is first. */
+static int run_jobs(const struct view *view, struct source *source, struct job *jobs,
+		    struct error *err)
+{
+	size_t count = view->job_count;
+	struct team teams[] = {{jobs, 1}, {jobs + 1, count - 1}, {jobs + count, 1}};
+
+	if (!view->trace_path || count < 2)
+		return analyses_run(source, jobs, count + 1, &view->scope, NULL, err);
+	return teams_run(source, view->trace_path, teams, ARRAY_COUNT(teams), &view->scope, err);
 }
 
 int view_write(const struct view *view, struct source *source, FILE *out, struct strings *warnings,
@@ -90,7 +115,7 @@ int view_write(const struct view *view, struct source *source, FILE *out, struct
 
 	jobs[0] = (struct job){&timeline_analysis, {.settings = &timeline}};
 	memcpy(jobs + 1, view->jobs, view->job_count * sizeof(*jobs));
-	int status = analyses_run(source, jobs, view->job_count + 1, &view->scope, NULL, err);
+	int status = run_jobs(view, source, jobs, err);
 
 	if (status == 0)
 		status = write_page(view, timeline, jobs, out, warnings, err);

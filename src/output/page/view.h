@@ -10,9 +10,11 @@ struct view {
 	uint64_t limit_bytes;
 	const uint64_t *moments_ns; /* keep detail around these too; from the trace's start */
 	size_t moment_count;
-	/* Whose results the page holds. They run beside the timeline, and must include report. */
+	/* Whose results the page holds. They run beside the timeline, and report is the first. */
 	const struct job *jobs;
 	size_t job_count;
+	/* If the trace can be opened again, the jobs run on other threads, the last on its own. */
+	const char *trace_path;
 };
 
 /* The source must be able to seek. What the user should know is added to warnings. */
