@@ -81,6 +81,8 @@ static struct label format_change(const struct change *change)
 		return (struct label){"new"};
 	if (share <= -1)
 		return (struct label){"gone"};
+	if (share >= 998)
+		return (struct label){">999x"};
 	if (share >= 2)
 		snprintf(label.text, sizeof(label.text), share < 99 ? "%.1fx" : "%.0fx", share + 1);
 	else
