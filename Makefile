@@ -29,7 +29,7 @@ static: $(BUILD)/static/build.ninja
 	strip --strip-debug -o $(BUILD)/hookline-static $(BUILD)/static/hookline
 
 $(BUILD)/static/build.ninja:
-	@tools/install-packages build
+	@tools/install-packages build static
 	meson setup $(BUILD)/static --prefer-static $(MESON_OPTIONS)
 
 demo: all

@@ -29,7 +29,7 @@ size_t utf8_decode(const char *text, uint32_t *code_point)
 	return length;
 }
 
-size_t utf8_encode(uint32_t code_point, uint8_t *out)
+size_t utf8_put(uint32_t code_point, uint8_t *out)
 {
 	static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
 	size_t more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);

@@ -8,7 +8,7 @@
 /* Returns the length of the valid UTF-8 character at text and stores it, or returns 0. */
 size_t utf8_decode(const char *text, uint32_t *code_point);
 /* Writes a character's one to four bytes, and returns how many. */
-size_t utf8_encode(uint32_t code_point, uint8_t *out);
+size_t utf8_put(uint32_t code_point, uint8_t *out);
 
 /* A copy with control characters and invalid bytes written as \xNN. The caller frees it. */
 char *text_escape(const char *text) __attribute__((returns_nonnull));

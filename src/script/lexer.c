@@ -24,7 +24,7 @@ static struct bytes from_utf16(struct script *script, const struct bytes *text)
 		if ((unit >> 10 == 0x37) != (lead != 0))
 			return *text;
 		if (unit >> 10 != 0x36)
-			out.count += utf8_encode(
+			out.count += utf8_put(
 				lead ? 0x10000 + ((lead & 0x3ff) << 10 | (unit & 0x3ff)) : unit,
 				out.items + out.count);
 		lead = unit >> 10 == 0x36 ? unit : 0;

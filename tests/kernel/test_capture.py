@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import ask, hookline, only, wait_until, workload
-from network import own_network
+from networks import own_network
 from timeline import start_attached
 
 SERVICE = workload("service")

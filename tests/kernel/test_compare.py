@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from harness import MS, ROOT, ask, hookline, only, run, workload
-from network import own_network
+from networks import own_network
 
 SERVICE = workload("service")
 REQUESTS = 400

@@ -26,7 +26,8 @@ PATH = "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin"
 
 
 def make(*argv, source=ROOT):
-    return run("make", "-C", source, *argv, timeout=BUILD_S)
+    done = run("make", "-C", source, *argv, timeout=BUILD_S, status=None)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr
 
 
 def in_root(script, prepare=""):

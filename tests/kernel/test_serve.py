@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 import yaml
 from harness import HOOKLINE, ROOT, hookline, run, thorough_in, wait_until, workload
-from network import own_network
+from networks import own_network
 from timeline import start_attached
 
 SERVICE = workload("service")
