@@ -1,28 +1,9 @@
-"""What syscall-latency, strace, execsnoop and funclatency add, each beside its twin."""
+"""What syscall-latency and strace add, each beside its twin."""
 
-import subprocess
 from pathlib import Path
 
-from rig import Argv, Bench, Load, show, words
-
-# libbpf-tools' execsnoop cannot filter by process, so the load gets a user of its own.
-LOAD_UID = 54321
-
-
-def compare(
-    bench: Bench, load: Load, work: tuple[str, int], ours: Argv, twin: Argv, at_most: float = 1
-) -> None:
-    tracers = {f"hookline {ours[0]}": [bench.hookline, *ours, "-p", load.pid], f"{twin[0]}": twin}
-    added, added_by_twin = bench.added_ns(load, tracers, *work).values()
-    show(f"{ours[0]} over its twin, {work[0]}", added / added_by_twin, "x", at_most=at_most)
-
-
-def can_time_kernel_functions(bench: Bench) -> bool:
-    attempt = words([bench.hookline, "funclatency", "vfs_read", "--", "true"])
-    done = subprocess.run(attempt, capture_output=True, text=True)
-    if done.returncode:
-        print("kernel functions are left out:", done.stderr.splitlines()[0])
-    return not done.returncode
+from beside import compare
+from rig import Bench, Load, show
 
 
 def measure_strace(bench: Bench, load: Load) -> None:
@@ -36,16 +17,6 @@ def measure_strace(bench: Bench, load: Load) -> None:
 
 def measure(bench: Bench) -> None:
     with bench.load() as load:
-        target = ["-p", load.pid]
-        syscount = ["syscount", "-L", *target]
-        compare(bench, load, ("getppid", 500_000), ["syscall-latency"], syscount)
+        syscount = ["syscount", "-L", "-p", load.pid]
+        compare(bench, load, ("getppid", 300_000), ["syscall-latency"], syscount)
         measure_strace(bench, load)
-        for name in "probed_leaf", "probed_pusher":
-            twin = ["funclatency", f":{name}", *target]
-            compare(bench, load, (name, 30_000), ["funclatency", f"load:{name}"], twin)
-        if can_time_kernel_functions(bench):
-            ours = ["funclatency", "vfs_read"]
-            compare(bench, load, ("file", 100_000), ours, [*ours, *target])
-        load.time_ns("user", LOAD_UID)
-        for work in ("exec", 500), ("failed-exec", 20_000):
-            compare(bench, load, work, ["execsnoop"], ["execsnoop", "-x", "-u", LOAD_UID])
