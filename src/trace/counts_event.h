@@ -1,6 +1,7 @@
 /* Reading an EVENT_COUNTS, whose payload ends after its last counter. */
 #pragma once
 
+#include <math.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -25,7 +26,7 @@ static inline void counts_cut(struct counts_record *record, uint64_t duration_ns
 	for (size_t i = 0; i < MAX_COUNTERS; i++) {
 		struct count *count = &record->counts[i];
 
-		count->count = (uint64_t)((double)count->count * part + 0.5);
-		count->running_ns = (uint64_t)((double)count->running_ns * part + 0.5);
+		count->count = (uint64_t)round((double)count->count * part);
+		count->running_ns = (uint64_t)round((double)count->running_ns * part);
 	}
 }

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import GUEST, MS, ask, hookline, only, run
+from harness import GUEST, MS, ask, hookline, only, run, thorough_in
 from timeline import KNOWN, record, stolen_ns
 
 SOFTWARE = ["--no-stacks", "--counter-events", "{cpu-clock,page-faults}"]
@@ -48,6 +48,7 @@ def test_threads_that_share_a_cpu_get_their_own_counts():
 
 
 @pytest.mark.everywhere("6.12")
+@thorough_in("6.12")
 def test_a_thread_that_never_sleeps_is_counted_to_both_edges(spawn):
     spinner = spawn(KNOWN, "compute", 600_000)
     hookline("record", *SOFTWARE, "-p", spinner.pid, "--delay", "50ms", "-d", "280ms")

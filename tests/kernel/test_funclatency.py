@@ -169,7 +169,7 @@ def test_a_glob_of_kernel_functions_uses_kprobes():
 @pytest.mark.thorough
 def test_a_function_of_a_module_falls_back_to_a_kprobe():
     """The guest's /run/job is not cached, so each read of it asks the module 9pnet."""
-    script = "dd if=/run/job/command of=/dev/null bs=1 count=20"
+    script = "dd if=/run/job/main of=/dev/null bs=1 count=20"
     answer = ask("funclatency", "p9_client_read", "--comm", "dd", "--", "sh", "-c", script)
     assert answer["latency"]["count"] >= 20 and answer["unfinished"] == 0
 

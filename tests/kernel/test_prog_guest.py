@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, HOOKLINE, ask, hookline, only, run, workload
+from harness import BUILD, HOOKLINE, ask, hookline, only, run, thorough_in, workload
 from prog_support import LOOP, PLANTED, line_number, programs_of, setting, start_loader, warns
 from prog_support import terminal  # noqa: F401
 
@@ -109,7 +109,8 @@ def test_statistics_go_off_after_kill_9(spawn):
     assert kernel_counts(loader.pid) == kernel_counts(loader.pid)
 
 
-@pytest.mark.guest("6.12")
+@pytest.mark.guest("6.1", "6.12")
+@thorough_in("6.12")
 @pytest.mark.parametrize("cpu_ms", [0, pytest.param(600_000, marks=pytest.mark.thorough)])
 def test_the_top_screen(spawn, terminal, cpu_ms):  # noqa: F811
     if not os.path.ismount("/dev/pts"):

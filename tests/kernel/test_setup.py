@@ -57,18 +57,21 @@ def as_ada(home, *argv, is_member=True, **options):
     return run(*argv, user=UID, group=UID, extra_groups=groups, cwd=home, **options)
 
 
-def check_that_a_member_records(home):
+def check_that_a_member_traces(home, tool):
     script = "cat /proc/self/status; echo $TMPDIR $LD_LIBRARY_PATH $OTHER"
     # Were the loader to honour this folder, hookline would not start.
     (home / "libbpf.so.1").write_text("not a library")
     environment = {"PATH": "/bin", "TMPDIR": "/a", "LD_LIBRARY_PATH": str(home), "OTHER": "b"}
-    told = as_ada(home, INSTALLED, "record", "--", "sh", "-c", script, env=environment)
-    assert set(re.findall(r"Cap(?:Inh|Prm|Eff|Amb):\s+(\w+)", told.stdout)) == {"0" * 16}
-    assert told.stdout.endswith(f"/a {home} b\n")
-    assert (home / "trace.hlt").stat().st_uid == UID
-    report = ask("report", home / "trace.hlt")
-    assert only(report["threads"], comm="cat")["syscalls"] > 0
-    assert report["warnings"] == []
+    argv = [tool, "--json", "-o", "output", "--", "sh", "-c", script]
+    told = as_ada(home, INSTALLED, *argv, env=environment)
+    shown = told.stdout + told.stderr
+    assert set(re.findall(r"Cap(?:Inh|Prm|Eff|Amb):\s+(\w+)", shown)) == {"0" * 16}
+    assert f"\n/a {home} b\n" in shown
+    output = home / "output"
+    assert output.stat().st_uid == UID
+    answer = ask("context-switches", "-i", output) if tool == "record" else json.load(output.open())
+    assert only(answer["threads"], comm="sh")["voluntary"] > 0
+    assert answer["warnings"] == []
 
 
 def check_that_doctor_is_right_about_sudo(home):
@@ -94,7 +97,10 @@ def check_that_a_member_gains_nothing_else(home):
 
 
 @thorough_in("6.1")
-def test_setup_lets_a_member_trace_and_reset_undoes_it(home):
+@pytest.mark.parametrize(
+    "tool", ["context-switches", pytest.param("record", marks=pytest.mark.thorough)]
+)
+def test_setup_lets_a_member_trace_and_reset_undoes_it(home, tool):
     before = machine_state()
     planned = ask("setup", "--dry-run", "--user", "ada")["settings"]
     assert "not in place" in hookline("setup", "--check", status=1).stderr
@@ -108,12 +114,13 @@ def test_setup_lets_a_member_trace_and_reset_undoes_it(home):
     assert all(row["undone_by_reboot"] == (row["step"] == "kernel") for row in changes)
     assert [path.read_text() for path in SYSCTLS] == ["2\n", "1\n", "1\n"]
     assert run("getcap", INSTALLED).stdout.split()[1] == "cap_syslog,cap_perfmon,cap_bpf=p"
-    check_that_a_member_records(home)
-    check_that_doctor_is_right_about_sudo(home)
+    check_that_a_member_traces(home, tool)
     check_that_a_member_gains_nothing_else(home)
 
     hookline("setup", "--reset", "--dry-run")
-    as_ada(home, INSTALLED, "setup", "--check")
+    if tool == "record":
+        check_that_doctor_is_right_about_sudo(home)
+        as_ada(home, INSTALLED, "setup", "--check")
     hookline("setup", "--reset", "--kernel")
     assert INSTALLED.read_bytes() == HOOKLINE.read_bytes()
     hookline("setup", "--reset")

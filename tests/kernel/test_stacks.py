@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from harness import GUEST, MS, ask, hookline, run, thorough_in, wait_until, workload
+from prog_support import LOOP, start_loader
 from timeline import start_attached
 
 WAITERS = workload("waiters")
@@ -48,7 +49,7 @@ def check_naps(answer, measured_ns):
 
 
 @pytest.mark.everywhere
-@thorough_in("6.1")
+@thorough_in("6.1", "6.12")
 def test_live_waits():
     done = hookline("offcputime", "--json", "--", WAITERS, "naps", 10, 20)
     check_naps(json.loads(done.stdout), int(done.stderr.split()[0]))
@@ -129,9 +130,10 @@ def test_waits_in_page_faults():
 
 @pytest.mark.guest
 @pytest.mark.thorough
-def test_code_in_modules_and_bpf_programs_is_named():
+def test_code_in_modules_and_bpf_programs_is_named(spawn):
     """The guest's files come through the module 9pnet, and those in /run/job are not cached."""
-    script = f"cat /run/job/command; {workload('getppid_loop')} 300 {workload('planted.bpf.o')}"
+    start_loader(spawn, 0)
+    script = f"cat /run/job/command; {LOOP} 300"
     hookline("record", "--sample", 499, "--stack-min", 0, "--", "sh", "-c", script)
     waits = ask("offcputime", "--min", 0, "-i", "trace.hlt")["stacks"]
     assert any("p9_client_rpc" in row["kernel"] for row in waits)

@@ -41,7 +41,7 @@ def line_of(call):
 
 
 @pytest.mark.everywhere
-@thorough_in("6.1")
+@thorough_in("6.1", "6.12")
 def test_every_decoded_call_reads_as_in_strace():
     Path("empty").mkdir()
     command = ["strace", "-ff", "-y", "-o", "../truth", workload("every_call")]
