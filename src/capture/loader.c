@@ -145,40 +145,41 @@ struct btf *loader_read_btf(struct error *err)
 	return NULL;
 }
 
+/* A container often has no securityfs mounted. */
+static bool read_security_file(const char *name, char *line, size_t line_bytes)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/sys/kernel/security/%s", name);
+	if (file_read_line(path, line, line_bytes))
+		return true;
+	int fd = file_mount_privately("securityfs");
+
+	if (fd < 0)
+		return false;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", fd, name);
+	bool is_read = file_read_line(path, line, line_bytes);
+
+	close(fd);
+	return is_read;
+}
+
 int loader_check_lockdown(struct error *err)
 {
 	char modes[80];
 
-	if (!file_read_line("/sys/kernel/security/lockdown", modes, sizeof(modes)) ||
+	if (!read_security_file("lockdown", modes, sizeof(modes)) ||
 	    !strstr(modes, "[confidentiality]"))
 		return 0;
 	error_set(err, "kernel lockdown is set to confidentiality, which forbids tracing");
 	return error_hint(err, "boot with lockdown=integrity");
 }
 
-/* The active security modules, with commas between them. */
-static bool read_security_modules(char *modules, size_t size_bytes)
-{
-	char path[40];
-
-	if (file_read_line("/sys/kernel/security/lsm", modules, size_bytes))
-		return true;
-	int fd = file_mount_privately("securityfs");
-
-	if (fd < 0)
-		return false;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d/lsm", fd);
-	bool is_read = file_read_line(path, modules, size_bytes);
-
-	close(fd);
-	return is_read;
-}
-
 int loader_check_lsm(struct error *err)
 {
 	char modules[256];
 
-	if (!read_security_modules(modules, sizeof(modules))) {
+	if (!read_security_file("lsm", modules, sizeof(modules))) {
 		error_system(err, ENOENT, "cannot tell, without /sys/kernel/security/lsm");
 		return error_hint(err,
 				  "run it with sudo, on a kernel built with CONFIG_SECURITYFS");
