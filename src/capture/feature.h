@@ -48,6 +48,9 @@ struct live {
 	struct drain *drain;
 	struct strings warnings; /* those added until the start are stored in the trace */
 	uint64_t end_ns;	 /* UINT64_MAX until the end has come */
+	unsigned privilege_uses; /* what the features go on doing after the start */
+	/* Perf events die with their CPU, and cannot be opened on one that is offline. */
+	bool has_been_offline[MAX_CPUS];
 
 	/* live.c's own. */
 	VEC(struct running_feature) features;

@@ -34,7 +34,7 @@ static int attach(struct live *live, void *state, struct error *err)
 static void on_fault(struct live *live, void *state, const struct event *event)
 {
 	live_pass(live, event);
-	if (((struct faults *)state)->has_no_ends)
+	if (((struct faults *)state)->has_no_ends || live->has_been_offline[event->cpu])
 		live_pass(live, &(struct event){.time_ns = event->time_ns,
 						.cpu = event->cpu,
 						.kind = EVENT_FAULT_EXIT});

@@ -4,6 +4,7 @@
 extern const struct feature prelude_feature;
 extern const struct feature roll_call_feature;
 extern const struct feature losses_feature;
+extern const struct feature hotplug_feature;
 extern const struct feature names_feature;
 extern const struct feature faults_feature;
 extern const struct feature counters_feature;
@@ -19,6 +20,7 @@ const struct feature *const recorder_features[] = {
 	&prelude_feature,
 	&roll_call_feature,
 	&losses_feature,
+	&hotplug_feature,
 	&names_feature,
 	&faults_feature,
 	&counters_feature,

@@ -9,6 +9,7 @@ sources += files(
   'drain.c',
   'feature_counters.c',
   'feature_faults.c',
+  'feature_hotplug.c',
   'feature_io.c',
   'feature_losses.c',
   'feature_mappings.c',

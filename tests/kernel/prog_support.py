@@ -38,19 +38,17 @@ def programs_of(pid):
     return sorted({int(line.split()[1]) for line in lines if line.startswith("prog_id:")})
 
 
+def bpf(command, attributes):
+    number = {"x86_64": 321, "aarch64": 280}[platform.machine()]
+    return ctypes.CDLL(None, use_errno=True).syscall(number, command, attributes, len(attributes))
+
+
 def kernel_image(program_id):
     """A program's machine code, straight from bpf(2)."""
-
-    def bpf(command, attributes):
-        number = {"x86_64": 321, "aarch64": 280}[platform.machine()]
-        result = ctypes.CDLL(None).syscall(number, command, attributes, len(attributes))
-        assert result >= 0
-        return result
-
     image = ctypes.create_string_buffer(65536)
     info = ctypes.create_string_buffer(struct.pack("16xI4xQ", len(image), ctypes.addressof(image)))
     fd = bpf(13, struct.pack("III", program_id, 0, 0))  # BPF_PROG_GET_FD_BY_ID
-    bpf(15, struct.pack("IIQ", fd, 32, ctypes.addressof(info)))  # BPF_OBJ_GET_INFO_BY_FD
+    assert bpf(15, struct.pack("IIQ", fd, 32, ctypes.addressof(info))) == 0  # ..._GET_INFO_BY_FD
     os.close(fd)
     return image.raw[: struct.unpack_from("16xI", info)[0]]
 

@@ -3,6 +3,7 @@ foreach name : [
   'waiters',
   'awkward_calls',
   'every_call',
+  'obedient',
   'service',
 ]
   executable(name, name + '.c', dependencies: dependency('threads'))
