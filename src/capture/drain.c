@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "capture/kernel_ring.h"
 #include "capture/loader.h"
+#include "capture/privilege.h"
 #include "capture/stop.h"
 #include "trace/funnel.h"
 
@@ -186,6 +187,7 @@ static void *work(void *argument)
 
 	/* Where it is allowed, this keeps the rings moving on a saturated machine. */
 	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
+	privilege_keep_for(0);
 	while (!drain->is_abandoned) {
 		bool is_last_round = drain->is_finishing;
 		bool are_empty = true;

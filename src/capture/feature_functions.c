@@ -12,6 +12,7 @@
 #include "capture/feature.h"
 #include "capture/function_sites.h"
 #include "capture/loader.h"
+#include "capture/privilege.h"
 
 enum { MAX_PROBED_PROCESSES = 256, KERNEL_ENOTSUPP = 524 };
 
@@ -258,6 +259,8 @@ static int attach(struct live *live, void *data, struct error *err)
 	status = status < 0 ? -1 : attach_process(live, state, 0, err);
 	vec_for_each(pid, &live->session.pids)
 		status = status < 0 ? -1 : attach_process(live, state, *pid, err);
+	if (state->is_by_process && !state->has_multi_uprobe)
+		live->privilege_uses |= USE_UPROBES;
 	if (status == 0)
 		return report_skipped(live, &state->sites, err);
 	int code = err->code;

@@ -27,7 +27,10 @@ struct live_settings {
 
 struct live;
 
-/* Attaches the hooks and starts the measurement. The settings must outlive it. */
+/*
+ * Attaches the hooks and starts the measurement. The settings must outlive it. The process is left
+ * with the privileges to read the targets and to write files, which may not do for another start.
+ */
 struct live *live_start(const struct live_settings *settings, struct error *err);
 
 /* Loads and attaches what `record` would, and removes it. No thread is traced meanwhile. */

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "capture/feature.h"
 #include "capture/loader.h"
+#include "capture/privilege.h"
 
 #define FOR_EACH_STEP(live, step, err)                                                             \
 	vec_for_each(running, &(live)->features)                                                   \
@@ -120,6 +121,9 @@ struct live *live_start(const struct live_settings *settings, struct error *err)
 		return NULL;
 	}
 	describe(live);
+	bool has_children = settings->target.command || settings->target.during;
+
+	privilege_keep_for(live->privilege_uses | USE_FILES | (has_children ? USE_SIGNALS : 0));
 	return live;
 }
 

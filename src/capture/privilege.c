@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/capability.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -85,4 +86,51 @@ bool privilege_leave(void)
 
 	environ = users_environment.items;
 	return capset(&header, none) == 0;
+}
+
+static uint64_t find_needed(uint64_t held, unsigned uses)
+{
+	static const struct {
+		unsigned use; /* 0: reading the targets */
+		int capability;
+		int stand_in; /* what serves where that is not held, as on older kernels; or 0 */
+	} needs[] = {
+		{0, CAP_BPF, CAP_SYS_ADMIN},
+		{0, CAP_PERFMON, CAP_SYS_ADMIN},
+		{0, CAP_CHECKPOINT_RESTORE, CAP_SYS_ADMIN}, /* opens /proc/PID/map_files */
+		{0, CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE},
+		{0, CAP_SYS_PTRACE},
+		{0, CAP_SYSLOG},
+		{USE_FILES, CAP_DAC_OVERRIDE},
+		{USE_FILES, CAP_CHOWN},
+		{USE_FILES, CAP_FOWNER},
+		{USE_SIGNALS, CAP_KILL},
+		{USE_UPROBES, CAP_SYS_ADMIN},
+	};
+	uint64_t needed = 0;
+
+	for (size_t i = 0; i < ARRAY_COUNT(needs); i++) {
+		if (needs[i].use & ~uses)
+			continue;
+		needed |= 1ULL << needs[i].capability;
+		if (needs[i].stand_in && !(held >> needs[i].capability & 1))
+			needed |= 1ULL << needs[i].stand_in;
+	}
+	return needed & held;
+}
+
+void privilege_keep_for(unsigned uses)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	/* Or root would get everything back with an exec. */
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	if (capget(&header, sets) != 0)
+		return;
+	uint64_t kept = find_needed(sets[0].effective | (uint64_t)sets[1].effective << 32, uses);
+
+	for (size_t i = 0; i < ARRAY_COUNT(sets); i++, kept >>= 32)
+		sets[i] = (struct __user_cap_data_struct){.effective = kept, .permitted = kept};
+	capset(&header, sets);
 }

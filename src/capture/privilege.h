@@ -1,4 +1,4 @@
-/* Running with file capabilities, where the user is less trusted than the process. */
+/* Taking up file capabilities, and giving up privileges that are no longer needed. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,3 +17,16 @@ void privilege_init(void);
  * back the environment that hookline was started with. False if the capabilities remain.
  */
 bool privilege_leave(void);
+
+/* What a thread may still have to do, besides reading the targets. */
+enum privilege_use {
+	USE_FILES = 1,	 /* create and rename files, and give them to the user who ran sudo */
+	USE_SIGNALS = 2, /* end a command that has changed its user */
+	USE_UPROBES = 4, /* attach uprobes through perf events */
+};
+
+/*
+ * Gives up, for good, each capability that neither reading the targets nor one of the uses needs.
+ * It acts on the calling thread and on those that it starts later.
+ */
+void privilege_keep_for(unsigned uses);

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "capture/privilege.h"
 #include "capture/stop.h"
 
 int target_count(const struct target_settings *settings)
@@ -105,6 +106,7 @@ static void *watch(void *argument)
 	size_t exited = 0;
 	uint64_t now_ns;
 
+	privilege_keep_for(0);
 	while ((now_ns = clock_now_ns()) < session->end_ns) {
 		struct pollfd fds[] = {
 			{session->targets.count ? session->targets.items[exited] : -1, POLLIN},

@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "capture/loader.h"
+#include "capture/privilege.h"
 #include "capture/stop.h"
 
 /* How long after its clock read a stack is expected to be pending or in the ring. */
@@ -108,6 +109,7 @@ static void *feed_stacks(void *argument)
 	struct stack_feed *feed = argument;
 	struct pollfd finish = {.fd = feed->finish_fd, .events = POLLIN};
 
+	privilege_keep_for(0);
 	while (poll(&finish, 1, PAUSE_MS) <= 0) {
 		uint64_t complete_ns = find_complete_ns(feed);
 

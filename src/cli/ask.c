@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "capture/privilege.h"
 #include "cli/destination.h"
 #include "cli/input.h"
 #include "cli/message.h"
@@ -86,6 +87,8 @@ static int answer(struct job *job, struct input_settings *settings, struct askin
 	if (input_open(&input, settings, job->analysis->wants_another_pass, err) < 0)
 		return -1;
 	asking->is_live = input.live;
+	if (input.live && !asking->destination.path)
+		privilege_keep_for(~USE_FILES);
 	renderer->is_interval = settings->scope.interval_ns && renderer->format != FORMAT_JSON;
 	struct progress_sink sink = {asking, renderer->is_interval ? on_interval : NULL, on_rows,
 				     on_tick};

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/privilege.h"
 #include "capture/stop.h"
 #include "cli/command.h"
 #include "cli/destination.h"
@@ -56,6 +57,7 @@ static int record_all(struct outfile *file, struct source *source, struct result
 {
 	if (outfile_commit(file, ".old", err) < 0)
 		return -1;
+	privilege_keep_for(~USE_FILES);
 	if (recording_to_file(source, file, summary, err) < 0)
 		return error_hint(err, "what was written before that can still be read");
 	message_note("wrote %s to %s: %s, %s events, %s lost",

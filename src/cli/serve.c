@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "analysis/meter.h"
+#include "capture/privilege.h"
 #include "capture/process.h"
 #include "cli/command.h"
 #include "cli/message.h"
@@ -168,6 +169,7 @@ static int serve(const struct serve_settings *settings, struct endpoint *endpoin
 
 	if (!live)
 		return -1;
+	privilege_keep_for(~USE_FILES);
 	struct source *source = live_source(live);
 	struct server self = {endpoint, model_create(&source->info, source->info.start_ns, NULL)};
 	int status = endpoint_start(endpoint, err);

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "capture/loader.h"
+#include "capture/privilege.h"
 #include "capture/stop.h"
 #include "script/runtime.h"
 
@@ -276,6 +277,9 @@ static int run_prepared(struct run *run, struct error *err)
 
 	if (options->on_attached(options->context, err) < 0)
 		return -1;
+	/* system() runs its commands with all that hookline was given. */
+	if (!runtime->script->options.is_unsafe)
+		privilege_keep_for(USE_FILES | USE_SIGNALS);
 	if (!options->is_quiet && options->is_json)
 		fprintf(options->out,
 			"{\"type\": \"attached_probes\", \"data\": {\"probes\": %zu}}\n",
