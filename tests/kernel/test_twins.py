@@ -5,12 +5,10 @@ import re
 import subprocess
 
 import pytest
-from harness import GUEST, MS, only, run, wait_until, workload
+from harness import GUEST, MS, only, run, thorough_in, wait_until, workload
 from pytest import approx
 from timeline import KNOWN, start_attached
 from twins import buckets_in, start_twin, stop_twin
-
-pytestmark = [pytest.mark.everywhere("6.1"), *[pytest.mark.thorough] * bool(GUEST)]
 
 
 def held_back(spawn, *scene, program=KNOWN):
@@ -29,6 +27,8 @@ def answer_of(tool):
     return json.loads(tool.communicate()[0])
 
 
+@pytest.mark.everywhere("6.1")
+@thorough_in("6.1")
 def test_syscall_latency_agrees_with_syscount(spawn):
     target = held_back(spawn, "waits", 200)
     twin = start_twin(spawn, "syscount", "-L", "-T", 100, "-p", target.pid)
@@ -62,6 +62,8 @@ def assert_same_histogram(answer, tid, text):
     assert lows_us[count // 4] * 900 <= ours["p50_ns"] <= lows_us[3 * count // 4] * 2200
 
 
+@pytest.mark.everywhere("6.1")
+@thorough_in("6.1")
 def test_the_scheduler_tools_agree_with_runqlat_and_cpudist(spawn):
     """The threads never sleep, because this cpudist only counts slices that are preempted."""
     target = held_back(spawn, "starve", 300 if GUEST else 150)
