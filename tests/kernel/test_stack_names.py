@@ -200,9 +200,9 @@ def test_go():
 @pytest.mark.slow
 def test_node():
     flags = "--perf-basic-prof", "--interpreted-frames-native-stack"
-    rows = ask("offcputime", "--", "node", *flags, SOURCES / "languages/shop.js")["stacks"]
+    rows = ask("offcputime", "--", "node", *flags, SOURCES / "languages/shop.cjs")["stacks"]
     for log in os.listdir():
         if found := re.fullmatch(r"isolate-\w+-(\d+)-v8.log", log):
             run("rm", "-f", f"/tmp/perf-{found[1]}.map")
     stacks = [row["user"] for row in rows]
-    assert_has(stacks, ".*serveOrders .*shop.js.*", ".*openShop .*", "node::worker::Worker::Run")
+    assert_has(stacks, ".*serveOrders .*shop.cjs.*", ".*openShop .*", "node::worker::Worker::Run")
