@@ -73,6 +73,9 @@ struct code_map *collector_map(struct collector *collector)
 
 static void charge(const struct region *region, uint64_t address, size_t event, bool is_in_helper)
 {
+	/* Its loader has filled its tail-call tables by now, and it may be gone by the end. */
+	if (!region->code->hits.count)
+		code_refresh(region->code);
 	struct hits *hits = map_ensure(&region->code->hits,
 				       region->offset + address - region->address, sizeof(*hits));
 
