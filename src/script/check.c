@@ -1,6 +1,6 @@
 #include "script/check.h"
 
-enum { MAX_PASSES = 64, MAX_UNROLL = 100 };
+enum { MAX_PASSES = 64, MAX_UNROLL = 100, MAX_VARIABLES = 4000, MAX_MISTAKES = 100 };
 
 static void check_statement(struct checker *checker, struct node *node);
 
@@ -34,6 +34,8 @@ static struct variable *declare(struct checker *checker, struct node *node)
 		*node->declared = (struct variable){node->name, .loop = checker->map_loop};
 		list_push(script, &checker->block->variables, node->declared);
 	}
+	if (checker->block->variables.count > MAX_VARIABLES)
+		fail(script, node->at, "a block may have at most %d variables", MAX_VARIABLES);
 	node->declared->is_out_of_scope = false;
 	list_push(script, &checker->visible, node->declared);
 	return node->is.variable = node->declared;
@@ -236,8 +238,12 @@ static void check_statement(struct checker *checker, struct node *node)
 	}
 	if (script_try(checker->script, attempt_statement, &(struct attempt){checker, node}))
 		return;
-	if (!checker->has_waited && !*checker->mistake.message)
+	if (script_is_too_large(checker->script))
+		fail_with(checker->script, (struct position){0}, &checker->script->error);
+	if (!checker->has_waited && !checker->mistakes++)
 		checker->mistake = checker->script->error;
+	if (checker->mistakes > MAX_MISTAKES)
+		fail_with(checker->script, (struct position){0}, &checker->mistake);
 	/* The branches may hold the assignment that the condition waits for. */
 	if (node->kind == NODE_IF || node->kind == NODE_WHILE) {
 		check_loop_body(checker, node->right);

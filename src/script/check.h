@@ -20,6 +20,7 @@ struct checker {
 	bool has_waited; /* for a map's type, in this block */
 	bool has_changed_map;
 	bool has_changed_variable;
+	int mistakes;
 	struct error mistake; /* the first failure that no waiting explains */
 };
 

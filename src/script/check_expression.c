@@ -168,7 +168,9 @@ static const struct type *check_name(struct checker *checker, struct node *node)
 {
 	static const char unsupported[] =
 		"cgroup_path override skboutput unwatch percpu_kaddr "
-		"socket_cookie tseries debugf errorf warnf fail ctx usermode";
+		"socket_cookie tseries debugf errorf warnf fail ctx usermode assert static_assert "
+		"strlen strstr strcap pcomm leader_tid leader_comm syscall_name signal_name "
+		"signal_thread memcmp typeof typeinfo probetype";
 	struct script *script = checker->script;
 	bool is_call = node->kind == NODE_CALL;
 	struct near_miss miss = {node->name};

@@ -30,8 +30,9 @@ void generate_event_send(struct emitter *emitter, struct place event, enum deliv
 		emit_op(emitter, BPF_MOV, R3, R_HELD);
 		emit_op_number(emitter, BPF_MOV, R1, ring_bytes(emitter->script) / 8);
 		emit_op(emitter, BPF_SUB, R1, R0);
-		emit_op(emitter, BPF_MOV, R2, R3);
-		emit_op_number(emitter, BPF_ADD, R2, 2 * BPF_RINGBUF_HDR_SZ);
+		/* Linux 6.12 forgets R3's bounds when a copy of it plus a constant is compared. */
+		emit_op_number(emitter, BPF_MOV, R2, 2 * BPF_RINGBUF_HDR_SZ);
+		emit_op(emitter, BPF_ADD, R2, R3);
 		emit_op_number(emitter, BPF_MOV, R4, BPF_RB_NO_WAKEUP);
 		emit_jump(emitter, BPF_JGT, R1, R2, chosen);
 		emit_op_number(emitter, BPF_MOV, R4, BPF_RB_FORCE_WAKEUP);

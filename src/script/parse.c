@@ -180,7 +180,7 @@ static struct node *parse_simple(struct script_parser *parser)
 		return node.left;
 	parser->next++;
 	node.operation = operation_find(
-		script_printf(parser->script, "%.*s", sign->at.length - 1, sign->text));
+		script_printf(parser->script, "%.*s", (int)strlen(sign->text) - 1, sign->text));
 	node.kind = node.operation ? NODE_UPDATE : NODE_ASSIGN;
 	node.at = sign->at;
 	node.right = parse_expression(parser);

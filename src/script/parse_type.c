@@ -6,6 +6,8 @@
 #define QUALIFIERS "const volatile restrict __user __rcu"
 #define INTEGER_WORDS "char short int long signed unsigned"
 
+enum { MAX_TYPE_PARTS = 4000 };
+
 struct member {
 	const char *name;
 	const struct type *type;
@@ -95,6 +97,13 @@ static const struct type *parse_dimensions(struct script_parser *parser, const s
 	return type_array(parser->script, type, count);
 }
 
+static void limit_parts(struct script_parser *parser, const struct type *type)
+{
+	if (type->parts > MAX_TYPE_PARTS)
+		fail(parser->script, parser->next->at, "this type has over %d parts",
+		     MAX_TYPE_PARTS);
+}
+
 static struct member parse_declarator(struct script_parser *parser, const struct type *base)
 {
 	struct member member = {"", parse_pointers(parser, base), -1};
@@ -114,6 +123,7 @@ static struct member parse_declarator(struct script_parser *parser, const struct
 			fail(parser->script, parser->next->at, "a bit field must be an integer");
 		member.bit_count = (int64_t)parse_extent(parser, 8 * member.type->size_bytes);
 	}
+	limit_parts(parser, member.type);
 	parse_attributes(parser, &attributes);
 	member.align_bytes = attributes.align_bytes;
 	return member;
@@ -161,6 +171,8 @@ static void parse_members(struct script_parser *parser, struct type *record,
 			struct member member = parse_declarator(parser, base);
 
 			type_complete(parser->script, member.type, at);
+			defined.parts += 1 + member.type->parts;
+			limit_parts(parser, &defined);
 			list_push(parser->script, &members, member);
 		} while (parser_accept(parser, ","));
 		parser_expect(parser, ";");

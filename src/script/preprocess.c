@@ -6,7 +6,7 @@
 #include "script/check.h"
 #include "script/parser.h"
 
-enum { MAX_EXPANDED_TOKENS = 1 << 20, MAX_INCLUDES = 64 };
+enum { MAX_EXPANDED_TOKENS = 1 << 18, MAX_INCLUDES = 64, MAX_PARAMETERS = 127 };
 
 struct macro {
 	const char *name;
@@ -24,7 +24,6 @@ struct condition {
 
 struct preprocessor {
 	struct script *script;
-	VEC(struct macro *) macros;
 	VEC(struct condition) conditions;
 	struct tokens pending; /* not yet expanded */
 	struct tokens output;
@@ -40,10 +39,9 @@ static struct token read_file(struct preprocessor *pre, const char *name, const 
 
 static struct macro *find_macro(const struct preprocessor *pre, const char *name)
 {
-	vec_for_each(macro, &pre->macros)
-		if (is_same((*macro)->name, name))
-			return *macro;
-	return NULL;
+	const struct dict_entry *entry = dict_find(&pre->script->macros, name, strlen(name));
+
+	return entry ? *(struct macro **)entry->value : NULL;
 }
 
 static void put(struct preprocessor *pre, struct tokens *out, struct token token)
@@ -136,12 +134,11 @@ static struct tokens rest_of_line(struct lexer *lexer)
 	return tokens;
 }
 
-static void undefine(struct preprocessor *pre, const char *name)
+/* NULL undefines it. */
+static void set_macro(struct preprocessor *pre, const char *name, struct macro *macro)
 {
-	struct macro *old = find_macro(pre, name);
-
-	if (old)
-		old->name = "";
+	*(struct macro **)dict_ensure(&pre->script->macros, name, strlen(name), sizeof(void *))
+		 ->value = macro;
 }
 
 static void define(struct preprocessor *pre, struct lexer *lexer)
@@ -161,9 +158,11 @@ static void define(struct preprocessor *pre, struct lexer *lexer)
 		else if (!token_is(&token, ","))
 			fail(pre->script, token.at, "expected the name of a parameter");
 	}
+	if (macro->parameters.count > MAX_PARAMETERS)
+		fail(pre->script, token.at, "a macro may have at most %d parameters",
+		     MAX_PARAMETERS);
 	macro->body = rest_of_line(lexer);
-	undefine(pre, macro->name);
-	list_push(pre->script, &pre->macros, macro);
+	set_macro(pre, macro->name, macro);
 }
 
 static bool include_from(struct preprocessor *pre, const char *path, struct position at)
@@ -296,7 +295,7 @@ static void obey_directive(struct preprocessor *pre, struct lexer *lexer)
 	else if (is_obeyed && token_is(&directive, "define"))
 		define(pre, lexer);
 	else if (is_obeyed && token_is(&directive, "undef"))
-		undefine(pre, lexer_next(lexer, false).text);
+		set_macro(pre, lexer_next(lexer, false).text, NULL);
 	else if (is_obeyed && token_is(&directive, "include"))
 		include(pre, lexer);
 	else if (is_obeyed)

@@ -67,7 +67,11 @@ struct script *script_compile(const char *name, const struct bytes *text,
 {
 	struct script *script = script_create(options);
 
-	if (script_try(script, compile, &(struct input){name, text}))
+	script->is_compiling = true;
+	bool is_compiled = script_try(script, compile, &(struct input){name, text});
+
+	script->is_compiling = false;
+	if (is_compiled)
 		return script;
 	*err = script->error;
 	script_free(script);
@@ -93,6 +97,7 @@ void script_free(struct script *script)
 		source_index_destroy(entry->value);
 	map_free(&script->source_indexes, NULL);
 	dict_free(&script->binaries, close_binary);
+	dict_free(&script->macros, NULL);
 	dict_free(&script->types, NULL);
 	dict_free(&script->constants, NULL);
 	dict_free(&script->literals, NULL);

@@ -31,18 +31,22 @@ struct type *type_new(struct script *script, struct type type)
 
 const struct type *type_pointer(struct script *script, const struct type *target)
 {
-	return type_new(script, (struct type){TYPE_POINTER, .size_bytes = 8, .align_bytes = 8,
-					      .target = target});
+	return type_new(
+		script,
+		(struct type){TYPE_POINTER, .size_bytes = 8, .align_bytes = 8,
+			      .parts = 1 + (target->kind == TYPE_RECORD ? 0 : target->parts),
+			      .target = target});
 }
 
 const struct type *type_array(struct script *script, const struct type *item, size_t count)
 {
 	bool is_string = item->is_char && count;
 
-	return type_new(script, (struct type){is_string ? TYPE_STRING : TYPE_ARRAY,
-					      .size_bytes = count * item->size_bytes,
-					      .align_bytes = item->align_bytes,
-					      .is_in_array = is_string, .target = item});
+	return type_new(script,
+			(struct type){is_string ? TYPE_STRING : TYPE_ARRAY,
+				      .size_bytes = count * item->size_bytes,
+				      .align_bytes = item->align_bytes, .parts = 1 + item->parts,
+				      .is_in_array = is_string, .target = item});
 }
 
 const struct type *type_string(struct script *script, size_t size_bytes)

@@ -48,6 +48,7 @@ struct type {
 	const char *name; /* of a record, an enum or a type that only prints */
 	size_t size_bytes;
 	size_t align_bytes;
+	size_t parts; /* of a declared type: how many others a walk through it meets */
 	bool is_signed;
 	bool is_char;	  /* plain char, an array of which is a string */
 	bool is_literal;  /* an integer that takes on the signedness of those stored beside it */

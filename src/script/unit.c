@@ -1,12 +1,23 @@
 #include "script/unit.h"
 
+#include <malloc.h>
+
 #include "base/text.h"
 
-enum { SHOWN_BEFORE = 60, SHOWN_AFTER = 40 };
+enum { SHOWN_BEFORE = 60, SHOWN_AFTER = 40, BOOKKEEPING_BYTES = 32 };
+
+bool script_is_too_large(const struct script *script)
+{
+	return script->is_compiling && script->allocated_bytes >> 20 >= MAX_COMPILER_MIB;
+}
 
 void *script_keep(struct script *script, void *memory)
 {
 	vec_push(&script->allocations, memory);
+	script->allocated_bytes += malloc_usable_size(memory) + BOOKKEEPING_BYTES;
+	if (script_is_too_large(script))
+		fail(script, (struct position){0},
+		     "the script is too large: compiling it takes over %d MiB", MAX_COMPILER_MIB);
 	return memory;
 }
 

@@ -12,6 +12,7 @@
 
 enum {
 	MAX_NESTING = 500,
+	MAX_COMPILER_MIB = 96,
 	MAX_VALUE_BYTES = 32000, /* all that a probe holds at once; the kernel allows 32 KiB */
 };
 
@@ -53,6 +54,7 @@ struct script {
 	VEC(struct script_map *) maps;
 	VEC(struct program *) programs;
 	VEC(struct action *) actions;
+	struct dict macros;
 	struct dict types;     /* const struct type *, by "struct name" or a typedef's name */
 	struct dict constants; /* struct constant: the script's own enumerators */
 	struct dict literals;  /* the strings that the script's author wrote */
@@ -78,6 +80,8 @@ struct script {
 	int tracefs_fd;
 
 	VEC(void *) allocations;
+	size_t allocated_bytes;
+	bool is_compiling; /* and so held to MAX_COMPILER_MIB */
 	jmp_buf *escape;
 	struct error error;
 };
@@ -92,6 +96,8 @@ char *script_printf(struct script *script, const char *format, ...) PRINTF_LIKE(
 void *script_grow(struct script *script, void *items, size_t *capacity, size_t item_bytes)
 	NEVER_NULL;
 
+/* Once it is, every allocation fails. */
+bool script_is_too_large(const struct script *script);
 /* vec_push() for a vector whose memory is the script's. */
 #define list_push(script, vec, ...)                                                                \
 	((vec)->count == (vec)->capacity                                                           \

@@ -2,7 +2,7 @@
 
     // with: WORDS     more arguments; ./scripted is the workload of that name
     // status: N       the exit status: by default 0, or 1 with an error block
-    // guests: always  part of CI in the guests too
+    // guests: 6.1     the guests in whose part of CI it runs too
     // needs: 5.13     the oldest kernel that can run it
     // peer: REASON    why Debian's bpftrace is not asked to print the same
     /* prints ... */   all of standard output, without blank lines; "~ " starts a regular expression
@@ -52,7 +52,7 @@ def arguments(case):
 
 
 def parameter(case):
-    is_long = GUEST and setting(case, "guests") != "always"
+    is_long = GUEST and GUEST not in setting(case, "guests").split()
     return pytest.param(case, id=case.stem, marks=[pytest.mark.thorough] if is_long else [])
 
 

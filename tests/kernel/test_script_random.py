@@ -170,7 +170,7 @@ def random_block(dice, probe, own):
 
 
 @pytest.mark.everywhere
-@pytest.mark.parametrize("seed", seeds(1, 8) if GUEST else seeds(3, 60))
+@pytest.mark.parametrize("seed", seeds(GUEST == "6.1", 4) if GUEST else seeds(3, 60))
 def test_the_verifier_takes_what_the_checker_does(seed):
     dice = random.Random(seed)
     text = DECLARATIONS

@@ -65,7 +65,7 @@ def test_a_command_that_outlasts_the_script_is_ended():
     assert not Path(f"/proc/{pid}").exists()
 
 
-@pytest.mark.everywhere
+@pytest.mark.everywhere("6.1")
 def test_pid_filters_probes_but_not_begin_or_interval(start, spawn):
     target, other = (spawn(SCRIPTED, "wait", stdin=subprocess.PIPE) for _ in range(2))
     program = f"""BEGIN {{ @begin = 1; }} interval:ms:1 {{ @tick = 1; }}
@@ -89,12 +89,13 @@ def test_ids_are_those_of_the_pid_namespace():
     assert maps(run(*command).stdout) == {"@": {"2,2,1": 3}}
 
 
-@pytest.mark.everywhere
+@pytest.mark.everywhere("6.1")
 def test_no_sample_is_lost_between_print_and_clear():
-    calls = 10_000 if GUEST else 200_000
+    calls, period_ms = (10_000, 30) if GUEST else (200_000, 3)
+    # Two CPUs that both print before either clears would print the same counts twice.
     program = f"""{GETPPID} /pid == cpid/ {{ @all = count(); @by[cpu] = sum(1); @plain++;
-            if (rand % {calls // 5} == 0) {{ print(@by); clear(@by); }} }}
-        interval:ms:3 {{ print(@all); clear(@all); print(@plain); zero(@plain); }}"""
+            if (cpu == 0 && rand % {calls // 10} == 0) {{ print(@by); clear(@by); }} }}
+        interval:ms:{period_ms} {{ print(@all); clear(@all); print(@plain); zero(@plain); }}"""
     done = hookline("--json", "-e", program, "-c", f"{SCRIPTED} hammer 2 {calls}")
     printed = records(done.stdout, "map")
     assert len(printed) > 6 and not done.stderr
@@ -181,22 +182,8 @@ def test_a_script_as_editors_save_it(content):
     assert hookline("run", "-q", "a.bt").stdout.strip() == "héllo"
 
 
-@pytest.mark.parametrize(
-    "text, complaint",
-    [
-        (" " * (1 << 20) + HELLO, "limit"),
-        ("BEGIN { print(" + "(" * 100_000 + "1", "nests more than 500"),
-        ("BEGIN { print(" + "1+" * 100_000 + "1); }", "nests more than 500"),
-        ("BEGIN " + "{" * 100_000, "nests more than 500"),
-        ("BEGIN {" + "unroll(100) {" * 9 + "}" * 10, "too large"),
-        ("".join(f"#define A{i} A{i + 1} A{i + 1}\n" for i in range(40)) + "BEGIN{A0}", "tokens"),
-        ('#include "a.bt"\n' + HELLO, "files are included"),
-        ("BEGIN { \0 }", "NUL"),
-        ("", "no probes"),
-    ],
-    ids=lambda value: value[:20].replace("\0", ""),
-)
-def test_input_past_a_limit_is_refused(text, complaint):
+@pytest.mark.parametrize("text, complaint", [("BEGIN { \0 }", "NUL"), ("", "no probes")])
+def test_a_file_that_is_no_script_is_refused(text, complaint):
     Path("a.bt").write_text(text)
     assert complaint in hookline("run", "a.bt", status=1).stderr
 

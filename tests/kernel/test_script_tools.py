@@ -77,11 +77,17 @@ def observe(spawn, tools, tracers):
     return seen
 
 
-def test_tools_see_a_known_workload(spawn):
-    seen = observe(spawn, FACTS, ["hookline"])
-    assert {tool: len(seen[tool, "hookline"]) for tool in FACTS} == {
-        tool: count for tool, (_, count) in FACTS.items()
-    }
+@pytest.mark.parametrize(
+    "tools",
+    [
+        ["opensnoop", "runqlat", "tcplife"],
+        pytest.param(["threadsnoop"], marks=pytest.mark.thorough),
+    ],
+    ids=" ".join,
+)
+def test_tools_see_a_known_workload(spawn, tools):
+    seen = observe(spawn, tools, ["hookline"])
+    assert [len(seen[tool, "hookline"]) for tool in tools] == [FACTS[tool][1] for tool in tools]
 
 
 @pytest.mark.thorough
