@@ -11,7 +11,8 @@
 #define MAX_CODE_BYTES (16 * MIB)
 #define MAX_FILE_BYTES (256 * MIB)
 
-enum { BUCKET_BITS = 14 };
+/* A line of a few bytes can fill a thousand buckets, so the file's size bounds nothing. */
+enum { BUCKET_BITS = 14, MAX_BUCKETS = 1 << 17, MAX_ENTRIES = 1 << 21 };
 
 /* The code that touches one stretch of addresses, oldest first. A JIT reuses addresses. */
 struct bucket {
@@ -24,6 +25,7 @@ struct perf_map {
 	int fd;
 	uint64_t read_bytes;
 	uint64_t checked_ns;
+	size_t entries;
 	struct map buckets;
 	struct dict names;
 };
@@ -74,6 +76,12 @@ void perf_map_destroy(struct perf_map *map)
 	free(map);
 }
 
+static bool is_full(const struct perf_map *map)
+{
+	return map->read_bytes >= MAX_FILE_BYTES || map->buckets.count >= MAX_BUCKETS ||
+	       map->entries >= MAX_ENTRIES;
+}
+
 /* Reads "START SIZE NAME", with the numbers in hexadecimal. */
 static void add_line(struct perf_map *map, char *line)
 {
@@ -84,13 +92,15 @@ static void add_line(struct perf_map *map, char *line)
 	*strchrnul(line, '\r') = '\0';
 	uint64_t last = symbol.address + symbol.size_bytes - 1;
 
-	if (!line[0] || last < symbol.address || symbol.size_bytes - 1 >= MAX_CODE_BYTES)
+	if (!line[0] || last < symbol.address || symbol.size_bytes - 1 >= MAX_CODE_BYTES ||
+	    is_full(map))
 		return;
 	symbol.name = dict_intern(&map->names, line);
 	for (uint64_t key = symbol.address >> BUCKET_BITS; key <= last >> BUCKET_BITS; key++) {
 		struct bucket *bucket = map_ensure(&map->buckets, key, sizeof(*bucket));
 
 		vec_push(&bucket->symbols, symbol);
+		map->entries++;
 	}
 }
 
@@ -99,7 +109,7 @@ static void read_more(struct perf_map *map)
 {
 	char block[32 * KIB];
 
-	while (map->read_bytes < MAX_FILE_BYTES) {
+	while (!is_full(map)) {
 		ssize_t got = pread(map->fd, block, sizeof(block), (off_t)map->read_bytes);
 		char *line = block;
 

@@ -186,6 +186,25 @@ TEST(a_perf_map_is_followed_as_it_grows)
 	symbolizer_destroy(symbolizer);
 }
 
+TEST(a_perf_map_that_claims_terabytes_of_code_is_cut_short)
+{
+	struct symbolizer *symbolizer = symbolizer_create();
+	char *path = mem_printf("/tmp/perf-%d.map", getpid());
+	FILE *file = fopen(path, "w");
+
+	for (uint64_t i = 1; i <= 100000; i++)
+		fprintf(file, "%lx ffffff f%lu\n", i << 24, i);
+	fclose(file);
+	symbolizer_map(
+		symbolizer, getpid(),
+		&(struct mapping){.start = 1 << 24, .end = UINT64_C(1) << 41, .path = "//anon"});
+	assert_named(symbolizer, UINT64_C(100) << 24, "f100");
+	assert_named(symbolizer, UINT64_C(200) << 24, "(none)");
+	unlink(path);
+	free(path);
+	symbolizer_destroy(symbolizer);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -193,6 +212,7 @@ int main(void)
 		cmocka_unit_test(frames_have_inlined_calls_and_lines_and_follow_a_fork),
 		cmocka_unit_test(a_short_copy_is_marked_and_a_damaged_one_is_harmless),
 		cmocka_unit_test(a_perf_map_is_followed_as_it_grows),
+		cmocka_unit_test(a_perf_map_that_claims_terabytes_of_code_is_cut_short),
 	};
 
 	unsetenv("DEBUGINFOD_URLS");
