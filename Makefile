@@ -1,8 +1,9 @@
 # A thin front for Meson. Each target installs the packages that it needs.
 BUILD ?= build
 MESON_OPTIONS ?=
+FUZZ_SECONDS ?= 600
 
-.PHONY: all install uninstall deb static demo test test-quick test-thorough test-build lint format bench clean
+.PHONY: all install uninstall deb static demo test test-quick test-thorough test-build lint format bench fuzz clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -63,6 +64,10 @@ format:
 
 bench: test-build
 	@/usr/bin/python3 -B bench/run.py --build $(BUILD) $(BENCH)
+
+fuzz: test-build
+	@tools/install-packages fuzz
+	@tools/fuzz $(BUILD) $(FUZZ_SECONDS) $(FUZZ)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,2 +1,5 @@
 subdir('unit')
+subdir('fuzz')
+alias_target('unit-tests', unit_tests)
+
 subdir('workloads')

@@ -21,5 +21,3 @@ foreach name : [
   unit_tests += executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
   test(name, unit_tests[-1], workdir: meson.project_source_root(), timeout: 120)
 endforeach
-
-alias_target('unit-tests', unit_tests)

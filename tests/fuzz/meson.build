@@ -1,0 +1,17 @@
+foreach name : ['import', 'perf_map', 'profile', 'script', 'trace']
+  target = files('fuzz.c', 'fuzz_' + name + '.c')
+  if get_option('fuzzers')
+    executable(
+      'fuzz_' + name,
+      target + (name == 'trace' ? files('mutate_trace.c') : []),
+      dependencies: core,
+      link_args: '-fsanitize=fuzzer',
+    )
+  else
+    unit_tests += executable('replay_' + name, target, 'replay.c', dependencies: core)
+    test('fuzzed ' + name, unit_tests[-1], args: meson.current_source_dir() / 'inputs' / name, timeout: 120)
+  endif
+endforeach
+
+# Never linked: this lets the linter see how it is compiled.
+static_library('mutator', 'mutate_trace.c', dependencies: core, build_by_default: false)
