@@ -44,11 +44,12 @@ struct rows {
 	uint64_t text_line;
 	VEC(uint64_t) end_ns; /* by CPU */
 	bool has_events;
+	bool is_past_limit; /* so nothing more is read */
 };
 
 static void advance(struct rows *rows)
 {
-	rows->byte = importer_next_byte(rows->importer);
+	rows->byte = rows->is_past_limit ? EOF : importer_next_byte(rows->importer);
 }
 
 static bool take(struct rows *rows, char byte)
@@ -84,8 +85,8 @@ static json_t *take_value(struct rows *rows)
 		else
 			depth += (byte == '[' || byte == '{') - (byte == ']' || byte == '}');
 		is_escaped = !is_escaped && byte == '\\';
-		if (rows->text.count < MAX_LINE_BYTES)
-			vec_push(&rows->text, (uint8_t)byte);
+		vec_push(&rows->text, (uint8_t)byte);
+		rows->is_past_limit = rows->text.count > MAX_LINE_BYTES;
 	}
 	vec_push(&rows->text, 0);
 	return json_loadb((const char *)rows->text.items, rows->text.count - 1, JSON_DECODE_ANY,
@@ -282,6 +283,10 @@ int kutrace_read(struct importer *importer, struct error *err)
 		importer->source.info.architecture = ARCH_X86_64;
 	int status = read_object(&rows, err);
 
+	if (rows.is_past_limit)
+		status =
+			error_set(err, "%s, line %" PRIu64 ": a value is over the limit of %s",
+				  importer->name, rows.text_line, format_size(MAX_LINE_BYTES).text);
 	for (size_t cpu = 0; cpu < rows.end_ns.count; cpu++)
 		if (rows.end_ns.items[cpu])
 			importer_add(importer, (struct note){rows.end_ns.items[cpu], .cpu = cpu,
