@@ -18,8 +18,15 @@ static const struct {
 	const char *name;
 	const char *words;
 } others[] = {
-	{"path", "@ --slowest 2"}, {"profile", "-i @ --lines"}, {"strace", "-i @ -Z -e %file"},
-	{"compare", "@ @"},	   {"view", "@ -o /dev/null"},
+	{"path", "@ --slowest 2"},
+	{"profile", "-i @ --lines"},
+	{"strace", "-i @ -Z -e %file"},
+	{"compare", "@ @"},
+	{"view", "@ -o /dev/null"},
+	{"export", "@ -o /dev/null --format perfetto"},
+	{"export", "@ -o /dev/null --format chrome"},
+	{"export", "@ -o /dev/null --format pprof"},
+	{"export", "@ -o /dev/null --format csv"},
 };
 
 static void ask(const struct analysis *analysis, const char *manner, const char *path)

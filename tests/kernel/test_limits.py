@@ -135,5 +135,7 @@ def test_saved_profile(text):
 @pytest.mark.parametrize("start", [b"a", b'{"events": [["', b'{"a": "', b'{"a": '])
 def test_an_imported_line_of_gigabytes(start):
     filler = b"[" if start.endswith(b" ") else b"a"
-    Path("a.gz").write_bytes(gzip.compress(start) + gzip.compress(filler * MIB) * 8192)
+    Path("a.gz").write_bytes(
+        gzip.compress(start + filler * MIB) + gzip.compress(filler * MIB) * 8192
+    )
     assert "line 1" in capped("import", "a.gz")
