@@ -58,12 +58,13 @@ def test_the_planted_cause_ranks_first_and_its_twin_is_spared(scene, runs):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("runs", RUNS)
-def test_a_crowded_cpu_costs_what_the_kernel_says(runs):
+def test_a_crowded_cpu_costs_what_the_kernel_says(spawn, runs):
+    twin = spawn(PLANT, "crowd", "healthy", 600_000)
     for _ in range(runs):
         answer, truth = play("crowd", "sick")
         assert kinds(answer["findings"])[0] == "cpu_contention"
         assert answer["findings"][0]["cost_ns"] == pytest.approx(truth["queued_ns"], rel=0.15)
-        assert diagnose("crowd", "healthy")[0] == []
+        assert examine(twin, "sleep", 0.4) == []
 
 
 def test_a_neighbour_is_named(spawn):
@@ -78,10 +79,11 @@ def test_a_neighbour_is_named(spawn):
 
 
 @pytest.mark.parametrize("runs", RUNS)
-def test_a_glibc_pool_is_healthy(runs):
+@pytest.mark.parametrize("scene", ["idle_pool", "working_pool"])
+def test_a_glibc_pool_is_healthy(spawn, scene, runs):
+    pool = spawn(PLANT, scene, "healthy", 600_000)
     for _ in range(runs):
-        assert diagnose("idle_pool", "healthy")[0] == []
-        assert diagnose("working_pool", "healthy")[0] == []
+        assert examine(pool, "sleep", 0.4) == []
 
 
 def test_a_pool_that_was_idle_before_tracing_began_is_healthy(spawn):

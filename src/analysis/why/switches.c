@@ -7,6 +7,7 @@
 struct record {
 	uint64_t cpu_before_ns;
 	uint64_t socket_calls;
+	uint64_t starved_ns;
 	struct burden brief;
 	struct map stacks;
 	uint64_t by_reason_ns[REASONS + 1]; /* the last is preemption */
@@ -27,6 +28,7 @@ static void on_delay(void *state, struct actor *actor, const struct delay *delay
 	uint64_t cost_ns = cpu_ns + min_u64(delay->queued_ns, BRIEF_SLICE_NS);
 
 	record->cpu_before_ns += cpu_ns;
+	record->starved_ns += delay->queued_ns >= QUEUE_P99_NS ? delay->queued_ns : 0;
 	if (cpu_ns >= BRIEF_SLICE_NS || delay->cause >= CAUSE_LOCK ||
 	    wait->waker.context > WAKER_TIMER)
 		return;
@@ -74,6 +76,8 @@ static void report(void *state)
 	struct inquiry *inquiry = ((struct detection *)state)->inquiry;
 	struct toll toll = {0};
 	struct dict reasons = {0};
+	uint64_t window_ns = inquiry->result->window_ns;
+	uint64_t starved_ns = 0;
 
 	for_each_actor(actor, inquiry) {
 		const struct record *record = record_of(state, actor);
@@ -83,6 +87,7 @@ static void report(void *state)
 			    STORM_SHARE_OF_CPU)
 			continue;
 		toll_add(&toll, actor, record->brief, NULL);
+		starved_ns += record->starved_ns;
 		stacks_merge(&toll.by_stack, &record->stacks);
 		for (int reason = 0; reason <= REASONS; reason++)
 			if (record->by_reason_ns[reason])
@@ -90,7 +95,9 @@ static void report(void *state)
 					   reason < REASONS ? reason_names[reason] : "preemption",
 					   record->by_reason_ns[reason]);
 	}
-	if (NS_PER_S * ratio(toll.all.count, inquiry->result->window_ns) >= STORM_SWITCHES_PER_S &&
+	/* Threads that others keep from the CPU cannot switch meanwhile. */
+	window_ns -= min_u64(starved_ns, window_ns / 4 * 3);
+	if (NS_PER_S * ratio(toll.all.count, window_ns) >= STORM_SWITCHES_PER_S &&
 	    toll_is_real(&toll, inquiry))
 		add_finding(inquiry, &toll, &reasons);
 	toll_free(&toll);
