@@ -19,7 +19,8 @@
 		key, NULL, CELL_NS, FOLD_WEIGHT                                                    \
 	}
 
-static const struct column thread_columns[] = {THREAD_COLUMNS, ACCOUNT_COLUMNS("LIFETIME")};
+static const struct column thread_columns[] = {
+	THREAD_COLUMNS, ACCOUNT_COLUMNS("LIFETIME"), {"inner_tid", NULL, CELL_ID}};
 static const struct column process_columns[] = {
 	{"pid", "PID", CELL_ID},
 	{"threads", "THREADS", CELL_COUNT},
@@ -128,6 +129,50 @@ static void report_processes(const struct dict *processes, const struct process_
 	put_account(table, &total->account);
 }
 
+static void put_inner_id(struct table *table, uint32_t id)
+{
+	if (id)
+		table_put_int(table, id);
+	else
+		table_put_null(table);
+}
+
+static void report_contained(const struct dict *processes, const struct model *model,
+			     struct result *result)
+{
+	static const struct column columns[] = {
+		{"pid", "PID", CELL_ID},
+		{"inner_pid", "INNER PID", CELL_ID},
+		{"comm", "COMM", CELL_TEXT},
+		{"cpus_used", "CPUS USED", CELL_REAL},
+		{"cpu_quota", "CPU QUOTA", CELL_REAL},
+		{"cgroup", "CGROUP", CELL_TEXT},
+	};
+	static const struct table_shape shape = {
+		"contained", "Processes in a PID namespace or under a CPU quota", LAYOUT_GRID,
+		COLUMNS(columns), .text_rows = 8};
+	struct table *table = result_add_table(result, &shape);
+
+	vec_for_each(entry, &processes->entries) {
+		const struct process_row *row = (*entry)->value;
+		const struct thread_row *thread = row->named_by;
+		double quota = model_cpu_quota(model, thread->cgroup_id);
+
+		if (!thread->inner_pid && !quota)
+			continue;
+		table_put_int(table, thread->pid);
+		put_inner_id(table, thread->inner_pid);
+		table_put_text(table, thread->process_comm);
+		table_put_real(table, ratio(account_cpu_ns(&row->account), result->window_ns));
+		if (quota)
+			table_put_real(table, quota);
+		else
+			table_put_null(table);
+		table_put_text(table, model_name(model, NAME_CGROUP, thread->cgroup_id) ?: "");
+	}
+	table_sort(table, "cpus_used");
+}
+
 static void add_to_process(struct process_row *process, const struct account_row *row)
 {
 	if (!process->named_by || row->thread.tid == row->thread.pid)
@@ -158,9 +203,11 @@ void accounts_report(struct thread_rows *rows, const struct query *query, struct
 			continue;
 		table_put_thread(table, &row->thread);
 		put_account(table, &row->account);
+		put_inner_id(table, row->thread.inner_tid);
 	}
 	table_sort(table, "cpu_ns");
 	hidden_report(&hidden, query, "threads with CPU time", result);
 	report_processes(&processes, &total, result);
+	report_contained(&processes, query->model, result);
 	dict_free(&processes, NULL);
 }

@@ -28,5 +28,5 @@ void account_add(struct account *account, const struct account *more);
 uint64_t account_cpu_ns(const struct account *account);
 uint64_t account_lifetime_ns(const struct account *account);
 
-/* Adds "threads", "processes", "total" and "hidden" for rows of struct account_row. */
+/* Adds "threads", "processes", "total", "contained" and "hidden" for rows of struct account_row. */
 void accounts_report(struct thread_rows *rows, const struct query *query, struct result *result);

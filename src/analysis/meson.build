@@ -1,5 +1,10 @@
 sources += files(
   'biolatency.c',
+  'hosts/clocks.c',
+  'hosts/deliveries.c',
+  'hosts/joined.c',
+  'hosts/renumber.c',
+  'hosts/survey.c',
   'io_parts.c',
   'tcplife.c',
   'tcpretrans.c',

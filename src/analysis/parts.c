@@ -50,6 +50,9 @@ static void identify(struct thread_row *row, const struct thread *thread)
 {
 	row->pid = thread->process->pid;
 	row->tid = thread->tid;
+	row->inner_pid = thread->process->inner_pid;
+	row->inner_tid = thread->inner_tid;
+	row->cgroup_id = thread->cgroup_id;
 	row->process_serial = thread->process->serial;
 	row->was_selected = thread->was_selected;
 	memcpy(row->comm, thread->comm, COMM_BYTES);

@@ -31,6 +31,9 @@ void latency_report(const struct hist *latency, uint64_t cut, struct result *res
 struct thread_row {
 	uint32_t pid;
 	uint32_t tid;
+	uint32_t inner_pid;
+	uint32_t inner_tid;
+	uint64_t cgroup_id;
 	uint64_t process_serial;
 	char comm[COMM_BYTES];
 	char process_comm[COMM_BYTES];

@@ -125,6 +125,14 @@ static struct label format_scaled(uint64_t value, const struct unit *unit)
 	return label;
 }
 
+double parse_cpu_quota(const char *text)
+{
+	char *rest;
+	uint64_t quota_us = strtoull(text, &rest, 10);
+
+	return ratio(quota_us, strtoull(rest, NULL, 10));
+}
+
 struct label format_duration(uint64_t duration_ns)
 {
 	static const struct unit units[] = {

@@ -38,6 +38,9 @@ bool parse_real(const char *text, double *value);
 /* Decimal digits and nothing else. */
 bool parse_count(const char *text, uint64_t *count);
 
+/* A line of cpu.max, "50000 100000", in CPUs. 0 for no limit, or anything else. */
+double parse_cpu_quota(const char *text);
+
 /* Returned by value, so that format_duration(ns).text can be an argument of printf. */
 struct label {
 	char text[32];

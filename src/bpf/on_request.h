@@ -100,7 +100,7 @@ static __always_inline bool is_candidate(const struct task_struct *typed)
 struct roll_entry {
 	__u64 thread_head;
 	__u64 news;
-	struct thread_record thread;
+	struct nested_thread_record thread;
 	__u64 state_head;
 	__u64 tid;
 	struct state_record state;
@@ -130,7 +130,7 @@ TASK_LISTER(roll_call)(listing_t *listing, struct task_struct *task)
 		.state.cpu = cpu_of(task),
 	};
 
-	describe_task(task, state->tid, &entry.thread);
+	describe_traced(task, state->tid, &entry.thread);
 	entry.state.flags = sleep_flags(task);
 	entry.state.wait = wait_of(task, &call);
 	entry.state.syscall_a = call.a;

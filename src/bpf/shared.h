@@ -42,18 +42,19 @@ enum event_kind {
 	EVENT_MIGRATE = 5,   /* a tid; b the new CPU */
 	EVENT_IRQ_ENTER = 6, /* a interrupt id */
 	EVENT_IRQ_EXIT = 7,
-	EVENT_FAULT_ENTER = 8,	   /* aux enum fault_flag; a the page's address */
-	EVENT_FAULT_EXIT = 9,	   /* aux FAULT_MAJOR or 0 */
-	EVENT_LOCK_BEGIN = 10,	   /* aux enum lock_flag; a lock id */
-	EVENT_LOCK_END = 11,	   /* a lock id */
-	EVENT_SIGNAL = 12,	   /* a the signal being delivered */
-	EVENT_EXEC = 13,	   /* a the tid before; b the tid after */
-	EVENT_LEAVE = 14,	   /* a tid, alive but no longer in the target */
-	EVENT_CPU = 15,		   /* aux enum cpu_news; a the tid on the CPU; b its WAIT_* */
-	EVENT_LOSS_BEGIN = 16,	   /* the CPU's ring is full */
-	EVENT_LOSS_END = 17,	   /* a events dropped */
-	EVENT_MISSED = 18,	   /* aux enum miss_cause; a count */
-	EVENT_ROLL_CALL = 19,	   /* every thread alive has had an EVENT_THREAD since the time a */
+	EVENT_FAULT_ENTER = 8, /* aux enum fault_flag; a the page's address */
+	EVENT_FAULT_EXIT = 9,  /* aux FAULT_MAJOR or 0 */
+	EVENT_LOCK_BEGIN = 10, /* aux enum lock_flag; a lock id */
+	EVENT_LOCK_END = 11,   /* a lock id */
+	EVENT_SIGNAL = 12,     /* a the signal being delivered */
+	EVENT_EXEC = 13,       /* a the tid before; b the tid after */
+	EVENT_LEAVE = 14,      /* a tid, alive but no longer in the target */
+	EVENT_CPU = 15,	       /* aux enum cpu_news; a the tid on the CPU; b its WAIT_* */
+	EVENT_LOSS_BEGIN = 16, /* the CPU's ring is full */
+	EVENT_LOSS_END = 17,   /* a events dropped */
+	EVENT_MISSED = 18,     /* aux enum miss_cause; a count */
+	/* Every thread alive has had an EVENT_THREAD since the time a; b 0, or its host + 1. */
+	EVENT_ROLL_CALL = 19,
 	EVENT_FUNCTION = 24,	   /* aux enum function_flag; a the frame; b the function's id */
 	EVENT_STACKS_SKIPPED = 30, /* aux STACK_WAIT or STACK_SAMPLE; a count */
 	/* shared_io.h has the flags and payloads of sockets, disks and io_uring. */
@@ -64,6 +65,10 @@ enum event_kind {
 	EVENT_BLOCK_DONE = 36,	   /* aux 1 if it failed; a request id */
 	EVENT_URING_SUBMIT = 37,   /* aux opcode; a request id | tid << 32; b ring + user data */
 	EVENT_URING_COMPLETE = 38, /* aux enum uring_flag; a request id, or 0 and b as above */
+	EVENT_SOCKET_SENT =
+		39, /* a socket id; b the bytes written to it so far, before this call */
+	EVENT_DELIVERY =
+		40, /* a the tid just woken | another host's sender << 32; b ns since it sent */
 	EVENT_STALL_BEGIN = 50, /* aux enum stall_cause: the thread must free memory to get some */
 	EVENT_STALL_END = 51,
 	/* Made by sources and never stored. */
@@ -73,7 +78,7 @@ enum event_kind {
 	EVENT_FIRST_PAYLOAD = 64,
 	EVENT_INFO = 64,	 /* struct trace_info */
 	EVENT_NAME = 65,	 /* a enum name_space << 56 | id; the text */
-	EVENT_THREAD = 66,	 /* a enum thread_news; struct thread_record */
+	EVENT_THREAD = 66,	 /* a enum thread_news; struct thread_record, perhaps nested */
 	EVENT_THREAD_STATE = 67, /* a tid; struct state_record */
 	EVENT_STRANGER = 68,	 /* struct thread_record of the untraced thread on the CPU */
 	EVENT_MAPPING = 69,	 /* a pid; struct mapping_record, then the path */
@@ -205,6 +210,13 @@ struct thread_record {
 	__u32 is_kernel; /* it never runs user code */
 	__u64 cgroup_id;
 	char comm[COMM_BYTES];
+};
+
+/* A traced thread's ids in its own PID namespace, if that lies within hookline's. Else zeros. */
+struct nested_thread_record {
+	struct thread_record thread;
+	__u32 inner_tid;
+	__u32 inner_pid;
 };
 
 struct state_record {

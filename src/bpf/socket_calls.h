@@ -15,9 +15,12 @@ static __always_inline bool is_last_reference(const void *file)
 	return BPF_CORE_READ((const struct file___with_count *)file, f_count.counter) == 1;
 }
 
+enum socket_use { USE_OTHER, USE_WRITE, USE_CLOSE };
+
 static __always_inline void use_connection(struct cpu_page *page, struct watch *watch, __u64 id,
-					   __u32 inode)
+					   __u32 inode, __u32 use)
 {
+	const struct tcp_sock *tcp = (const struct tcp_sock *)watch->sock;
 	/* From a quarter of a second to a few, by the kernel's tick. */
 	__u8 period = bpf_jiffies64() >> 8;
 
@@ -26,15 +29,21 @@ static __always_inline void use_connection(struct cpu_page *page, struct watch *
 		watch->tgid = bpf_get_current_pid_tgid() >> 32;
 		emit_holder(id, EVENT_ACCEPT);
 	} else if (watch->period != period) {
-		const struct tcp_sock *tcp = (const struct tcp_sock *)watch->sock;
-
 		watch->period = period;
 		emit_pinned(page, EVENT_SOCKET_RTT, 0, id, BPF_CORE_READ(tcp, srtt_us) >> 3);
+	}
+	/* The sum of the calls strays after a loss, or if the socket is also written in other ways.
+	 */
+	if (use == USE_WRITE && watch->sent_period != period) {
+		watch->sent_period = period;
+		emit_pinned(page, EVENT_SOCKET_SENT, 0, id,
+			    sent_until(tcp, BPF_CORE_READ(tcp, write_seq)) -
+				    !(watch->flags & SOCKET_PASSIVE));
 	}
 }
 
 /* A traced thread uses this socket. */
-__noinline int use_socket(__u64 address, __u64 file, bool is_closing)
+__noinline int use_socket(__u64 address, __u64 file, __u32 use)
 {
 	const struct sock *sock = (const struct sock *)address;
 	const struct inode *node = FIELD(TYPED(struct file, (const void *)file), f_inode);
@@ -46,7 +55,7 @@ __noinline int use_socket(__u64 address, __u64 file, bool is_closing)
 	if (!page)
 		return 0;
 	if (watch && watch->flags & SOCKET_FOLLOWED && (watch->inode == inode || !watch->inode)) {
-		use_connection(page, watch, id, inode);
+		use_connection(page, watch, id, inode, use);
 		return 0;
 	}
 	if (!watch || watch->inode != inode ||
@@ -57,7 +66,7 @@ __noinline int use_socket(__u64 address, __u64 file, bool is_closing)
 			return 0;
 		introduce_socket(address, SOCKET_SEEN, 0);
 	}
-	if (is_closing && !is_plain_tcp(sock) && is_last_reference((const void *)file))
+	if (use == USE_CLOSE && !is_plain_tcp(sock) && is_last_reference((const void *)file))
 		stop_watching(page, id);
 	return 0;
 }
@@ -70,8 +79,12 @@ static __always_inline __u8 socket_call_of(__u64 id)
 
 static __always_inline void enter_socket_call(const struct call *call, __u32 id)
 {
-	if (records(SOCKET_GROUPS) && call->sock)
-		use_socket((__u64)call->sock, (__u64)call->file, socket_call_of(id) == CALL_CLOSE);
+	if (!records(SOCKET_GROUPS) || !call->sock)
+		return;
+	enum socket_use use = role_of(id) == ROLE_WRITE ? USE_WRITE : USE_OTHER;
+
+	use_socket((__u64)call->sock, (__u64)call->file,
+		   socket_call_of(id) == CALL_CLOSE ? USE_CLOSE : use);
 }
 
 /* lengths is the address of the first struct mmsghdr's msg_len. */
@@ -110,7 +123,7 @@ __noinline int amend_call(__u32 fd, __u32 flags, __u64 moved, bool is_accept)
 
 	if (!page || !call.sock)
 		return 0;
-	use_socket((__u64)call.sock, (__u64)call.file, false);
+	use_socket((__u64)call.sock, (__u64)call.file, USE_OTHER);
 	if (!is_accept && records(EVENTS_SOCKETS))
 		emit_pinned(page, EVENT_TRANSFER, flags | call.a >> 32 << TRANSFER_KIND_SHIFT,
 			    call.b, moved);

@@ -80,6 +80,12 @@ static __always_inline void describe_ends(const struct sock *sock, struct socket
 							   inet_conn.icsk_inet.inet_sport));
 }
 
+/* How far the stream that it sends is at this sequence number, with any SYN and FIN. */
+static __always_inline __u64 sent_until(const struct tcp_sock *tcp, __u32 sequence)
+{
+	return BPF_CORE_READ(tcp, bytes_acked) + (sequence - BPF_CORE_READ(tcp, snd_una));
+}
+
 /* The kernel's counters include SYN and FIN, and leave out what has not been acknowledged. */
 static __always_inline void describe_tcp(const struct sock *sock, struct socket_record *record)
 {
@@ -89,7 +95,7 @@ static __always_inline void describe_tcp(const struct sock *sock, struct socket_
 	__u32 written = BPF_CORE_READ(tcp, write_seq);
 	/* What is still queued at the end is never sent. */
 	__u32 last = record->news == SOCKET_CLOSED ? BPF_CORE_READ(tcp, snd_nxt) : written;
-	__u64 sent = BPF_CORE_READ(tcp, bytes_acked) + (last - BPF_CORE_READ(tcp, snd_una));
+	__u64 sent = sent_until(tcp, last);
 	__u64 marks = !(record->ends.flags & SOCKET_PASSIVE) +
 		      (last == written && finishing >> (record->ends.phase & 31) & 1);
 	__u32 has_fin = !!(BPF_CORE_READ(sock, __sk_common.skc_flags) & SOCK_DONE_FLAG);

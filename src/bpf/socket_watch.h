@@ -15,8 +15,9 @@ struct watch {
 	__u32 received;	    /* TCP's sequence number at the last arrival */
 	__u32 listed;	    /* the number of its record from list_sockets, or 0 */
 	__u8 kind;
-	__u8 flags;  /* enum socket_flag */
-	__u8 period; /* of its last EVENT_SOCKET_RTT */
+	__u8 flags;	  /* enum socket_flag */
+	__u8 period;	  /* of its last EVENT_SOCKET_RTT */
+	__u8 sent_period; /* of its last EVENT_SOCKET_SENT */
 };
 
 struct listener {
@@ -122,6 +123,8 @@ static __noinline bool store_watch(const struct sock *sock, const struct socket_
 	fresh.tag = socket_tag(sock, tgid);
 	fresh.received = BPF_CORE_READ((const struct tcp_sock *)sock, rcv_nxt);
 	fresh.period = bpf_jiffies64() >> 8;
+	/* A write that is under way may or may not be in the record's bytes. */
+	fresh.sent_period = fresh.period - (record->news == SOCKET_SEEN);
 	if (bpf_map_update_elem(&watches, &id, &fresh, BPF_ANY) == 0)
 		return true;
 	count_failure();

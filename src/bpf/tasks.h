@@ -105,12 +105,29 @@ static __always_inline void describe_task(struct task_struct *task, __u32 tid,
 	bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), task->comm);
 }
 
+static __always_inline __u32 inner_tid(const struct task_struct *task)
+{
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	__u32 level = BPF_CORE_READ(pid, level);
+	const struct upid *upid = upid_at(pid, level);
+
+	return level > self.level ? BPF_CORE_READ(upid, nr) : 0;
+}
+
+static __always_inline void describe_traced(struct task_struct *task, __u32 tid,
+					    struct nested_thread_record *record)
+{
+	describe_task(task, tid, &record->thread);
+	record->inner_tid = inner_tid(task);
+	record->inner_pid = record->inner_tid ? inner_tid(BPF_CORE_READ(task, group_leader)) : 0;
+}
+
 static __always_inline void announce(struct cpu_page *page, struct task_struct *task, __u32 tid,
 				     enum thread_news news)
 {
-	struct thread_record record;
+	struct nested_thread_record record;
 
-	describe_task(task, tid, &record);
+	describe_traced(task, tid, &record);
 	emit_payload(page, EVENT_THREAD, news, &record, sizeof(record));
 }
 

@@ -82,8 +82,13 @@ static void name_cgroup(struct live *live, struct names *names, const struct eve
 	/* The thread may have moved on since the event. Where cgroups are not mounted, assume not.
 	 */
 	if (path && (cgroup_find(path, &id, &ignored) < 0 || id == thread->cgroup_id)) {
+		char *quota = cgroup_cpu_quota(path);
+
 		map_put(&names->cgroups, id, names);
 		batch_add_name(&batch, event->time_ns, NAME_KEY(NAME_CGROUP, id), path);
+		if (quota)
+			batch_add_name(&batch, event->time_ns, NAME_KEY(NAME_CPU_QUOTA, id), quota);
+		free(quota);
 		live_pass_batch(live, &batch);
 	}
 	batch_free(&batch);

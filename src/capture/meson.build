@@ -41,6 +41,8 @@ sources += files(
   'tracefs.c',
 )
 sources += files(
+  'container.c',
+  'container_engines.c',
   'copy_plan.c',
   'feature_args.c',
   'feature_execs.c',

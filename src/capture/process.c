@@ -105,6 +105,27 @@ char *cgroup_folder(const char *path)
 	return NULL;
 }
 
+char *cgroup_cpu_quota(const char *path)
+{
+	char *level = mem_printf("/%s/", path);
+	char *tightest = NULL;
+
+	for (char *slash; (slash = strrchr(level, '/'));) {
+		*slash = 0;
+		char *file = mem_printf("/sys/fs/cgroup%s/cpu.max", level);
+		char line[64];
+		double quota = file_read_line(file, line, sizeof(line)) ? parse_cpu_quota(line) : 0;
+
+		if (quota && (!tightest || quota < parse_cpu_quota(tightest))) {
+			free(tightest);
+			tightest = mem_string(line);
+		}
+		free(file);
+	}
+	free(level);
+	return tightest;
+}
+
 int cgroup_open(const char *path, struct error *err)
 {
 	bool is_v1 = false;

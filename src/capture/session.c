@@ -8,19 +8,22 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "capture/container.h"
 #include "capture/privilege.h"
 #include "capture/stop.h"
 
 int target_count(const struct target_settings *settings)
 {
-	return !!settings->pids.count + !!settings->cgroup + settings->is_all + !!settings->command;
+	return !!settings->pids.count + !!settings->cgroup + !!settings->container +
+	       settings->is_all + !!settings->command;
 }
 
 int target_check(const struct target_settings *settings, struct error *err)
 {
 	if (target_count(settings) == 1)
 		return 0;
-	return error_usage(err, "give %s of -p PID, --cgroup PATH, -a and -- COMMAND",
+	return error_usage(err,
+			   "give %s of -p PID, --cgroup PATH, --container NAME, -a and -- COMMAND",
 			   target_count(settings) ? "only one" : "a target: one");
 }
 
@@ -31,6 +34,8 @@ char *target_describe(const struct target_settings *settings)
 	bytes_printf(&text, "%s", settings->is_all ? "-a" : "");
 	if (settings->cgroup)
 		bytes_printf(&text, "--cgroup %s", settings->cgroup);
+	if (settings->container)
+		bytes_printf(&text, "--container %s", settings->container);
 	for (size_t i = 0; i < settings->pids.count; i++)
 		bytes_printf(&text, "%s%u", i ? "," : "-p ", settings->pids.items[i]);
 	for (size_t i = 0; settings->command && settings->command[i]; i++)
@@ -67,14 +72,19 @@ int session_open(struct session *session, const struct target_settings *settings
 	session->end_fd = eventfd(0, EFD_CLOEXEC);
 	if (session->end_fd < 0)
 		return error_system(err, errno, "cannot create an eventfd");
-	session->mode = settings->is_all   ? TARGET_ALL
-			: settings->cgroup ? TARGET_CGROUP
-					   : TARGET_PROCESSES;
+	if (settings->cgroup)
+		session->cgroup = mem_string(settings->cgroup);
+	if (settings->container &&
+	    !(session->cgroup = container_find("", settings->container, err)))
+		return -1;
+	session->mode = settings->is_all  ? TARGET_ALL
+			: session->cgroup ? TARGET_CGROUP
+					  : TARGET_PROCESSES;
 	vec_for_each(id, &settings->pids)
 		if (add_process(session, (pid_t)*id) < 0)
 			return error_set(err, "no running process has the id %u", *id);
-	if (settings->cgroup)
-		return cgroup_find(settings->cgroup, &session->cgroup_id, err);
+	if (session->cgroup)
+		return cgroup_find(session->cgroup, &session->cgroup_id, err);
 	if (!settings->command)
 		return 0;
 	if (child_hold(&session->command, settings->command, output_of(settings->command_output_fd),
@@ -186,6 +196,7 @@ int session_close(struct session *session)
 	close(session->end_fd);
 	vec_free(&session->targets);
 	vec_free(&session->pids);
+	free(session->cgroup);
 	session->settings = NULL;
 	/* Ctrl-C reaches the command too, and may end it first. */
 	return session->has_command_ended && !stop_time_ns() ? status : 0;

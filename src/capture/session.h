@@ -12,6 +12,7 @@
 struct target_settings {
 	struct ids pids;
 	const char *cgroup;
+	const char *container;
 	bool is_all;
 	char **command;
 	uint64_t duration_ns; /* 0: no limit */
@@ -35,6 +36,7 @@ struct session {
 	const struct target_settings *settings;
 	enum target_mode mode;
 	struct ids pids; /* of processes, a command's included */
+	char *cgroup;	 /* a path that cgroup_open() takes */
 	uint64_t cgroup_id;
 	struct child command;
 	struct child during;

@@ -18,6 +18,7 @@ sources += files(
   'input.c',
   'jobs.c',
   'man_page.c',
+  'merge.c',
   'message.c',
   'options.c',
   'parse.c',

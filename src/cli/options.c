@@ -8,6 +8,8 @@ const struct option_spec target_options[] = {
 	 .help = "these processes, with their threads and children"},
 	{"cgroup", 0, "PATH", OPTION_TEXT, TARGET(cgroup),
 	 .help = "everything in a cgroup (version 2) or below it"},
+	{"container", 0, "NAME", OPTION_TEXT, TARGET(container),
+	 .help = "a container of Docker, Podman or containerd, by name or id"},
 	{"all", 'a', NULL, OPTION_FLAG, TARGET(is_all), .help = "everything but hookline itself"},
 	{0},
 };

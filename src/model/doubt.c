@@ -146,6 +146,7 @@ void apply_roll_call(struct model *model, const struct event *event)
 {
 	vec_for_each(slot, &model->slots)
 		if (*slot && !(*slot)->cpu && (*slot)->span.state == STATE_UNKNOWN &&
-		    (*slot)->seen_ns < event->a)
+		    (*slot)->seen_ns < event->a &&
+		    (!event->b || (*slot)->thread.tid / IDS_PER_HOST == event->b - 1))
 			task_end(model, *slot);
 }

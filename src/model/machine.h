@@ -186,6 +186,7 @@ void task_end_wait(struct model *model, struct task *task, bool has_arrived);
 /* Moves it to the count of waiters of the CPU that it now waits for, if any. */
 void task_recount(struct model *model, struct task *task);
 void apply_wake(struct model *model, struct cpu *cpu, const struct event *event);
+void apply_delivery(struct model *model, const struct event *event);
 void apply_migrate(struct model *model, const struct event *event);
 
 /* doubt.c: losing track, and finding it again. */

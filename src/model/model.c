@@ -131,6 +131,9 @@ static void apply_rare(struct model *model, struct cpu *cpu, const struct event 
 	case EVENT_STACKS_SKIPPED:
 		apply_skipped_stacks(model, event);
 		break;
+	case EVENT_DELIVERY:
+		apply_delivery(model, event);
+		break;
 	case EVENT_NAME:
 		apply_name(model, event);
 		break;

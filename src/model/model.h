@@ -88,6 +88,8 @@ const struct thread *model_thread_at(const struct model *model, size_t index);
 /* The wait that the thread is blocked in. */
 const struct wait *model_present_wait(const struct thread *thread);
 const char *model_name(const struct model *model, enum name_space space, uint64_t id);
+/* In CPUs, or 0 if the cgroup had none. */
+double model_cpu_quota(const struct model *model, uint64_t cgroup_id);
 /* Whether --comm or --tid is given. */
 bool model_is_filtered(const struct model *model);
 /* Whether --comm and --tid select it. Without them, even an unknown one is. */

@@ -21,6 +21,11 @@ const char *model_name(const struct model *model, enum name_space space, uint64_
 	return map_get(&model->names, NAME_KEY(space, id));
 }
 
+double model_cpu_quota(const struct model *model, uint64_t cgroup_id)
+{
+	return parse_cpu_quota(model_name(model, NAME_CPU_QUOTA, cgroup_id) ?: "");
+}
+
 struct label model_irq_name(const struct model *model, uint32_t irq)
 {
 	static const char *const soft[] = {"hi",       "timer",	  "net_tx", "net_rx",  "block",

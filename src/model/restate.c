@@ -64,12 +64,14 @@ static struct state_record state_of(const struct task *task)
 static void restate_task(const struct task *task, struct batch *keyframe)
 {
 	const struct thread *thread = &task->thread;
-	struct thread_record record = {thread->tid, thread->process->pid,
-				       thread->process->parent_pid, thread->is_kernel,
-				       thread->cgroup_id};
+	struct nested_thread_record record = {{thread->tid, thread->process->pid,
+					       thread->process->parent_pid, thread->is_kernel,
+					       thread->cgroup_id},
+					      thread->inner_tid,
+					      thread->process->inner_pid};
 	struct state_record state = state_of(task);
 
-	memcpy(record.comm, thread->comm, COMM_BYTES);
+	memcpy(record.thread.comm, thread->comm, COMM_BYTES);
 	batch_add(keyframe,
 		  &(struct event){.kind = EVENT_THREAD, .a = THREAD_SEEN, WITH_PAYLOAD(record)});
 	if (task->cpu || task->span.state != STATE_UNKNOWN)

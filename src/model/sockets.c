@@ -8,8 +8,7 @@ struct described {
 	char path[SOCKET_PATH_BYTES];
 };
 
-/* Loopback addresses repeat in every namespace; any other may be reached from another. */
-static uint64_t ends_key(const struct socket_ends *ends, bool is_reversed)
+uint64_t ends_key(const struct socket_ends *ends, bool is_reversed)
 {
 	struct socket_ends key = {.kind = ends->kind};
 	const struct in6_addr *local = (const void *)ends->local;
@@ -291,6 +290,9 @@ static void apply_to_socket(struct model *model, struct sockets *sockets, struct
 		apply_arrival(model, live, event);
 	} else if (event->kind == EVENT_SOCKET_RTT) {
 		socket->rtt_ns = (uint32_t)event->b * NS_PER_US;
+	} else if (event->kind == EVENT_SOCKET_SENT) {
+		socket->earlier_tx_bytes = min_u64(socket->earlier_tx_bytes, event->b);
+		socket->tx_bytes = event->b - socket->earlier_tx_bytes;
 	} else if (event->kind == EVENT_SOCKET_GONE) {
 		end_socket(model, sockets, live, false);
 	} else if (!event_payload(event, struct holder)) {
@@ -391,9 +393,9 @@ static void release(void *state)
 
 const struct tracker sockets_tracker = {
 	.state_bytes = sizeof(struct sockets),
-	.kinds = {EVENT_READABLE, EVENT_SOCKET, EVENT_SOCKET_RTT, EVENT_SOCKET_GONE,
-		  EVENT_SOCKET_PEER, EVENT_ACCEPT, EVENT_TRANSFER, EVENT_RETRANSMIT, EVENT_LOSS_END,
-		  EVENT_GAP},
+	.kinds = {EVENT_READABLE, EVENT_SOCKET, EVENT_SOCKET_RTT, EVENT_SOCKET_SENT,
+		  EVENT_SOCKET_GONE, EVENT_SOCKET_PEER, EVENT_ACCEPT, EVENT_TRANSFER,
+		  EVENT_RETRANSMIT, EVENT_LOSS_END, EVENT_GAP},
 	.on_event = on_event,
 	.on_thread_end = on_thread_end,
 	.restart = restart,

@@ -90,6 +90,11 @@ struct uring_request {
 	bool is_end_cut;
 };
 
+/*
+ * A connection's two ends have the same key if one is reversed. Loopback addresses repeat in every
+ * network namespace, so theirs depends on that too.
+ */
+uint64_t ends_key(const struct socket_ends *ends, bool is_reversed);
 /* Returns NULL if no live socket has this id. */
 const struct socket *model_socket(const struct model *model, uint64_t id);
 /* The other end, or NULL unless that is tracked too. */

@@ -46,7 +46,8 @@ enum { NO_SYSCALL = -1 };
 struct process {
 	uint32_t pid;
 	uint32_t parent_pid;
-	uint64_t serial; /* unlike a pid, never used again */
+	uint32_t inner_pid; /* in a PID namespace of its own, or 0 */
+	uint64_t serial;    /* unlike a pid, never used again */
 	uint32_t thread_count;
 	char comm[COMM_BYTES]; /* of its main thread */
 };
@@ -54,6 +55,7 @@ struct process {
 /* A traced thread. It lives until on_thread_end has been called for it. */
 struct thread {
 	uint32_t tid;
+	uint32_t inner_tid;
 	uint32_t index;	 /* small, for arrays; another thread gets it after this one's end */
 	uint64_t serial; /* from 1, and never used again */
 	struct process *process;
@@ -113,8 +115,9 @@ struct stacks {
 };
 
 struct waker {
-	uint8_t context; /* enum waker_context */
-	struct who who;	 /* in WAKER_THREAD */
+	uint8_t context;  /* enum waker_context */
+	struct who who;	  /* in WAKER_THREAD, or if it has sent_ns */
+	uint64_t sent_ns; /* when a thread of another host sent what ended the wait, or 0 */
 	/* Its user stack in a futex call: for a long wait, and a sample of short ones. Or NULL. */
 	const struct stack *stack;
 };

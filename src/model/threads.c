@@ -143,6 +143,13 @@ void apply_thread(struct model *model, const struct event *event)
 	if (!task)
 		task = task_create(model, record->tid, record->pid);
 	describe(model, task, record);
+	const struct nested_thread_record *nested =
+		event_payload(event, struct nested_thread_record);
+
+	if (nested) {
+		task->thread.inner_tid = nested->inner_tid;
+		task->thread.process->inner_pid = nested->inner_pid;
+	}
 	if (event->a == THREAD_BORN && !model->losing_cpus) {
 		task->is_unborn = task->is_mode_known = true;
 		task->is_newborn = model->info.groups & EVENTS_SYSCALLS;

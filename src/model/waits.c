@@ -194,6 +194,17 @@ void apply_wake(struct model *model, struct cpu *cpu, const struct event *event)
 	enqueue(model, task, event->aux);
 }
 
+void apply_delivery(struct model *model, const struct event *event)
+{
+	struct task *task = map_get(&model->tasks, (uint32_t)event->a);
+	const struct task *sender = map_get(&model->tasks, event->a >> 32);
+
+	if (task && sender && task->span.state == STATE_RUNQUEUE && event->b < model->now_ns)
+		task->wait.waker = (struct waker){.context = WAKER_NETWORK,
+						  .who = task_who(sender),
+						  .sent_ns = model->now_ns - event->b};
+}
+
 void apply_migrate(struct model *model, const struct event *event)
 {
 	struct task *task = map_get(&model->tasks, (uint32_t)event->a);

@@ -225,7 +225,7 @@ int sampler_watch(struct sampler *sampler, const struct session *session, struct
 	if (session->mode == TARGET_ALL)
 		return watch_scope(sampler, (struct counter_scope){-1}, counters, frequency_hz,
 				   err);
-	return watch_cgroup(sampler, session->settings->cgroup, counters, frequency_hz, err);
+	return watch_cgroup(sampler, session->cgroup, counters, frequency_hz, err);
 }
 
 void sampler_close(struct sampler *sampler)

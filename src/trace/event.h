@@ -40,6 +40,9 @@ static inline size_t payload_room(size_t payload_bytes)
 	return (payload_bytes + 8) & ~(size_t)7;
 }
 
+/* In a merged trace, the ids of host N's threads and processes begin at N times this. */
+enum { IDS_PER_HOST = 10000000 };
+
 enum architecture { ARCH_X86_64 = 1, ARCH_ARM64 = 2 };
 
 #ifdef __aarch64__
@@ -62,6 +65,7 @@ enum name_space {
 	NAME_WARNING,  /* numbered from 0: what the recorder could not do */
 	NAME_IRQ,
 	NAME_CGROUP,
+	NAME_CPU_QUOTA,	    /* by cgroup id: the tightest cpu.max of it and those above it */
 	NAME_FUNCTION = 16, /* "vfs_read" or "BINARY:FUNCTION": see bpf/functions.h */
 	NAME_COUNTER = 24,  /* by its index in a counts_record: the event, as perf spells it */
 };

@@ -5,6 +5,8 @@ foreach name : [
   'base',
   'branches',
   'compare',
+  'clocks',
+  'container',
   'counter',
   'counts',
   'decode',

@@ -58,3 +58,4 @@ executable('traffic32', 'traffic.c', c_args: '-m32', link_args: '-m32', override
 plant = files('causes/main.c', 'causes/cpu.c', 'causes/io.c', 'causes/locks.c', 'causes/net.c')
 executable('plant', plant, dependencies: dependency('threads'), override_options: 'optimization=0')
 executable('relay', 'relay.c', include_directories: public_includes, dependencies: dependency('threads'))
+executable('skew', 'skew.c', dependencies: core)

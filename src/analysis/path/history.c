@@ -79,7 +79,8 @@ static const struct ending *ending_of(struct history *history, const struct wait
 		.is_cut = wait->is_end_cut && !wait->was_queued,
 	};
 
-	memcpy(ending.waker_comm, wait->waker.who.comm, COMM_BYTES);
+	if (!wait->waker.sent_ns)
+		memcpy(ending.waker_comm, wait->waker.who.comm, COMM_BYTES);
 	return (const struct ending *)dict_ensure(&history->endings, &ending, sizeof(ending), 0)
 		->key;
 }
@@ -87,8 +88,8 @@ static const struct ending *ending_of(struct history *history, const struct wait
 void history_add_wait(struct history *history, const struct wait *wait)
 {
 	struct actor *actor = actor_of(history, wait->thread);
-	struct past_wait past = {wait->start_ns, wait->ready_ns, actor->last_wait,
-				 .reason = wait->reason};
+	struct past_wait past = {wait->start_ns, wait->ready_ns, wait->waker.sent_ns,
+				 actor->last_wait, .reason = wait->reason};
 
 	if (wait->waker.who.serial) {
 		past.waker = map_ensure(&history->actors, wait->waker.who.serial, sizeof(*actor));
@@ -99,7 +100,7 @@ void history_add_wait(struct history *history, const struct wait *wait)
 		past.start_ns = 0;
 	else if (wait->ready_ns == wait->start_ns)
 		return;
-	else if (!past.waker)
+	else if (!past.waker || past.sent_ns)
 		past.ending = ending_of(history, wait);
 	actor->last_wait = spill_add(&history->waits, &past);
 }

@@ -30,6 +30,7 @@ struct ending {
 struct past_wait {
 	uint64_t start_ns;
 	uint64_t ready_ns;
+	uint64_t sent_ns;  /* by a waker on another host, or 0 */
 	uint64_t previous; /* the same thread's */
 	const struct actor *waker;
 	uint64_t waker_wait; /* no earlier than the waker's last before ready_ns */

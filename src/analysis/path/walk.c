@@ -130,6 +130,12 @@ static uint64_t explain(struct walk *walk, struct visit visit, uint64_t to_ns)
 		}
 		uint64_t blocked_ns = max_u64(visit.from_ns, wait.start_ns);
 
+		if (wait.sent_ns) {
+			uint64_t sent_ns = min_u64(to_ns, max_u64(blocked_ns, wait.sent_ns));
+
+			add_leg(walk, &visit, sent_ns, to_ns, wait.ending);
+			to_ns = sent_ns;
+		}
 		if (wait.waker && visit.depth < MAX_DEPTH)
 			to_ns = follow_waker(walk, &visit, &wait, to_ns);
 		add_leg(walk, &visit, blocked_ns, to_ns, wait.ending);
