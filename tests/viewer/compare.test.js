@@ -1,0 +1,32 @@
+// The comparison of tests/workloads/bakery.c with a run that also calls polish().
+import assert from "node:assert/strict";
+import { ask, columnOf, hookline, open, pageTest, region } from "./support.js";
+
+const SIDES = ["bakery.hlt", "slow.hlt"];
+hookline("compare", ...SIDES, "--format", "html", "-o", "changes.html");
+
+pageTest(
+  "it shows both sides, and the new function in a differential flame graph",
+  async (page) => {
+    await open(page, "changes.html");
+    const { before, after } = ask("compare", ...SIDES).changes.find(
+      ({ metric }) => metric === "cpu_ns",
+    );
+    const tile = page.locator(".tile[data-key=cpu_ns]");
+    const shown = await tile
+      .locator("[data-value]")
+      .evaluateAll((all) => all.map((node) => Number(node.dataset.value)));
+    assert.deepEqual(shown, [before, after]);
+    assert.match(await tile.innerText(), /worse/);
+    assert.ok(
+      (await columnOf(region(page, "CPU time by thread"), "name")).includes("</script><b>"),
+    );
+
+    const graph = region(page, "On CPU");
+    await page.getByRole("searchbox").fill("polish");
+    await graph.getByRole("button", { name: "After" }).click();
+    assert.match(await graph.innerText(), /In matching frames: [12]\.\d\d ms/);
+    await graph.getByRole("button", { name: "Before" }).click();
+    assert.doesNotMatch(await graph.innerText(), /In matching frames/);
+  },
+);
