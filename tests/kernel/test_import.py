@@ -249,6 +249,12 @@ LATENCY_ROW = re.compile(
 )
 
 
+def kernel_preemptions_ms(text, tid):
+    """The waits after a switch in state R+, which perf 6.1 does not take for runnable."""
+    pattern = rf"([\d.]+): .* prev_pid={tid} .*=R\+ (?s:.*?) ([\d.]+): .* next_pid={tid} "
+    return [(float(end) - float(start)) * 1000 for start, end in re.findall(pattern, text)]
+
+
 @pytest.mark.thorough
 @pytest.mark.guest("6.1")
 def test_perf_sched_record_agrees_with_perf_sched_latency():
@@ -258,17 +264,19 @@ def test_perf_sched_record_agrees_with_perf_sched_latency():
     # This perf's own analysis ignores the sched_waking that it records.
     options += ["-e", "sched:sched_wakeup"]
     run("perf", "sched", "record", *options, "--", "taskset", "-c", 1, "sh", "-c", script)
-    answer = imported(run("perf", "script", "-i", "perf.data", "--ns", "-F", "+pid").stdout)
+    text = run("perf", "script", "-i", "perf.data", "--ns", "-F", "+pid").stdout
+    answer = imported(text)
     rows = LATENCY_ROW.findall(run("perf", "sched", "latency", "-p", "-i", "perf.data").stdout)
     workers = sorted((int(row[1]), *map(float, row[2:])) for row in rows if row[0] == "sh")[1:]
     assert len(workers) == 3
     for tid, runtime_ms, switches, mean_ms, max_ms in workers:
         waits = ask("runqlat", "-i", "trace.hlt", "--tid", tid)["latency"]
-        print(times_us(answer, tid), waits["count"], runtime_ms, switches, mean_ms, max_ms)
+        unseen = kernel_preemptions_ms(text, tid)
+        print(times_us(answer, tid), waits["count"], runtime_ms, switches, mean_ms, unseen)
         assert times_us(answer, tid)["user"] / 1000 == approx(runtime_ms, rel=0.05)
-        assert waits["count"] == approx(switches, abs=1) and switches > 3
-        assert waits["total_ns"] / 1e6 == approx(mean_ms * switches, rel=0.01)
-        assert waits["max_ns"] / 1e6 == approx(max_ms, rel=0.02)
+        assert waits["count"] == switches + len(unseen) and switches > 3
+        assert waits["total_ns"] / 1e6 == approx(mean_ms * switches + sum(unseen), rel=0.01)
+        assert waits["max_ns"] / 1e6 == approx(max([max_ms, *unseen]), rel=0.02)
 
 
 @pytest.mark.guest("6.1")
