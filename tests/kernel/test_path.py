@@ -3,6 +3,8 @@
 import json
 import statistics
 import subprocess
+import time
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -167,6 +169,58 @@ def test_redis_has_as_many_requests_as_it_counted(spawn):
     assert answer["latency"]["count"] == 501 and answer["multiplexed"] == 0
     assert answer["causes"][0]["state"] in ("user", "runqueue")
     assert answer["unread"]["p50_ns"] > 0
+
+
+def test_make_waits_for_its_slowest_branch():
+    rules = ["all: quick slow\n\ttrue", "quick:\n\ttimeout 0.3 tail -f /dev/null || true"]
+    Path("Makefile").write_text("\n".join([*rules, "slow:\n\tsleep 0.7\n"]))
+    record_whole("make", "-s", "-j2")
+    summary = path()["summary"]
+    # make does not wait for the quick branch, though that wakes it first.
+    assert total_ns(summary, comm="sleep", reason="sleep") >= 690 * MS
+    assert not {"tail", "timeout"} & {row["comm"] for row in summary if row["state"] == "blocked"}
+
+
+NODE_SERVER = """
+const http = require("http"), crypto = require("crypto");
+const [port, upstream] = process.argv.slice(1);
+http.createServer((request, reply) => {
+  const end = () => reply.end();
+  if (request.url == "/timer") setTimeout(end, 300);
+  else if (request.url == "/pool") crypto.pbkdf2("a", "b", 200000, 32, "sha256", end);
+  else if (request.url == "/upstream") http.get(`http://127.0.0.1:${upstream}/timer`, end);
+  else end();
+}).listen(port, "127.0.0.1", () => console.log("ready"));
+"""
+
+
+def test_node_requests_wait_for_their_own_events_and_not_for_other_clients(spawn):
+    ports = free_port(), free_port()
+    front, back = (
+        spawn("node", "-e", NODE_SERVER, port, ports[1], stdout=subprocess.PIPE) for port in ports
+    )
+    assert front.stdout.readline() == back.stdout.readline() == "ready\n"
+    recorder = start_attached(spawn, "record", "-p", f"{front.pid},{back.pid}")
+    slow, other = (HTTPConnection("127.0.0.1", ports[0]) for _ in range(2))
+    for url in ["/", "/timer", "/pool", "/upstream"]:
+        slow.request("GET", url)
+        for _ in range(2):
+            time.sleep(0.01)
+            other.request("GET", "/")
+            other.getresponse().read()
+        slow.getresponse().read()
+    recorder.terminate()
+    recorder.wait()
+    answer = path("--slowest", 20)
+    requests = sorted(answer["requests"], key=lambda request: request["start_ns"])
+    connection = [request for request in requests if request["id"] == requests[0]["id"]]
+    assert len(requests) == 13 and answer["multiplexed"] == 0
+    _, timer, pool, upstream = (request["summary"] for request in connection)
+    assert (timer[0]["pid"], timer[0]["waker"]) == (front.pid, "timer")
+    assert pool[0]["pid"] == front.pid != pool[0]["tid"]
+    assert (upstream[0]["pid"], upstream[0]["waker"]) == (back.pid, "timer")
+    for summary in (timer, pool, upstream):
+        assert not [row for row in summary if "untraced" in row["what"]]
 
 
 def test_the_rust_example():

@@ -181,6 +181,31 @@ TEST(a_request_that_is_put_down_waits_for_its_next_thread)
 	result_destroy(result);
 }
 
+/* Thread 3 wakes the loop for other work, and then the waker does for the request. */
+static void expect_pending(uint32_t waker, const char *wanted)
+{
+	struct batch play = cast(3);
+
+	play_mark(&play, 10000, 1, MARK_REQUEST_BEGIN, 7, "get");
+	play_mark(&play, 12000, 1, MARK_REQUEST_PAUSE, 7, "");
+	play_block(&play, 13000, 1, EPOLL_WAIT);
+	hand_over(&play, 30000, 1, 3);
+	play_block(&play, 35000, 1, EPOLL_WAIT);
+	hand_over(&play, 40000, 1, waker);
+	play_mark(&play, 41000, 1, MARK_REQUEST_RESUME, 7, "");
+	play_mark(&play, 44000, 1, MARK_REQUEST_END, 7, "");
+	struct result *result = ask_path(&play, (struct scope){0}, 1);
+
+	expect_steps(cell_at(result_table(result, "requests"), 0, "steps")->table, wanted);
+	result_destroy(result);
+}
+
+TEST(other_work_is_not_blamed_if_the_event_loop_went_idle_after_it)
+{
+	expect_pending(0, "t1 user 2, t1 blocked 28, t1 queued user 1, t1 user 3");
+	expect_pending(2, "t1 user 2, t2 user 28, t1 queued user 1, t1 user 3");
+}
+
 /* Thread 2 has three fifths of the path, in turns that are shorter than a step may be. */
 TEST(merged_steps_keep_each_threads_share)
 {
@@ -305,6 +330,7 @@ int main(void)
 		cmocka_unit_test(joins_in_turn_wait_for_the_last_to_finish),
 		cmocka_unit_test(a_thread_that_polls_does_not_take_over_the_path),
 		cmocka_unit_test(a_request_that_is_put_down_waits_for_its_next_thread),
+		cmocka_unit_test(other_work_is_not_blamed_if_the_event_loop_went_idle_after_it),
 		cmocka_unit_test(merged_steps_keep_each_threads_share),
 		cmocka_unit_test(steps_tile_the_window_whatever_the_events),
 		cmocka_unit_test(a_spill_keeps_its_items_with_or_without_a_file),

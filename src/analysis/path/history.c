@@ -85,11 +85,23 @@ static const struct ending *ending_of(struct history *history, const struct wait
 		->key;
 }
 
+/* Unlike poll and select, these are hardly ever how a handler waits for one answer. */
+static bool is_event_loop(const struct history *history, const struct wait *wait)
+{
+	const char *name = wait->reason == REASON_POLL && wait->syscall != NO_SYSCALL
+				   ? syscall_name(model_info(history->query->model)->architecture,
+						  wait->syscall)
+				   : NULL;
+
+	return name && (strstr(name, "epoll") || strstr(name, "io_uring"));
+}
+
 void history_add_wait(struct history *history, const struct wait *wait)
 {
 	struct actor *actor = actor_of(history, wait->thread);
-	struct past_wait past = {wait->start_ns, wait->ready_ns, wait->waker.sent_ns,
-				 actor->last_wait, .reason = wait->reason};
+	struct past_wait past = {wait->start_ns,	 wait->ready_ns,
+				 wait->waker.sent_ns,	 actor->last_wait,
+				 .reason = wait->reason, is_event_loop(history, wait)};
 
 	if (wait->waker.who.serial) {
 		past.waker = map_ensure(&history->actors, wait->waker.who.serial, sizeof(*actor));
@@ -109,12 +121,13 @@ void history_add_stint(struct history *history, const struct stint *stint)
 {
 	if (!stint->request)
 		return;
-	const struct actor *actor = actor_of(history, stint->thread);
+	struct actor *actor = actor_of(history, stint->thread);
 	uint64_t *last = vec_slot(&history->last_stints, stint->request->index);
 
 	*last = spill_add(&history->stints,
 			  &(struct past_stint){actor, stint->start_ns, stint->end_ns,
-					       actor->last_wait, *last});
+					       actor->last_wait, *last, actor->served_ns});
+	actor->served_ns = stint->end_ns;
 }
 
 void history_add_request(struct history *history, const struct request *request)

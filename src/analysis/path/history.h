@@ -16,6 +16,7 @@ struct actor {
 	uint64_t cpu_ns;
 	uint64_t exit_ns; /* when it began to exit, or 0 */
 	uint64_t last_wait;
+	uint64_t served_ns; /* when it last put a request down */
 };
 
 /* How a wait that leads to no traced thread ended. Equal ones are equal pointers. */
@@ -35,7 +36,8 @@ struct past_wait {
 	const struct actor *waker;
 	uint64_t waker_wait; /* no earlier than the waker's last before ready_ns */
 	const struct ending *ending;
-	uint64_t reason;
+	uint32_t reason;
+	uint32_t is_idle; /* an event loop had nothing to do */
 };
 
 struct past_stint {
@@ -43,7 +45,8 @@ struct past_stint {
 	uint64_t start_ns;
 	uint64_t end_ns;
 	uint64_t last_wait;
-	uint64_t previous; /* on the same request */
+	uint64_t previous;  /* on the same request */
+	uint64_t served_ns; /* the actor's, before this */
 };
 
 struct past_request {

@@ -12,6 +12,12 @@ struct chain {
 	char comm[COMM_BYTES];
 };
 
+enum standing {
+	STANDING_ACTIVE,
+	STANDING_QUEUED,  /* no thread has the request, and the next is busy */
+	STANDING_PENDING, /* it awaits an event, so what its event loop does is beside the point */
+};
+
 /* A stretch of a path that lies in one thread. */
 struct leg {
 	uint64_t start_ns;
@@ -19,7 +25,7 @@ struct leg {
 	uint64_t next; /* of the same thread and path */
 	const struct chain *waiters;
 	const struct ending *ending; /* if it is blocked, and nobody can be followed */
-	uint64_t is_put_down;	     /* no thread has the request */
+	uint64_t standing;	     /* enum standing */
 };
 
 /* What the summary tells apart. It has no padding, so that it can be a key. */
@@ -31,7 +37,7 @@ struct activity {
 	uint8_t state;
 	uint8_t reason;
 	uint16_t is_throttled;
-	uint16_t is_put_down;
+	uint16_t standing;
 };
 
 struct cause {
@@ -100,6 +106,8 @@ void paths_report_requests(const struct paths *paths, struct result *result);
 
 /* words.c. The caller frees each text. */
 char *activity_text(const struct activity *activity, enum architecture architecture) NEVER_NULL;
+/* Of steps in which one thread runs or could run. */
+char *stretch_text(const struct step *first, const struct step *last) NEVER_NULL;
 char *cause_thread_text(const struct cause *cause) NEVER_NULL;
 char *chain_text(const struct chain *chain) NEVER_NULL;
 /* "sleep 81%, on a CPU 15%, waiting for a CPU 4%" */

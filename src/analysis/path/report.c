@@ -74,7 +74,7 @@ static void put_activity(struct table *table, const struct paths *paths,
 	put_optional_text(table, activity->syscall == NO_SYSCALL ? NULL : syscall.text);
 	put_optional_text(table, activity->ending ? waker_names[activity->ending->context] : NULL);
 	put_optional_text(table, activity->mark);
-	table_put_int(table, activity->is_put_down);
+	table_put_int(table, activity->standing == STANDING_QUEUED);
 }
 
 static void put_cause(struct table *table, const struct paths *paths, const struct cause *cause)
@@ -128,12 +128,8 @@ static void put_stretch(struct table *table, const struct paths *paths, const st
 	table_put_int(table, first->start_ns - info_of(paths)->start_ns);
 	table_put_int(table, last->end_ns - first->start_ns);
 	table_put_format(table, "%s %u", last->who.comm, last->who.tid);
-	if (first == last)
-		put_own_text(table, activity_text(activity, info_of(paths)->architecture));
-	else if (activity->mark)
-		table_put_format(table, "working [%s]", activity->mark);
-	else
-		table_put_text(table, "working");
+	put_own_text(table, first == last ? activity_text(activity, info_of(paths)->architecture)
+					  : stretch_text(first, last));
 }
 
 /* The steps are too many to read, and every interrupt ends one. */

@@ -167,9 +167,15 @@ static void add_piece(struct paths *paths, const struct cursor *cursor, const st
 		.state = span->state,
 		.reason = is_blocked ? span->reason : 0,
 		.is_throttled = span->is_throttled,
-		.is_put_down = leg->is_put_down,
+		.standing = leg->standing,
 	};
 
+	if (leg->standing == STANDING_PENDING)
+		activity = (struct activity){.ending = leg->ending,
+					     .syscall = NO_SYSCALL,
+					     .state = STATE_BLOCKED,
+					     .reason = REASON_POLL,
+					     .standing = STANDING_PENDING};
 	memcpy(step.who.comm, thread->comm, COMM_BYTES);
 	if (cursor->path->actor || leg->waiters)
 		memcpy(activity.comm, thread->comm, COMM_BYTES);

@@ -11,7 +11,7 @@ enum { MAX_DEPTH = 1000, MAX_JOINS_IN_A_ROW = 1024 };
 struct walk {
 	struct paths *paths;
 	struct path *path;
-	bool is_put_down;
+	enum standing standing;
 };
 
 /* A thread whose time from from_ns on is to be explained. */
@@ -35,7 +35,7 @@ static void add_leg(struct walk *walk, const struct visit *visit, uint64_t start
 
 	*first = spill_add(
 		&walk->paths->legs,
-		&(struct leg){start_ns, end_ns, *first, visit->waiters, ending, walk->is_put_down});
+		&(struct leg){start_ns, end_ns, *first, visit->waiters, ending, walk->standing});
 }
 
 /* Moves the visit to its thread's last wait that began before time_ns. */
@@ -83,8 +83,10 @@ static uint64_t start_of_joins(struct walk *walk, const struct past_wait *last)
 
 static uint64_t explain(struct walk *walk, struct visit visit, uint64_t to_ns);
 
+/* The waiter has needed the waker since from_ns, and nobody else since awaited_ns. */
 static uint64_t follow_waker(struct walk *walk, const struct visit *visit,
-			     const struct past_wait *wait, uint64_t to_ns)
+			     const struct past_wait *wait, uint64_t from_ns, uint64_t awaited_ns,
+			     uint64_t to_ns)
 {
 	struct chain link = {visit->waiters};
 
@@ -93,8 +95,8 @@ static uint64_t follow_waker(struct walk *walk, const struct visit *visit,
 
 	return explain(walk,
 		       (struct visit){wait->waker, wait->waker_wait,
-				      max_u64(visit->from_ns, start_of_joins(walk, wait)),
-				      wait->start_ns, visit->actor, waiters, visit->depth + 1},
+				      max_u64(visit->from_ns, from_ns), awaited_ns, visit->actor,
+				      waiters, visit->depth + 1},
 		       to_ns);
 }
 
@@ -137,7 +139,8 @@ static uint64_t explain(struct walk *walk, struct visit visit, uint64_t to_ns)
 			to_ns = sent_ns;
 		}
 		if (wait.waker && visit.depth < MAX_DEPTH)
-			to_ns = follow_waker(walk, &visit, &wait, to_ns);
+			to_ns = follow_waker(walk, &visit, &wait, start_of_joins(walk, &wait),
+					     wait.start_ns, to_ns);
 		add_leg(walk, &visit, blocked_ns, to_ns, wait.ending);
 		to_ns = min_u64(to_ns, blocked_ns);
 	}
@@ -150,7 +153,51 @@ void path_walk_thread(struct paths *paths, struct path *path)
 		(struct visit){path->actor, path->actor->last_wait, path->start_ns}, path->end_ns);
 }
 
-/* While a request is put down, it waits for whatever keeps the thread that next takes it up. */
+static bool find_idle_wait(struct walk *walk, struct visit *visit, uint64_t time_ns,
+			   struct past_wait *wait)
+{
+	for (; find_wait(walk, visit, time_ns, wait) && wait->ready_ns > visit->from_ns;
+	     time_ns = wait->start_ns)
+		if (wait->is_idle)
+			return true;
+	return false;
+}
+
+/*
+ * While a request is put down, it waits for whatever keeps the thread that next takes it up. But an
+ * event loop that went idle was not keeping it: until then it awaited what ended the last such
+ * wait.
+ */
+static uint64_t explain_put_down(struct walk *walk, struct visit visit, uint64_t served_ns,
+				 uint64_t to_ns)
+{
+	struct past_wait wait;
+
+	while (to_ns > visit.from_ns) {
+		struct visit busy = visit;
+		uint64_t pending_ns = visit.from_ns;
+
+		walk->standing = STANDING_QUEUED;
+		if (!find_idle_wait(walk, &visit, to_ns, &wait))
+			return explain(walk, busy, to_ns);
+		busy.from_ns = wait.ready_ns;
+		to_ns = explain(walk, busy, to_ns);
+		if (wait.waker) {
+			walk->standing = STANDING_ACTIVE;
+			to_ns = follow_waker(walk, &visit, &wait, pending_ns, pending_ns, to_ns);
+			pending_ns = max_u64(pending_ns, wait.start_ns);
+		}
+		walk->standing = STANDING_PENDING;
+		/* If the loop served others first, it was they whom a client woke it for. */
+		bool is_for_others = served_ns > wait.ready_ns && wait.ending &&
+				     wait.ending->context != WAKER_TIMER;
+
+		add_leg(walk, &visit, pending_ns, to_ns, is_for_others ? NULL : wait.ending);
+		to_ns = min_u64(to_ns, pending_ns);
+	}
+	return to_ns;
+}
+
 void path_walk_request(struct paths *paths, struct path *path)
 {
 	struct walk walk = {paths, path};
@@ -164,10 +211,10 @@ void path_walk_request(struct paths *paths, struct path *path)
 				      max_u64(stint.start_ns, path->start_ns)};
 
 		has_stint = spill_get(&paths->history.stints, stint.previous, &earlier);
-		walk.is_put_down = false;
+		walk.standing = STANDING_ACTIVE;
 		to_ns = explain(&walk, visit, to_ns);
 		visit.from_ns = max_u64(earlier.end_ns, path->start_ns);
-		walk.is_put_down = true;
-		to_ns = min_u64(explain(&walk, visit, to_ns), visit.from_ns);
+		to_ns = min_u64(explain_put_down(&walk, visit, stint.served_ns, to_ns),
+				visit.from_ns);
 	}
 }

@@ -14,8 +14,6 @@ static void add_ending(struct bytes *text, const struct ending *ending)
 		[WAKER_INTERRUPT] = "an interrupt",
 	};
 
-	if (ending->caller)
-		bytes_printf(text, " from %s", ending->caller);
 	if (ending->is_cut)
 		bytes_printf(text, ", with no wakeup in the trace");
 	else if (*ending->waker_comm)
@@ -37,7 +35,13 @@ char *activity_text(const struct activity *activity, enum architecture architect
 	};
 	struct bytes text = {0};
 
-	bytes_printf(&text, "%s%s", activity->is_put_down ? "queued, thread " : "",
+	if (activity->standing == STANDING_PENDING) {
+		bytes_printf(&text, "pending in the event loop");
+		if (activity->ending)
+			add_ending(&text, activity->ending);
+		return (char *)text.items;
+	}
+	bytes_printf(&text, "%s%s", activity->standing == STANDING_QUEUED ? "queued, thread " : "",
 		     activity->is_throttled ? "held by a CPU quota" : doings[activity->state]);
 	if (activity->reason == REASON_KERNEL_LOCK)
 		bytes_printf(&text, " on a kernel lock");
@@ -47,10 +51,30 @@ char *activity_text(const struct activity *activity, enum architecture architect
 		bytes_printf(&text, " in the kernel");
 	else if (activity->state == STATE_BLOCKED && activity->reason != REASON_KERNEL_LOCK)
 		bytes_printf(&text, " (%s)", reason_names[activity->reason]);
+	if (activity->ending && activity->ending->caller)
+		bytes_printf(&text, " from %s", activity->ending->caller);
 	if (activity->ending)
 		add_ending(&text, activity->ending);
 	if (activity->mark)
 		bytes_printf(&text, " [%s]", activity->mark);
+	return (char *)text.items;
+}
+
+char *stretch_text(const struct step *first, const struct step *last)
+{
+	struct bytes text = {0};
+	uint64_t queued_ns = 0;
+
+	for (const struct step *step = first; step <= last; step++)
+		if (step->cause->activity->state == STATE_RUNQUEUE)
+			queued_ns += step->end_ns - step->start_ns;
+	double percent = 100 * ratio(queued_ns, last->end_ns - first->start_ns);
+
+	bytes_printf(&text, "working");
+	if (percent >= 10)
+		bytes_printf(&text, ", but %.0f%% of it waiting for a CPU", percent);
+	if (last->cause->activity->mark)
+		bytes_printf(&text, " [%s]", last->cause->activity->mark);
 	return (char *)text.items;
 }
 
