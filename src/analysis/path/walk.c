@@ -182,6 +182,13 @@ static uint64_t explain_put_down(struct walk *walk, struct visit visit, uint64_t
 			return explain(walk, busy, to_ns);
 		busy.from_ns = wait.ready_ns;
 		to_ns = explain(walk, busy, to_ns);
+		if (wait.sent_ns) {
+			uint64_t sent_ns = min_u64(to_ns, max_u64(pending_ns, wait.sent_ns));
+
+			walk->standing = STANDING_PENDING;
+			add_leg(walk, &visit, sent_ns, to_ns, wait.ending);
+			to_ns = sent_ns;
+		}
 		if (wait.waker) {
 			walk->standing = STANDING_ACTIVE;
 			to_ns = follow_waker(walk, &visit, &wait, pending_ns, pending_ns, to_ns);
