@@ -70,6 +70,7 @@ def test_installed_it_needs_neither_the_checkout_nor_a_compiler():
     run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", Path("root").resolve())
     prefix = Path("root/usr/local")
     for path in [
+        "include/hookline/mark.h",
         "lib/systemd/system/hookline-serve.service",
         "share/bash-completion/completions/hookline",
         "share/doc/hookline/install.md",
