@@ -94,6 +94,7 @@ struct model {
 	uint64_t serial;
 	struct map names;
 	struct stack_pool stacks;
+	bool keeps_only_sleepers_stacks; /* which keyframes restate */
 	const struct thread_filter *filter;
 	bool has_matched;
 	struct dict comms_seen;

@@ -19,9 +19,8 @@ void apply_stack(struct model *model, const struct event *event)
 	const struct stack_record *record = event_payload(event, struct stack_record);
 	struct task *task = map_get(&model->tasks, (uint32_t)event->a);
 
-	/* A model that only makes keyframes would gather every stack of a long recording in vain.
-	 */
-	if (!record || !task || (!model->observers.count && record->cause != STACK_ASLEEP))
+	if (!record || !task ||
+	    (model->keeps_only_sleepers_stacks && record->cause != STACK_ASLEEP))
 		return;
 	struct stacks stacks = unpack(model, record, event->payload_bytes - sizeof(*record));
 

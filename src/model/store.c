@@ -1,5 +1,7 @@
 #include "model/store.h"
 
+#include "model/machine.h"
+
 /* With the time that events take to arrive, this keeps a killed recorder's loss under a second. */
 #define FLUSH_EVERY_NS (400 * NS_PER_MS)
 #define KEYFRAME_EVERY_NS NS_PER_S
@@ -12,6 +14,8 @@ void store_init(struct store *store, const struct trace_info *info, struct chunk
 {
 	*store = (struct store){model_create(info, info->start_ns, NULL), writer_create(sink),
 				info->start_ns};
+	/* Triggers watch it too, and it would gather every stack of a long recording in vain. */
+	store->model->keeps_only_sleepers_stacks = true;
 }
 
 void store_free(struct store *store)
