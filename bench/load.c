@@ -159,7 +159,11 @@ __attribute__((noinline, used)) static void probed_leaf(void)
 /* Like most functions it begins with a push, which the kernel emulates at less cost. */
 __attribute__((noinline, used)) static void probed_pusher(void)
 {
+#ifdef __aarch64__
+	__asm__ volatile("" ::: "x19");
+#else
 	__asm__ volatile("" ::: "rbx");
+#endif
 }
 
 static const struct operation {

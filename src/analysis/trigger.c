@@ -39,7 +39,7 @@ static int check_glob(const struct trigger *trigger, struct error *err)
 	if (trigger->kind != TRIGGER_SYSCALL)
 		return 0;
 	for (unsigned id = 0; id < SYSCALL_IDS; id++)
-		if (matches(trigger->glob, syscall_label(ARCH_X86_64, id).text))
+		if (matches(trigger->glob, syscall_label(ARCH_NATIVE, id).text))
 			return 0;
 	return error_usage(err, "--trigger '%s' names no syscall", trigger->text);
 }

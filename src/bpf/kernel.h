@@ -32,6 +32,15 @@ struct thread_struct {
 		unsigned long tp_value;
 	} uw;
 } RELOCATED;
+
+struct irqaction {
+	const char *name;
+} RELOCATED;
+
+/* What a perf_event program is given. It is part of the interface to user space, so fixed. */
+struct perf_sample {
+	__u64 regs[31], sp, pc, pstate, period, address;
+};
 #else
 struct pt_regs {
 	unsigned long ax, bx, cx, dx, si, di, bp, sp, ip, r8, r9, r10, r14, orig_ax;

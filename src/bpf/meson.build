@@ -1,9 +1,12 @@
 dependencies += dependency('libbpf', version: '>=1.1')
 
+system_headers = meson.get_external_property('sys_root', '') + '/usr/include'
+
 # Compiles @INPUT@ to the BPF object @OUTPUT@. The tests and benchmarks use it too.
 bpf_compile = [
   find_program('clang'),
   '-target', 'bpf',
+  '-nostdlibinc',
   '-mcpu=v3',
   '-O2',
   '-g',
@@ -14,7 +17,8 @@ bpf_compile = [
   get_option('werror') ? ['-Werror'] : [],
   '-D__TARGET_ARCH_' + (host_machine.cpu_family() == 'aarch64' ? 'arm64' : 'x86'),
   '-I' + meson.project_source_root() / 'src',
-  '-idirafter', '/usr/include' / run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip(),
+  '-idirafter', system_headers,
+  '-idirafter', system_headers / host_machine.cpu_family() + '-linux-gnu',
   '-ffile-prefix-map=' + meson.project_source_root() + '=.',
   '-MD', '-MF', '@DEPFILE@',
   '-c', '@INPUT@',

@@ -15,6 +15,39 @@ static __always_inline int enter_hard(enum waker_context context, __u32 id)
 	return 0;
 }
 
+#ifdef __TARGET_ARCH_arm64
+/* A CPU's own interrupts pass as those of devices, and only their handlers' names tell them apart.
+ */
+SEC("raw_tp")
+int BPF_PROG(on_device_irq, int number, const struct irqaction *action)
+{
+	const __u64 timer = 0x6d69745f68637261; /* "arch_tim" */
+	const __u32 between_cpus = 0x495049;	/* "IPI", which on_ipi reports */
+	__u64 name = 0;
+
+	bpf_probe_read_kernel(&name, sizeof(name), PROBE(action, name));
+	if (name == timer)
+		return enter_hard(WAKER_TIMER, IRQ_TIMER);
+	if ((__u32)name == between_cpus)
+		return 0;
+	return enter_hard(WAKER_INTERRUPT, IRQ_DEVICE | (number & IRQ_NUMBER_MASK));
+}
+
+/* The reasons begin with Rescheduling, Function call, IRQ work, Timer broadcast and CPU. */
+SEC("raw_tp")
+int BPF_PROG(on_ipi, const char *reason)
+{
+	char initial = 0;
+
+	bpf_probe_read_kernel(&initial, sizeof(initial), reason);
+	if (initial == 'T')
+		return enter_hard(WAKER_TIMER, IRQ_TIMER);
+	return enter_hard(WAKER_INTERRUPT, initial == 'R'   ? IRQ_RESCHEDULE
+					   : initial == 'F' ? IRQ_CALL
+					   : initial == 'I' ? IRQ_WORK
+							    : IRQ_OTHER);
+}
+#else
 SEC("raw_tp")
 int BPF_PROG(on_device_irq, int number)
 {
@@ -33,6 +66,7 @@ CPU_INTERRUPT(on_resched_irq, WAKER_INTERRUPT, IRQ_RESCHEDULE)
 CPU_INTERRUPT(on_call_irq, WAKER_INTERRUPT, IRQ_CALL)
 CPU_INTERRUPT(on_work_irq, WAKER_INTERRUPT, IRQ_WORK)
 CPU_INTERRUPT(on_other_irq, WAKER_INTERRUPT, IRQ_OTHER)
+#endif
 
 SEC("raw_tp")
 int on_irq_exit(void *arguments)

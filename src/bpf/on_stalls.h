@@ -4,27 +4,18 @@
 #include "bpf/on_stacks.h"
 #include "bpf/tasks.h"
 
-enum { X86_FAULT_WRITE = 2, PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096 };
 
-static __always_inline void emit_fault(struct cpu_page *page, __u64 address, __u64 code,
-				       __u32 flags)
-{
-	emit(page, EVENT_FAULT_ENTER, flags | (code & X86_FAULT_WRITE ? FAULT_WRITE : 0), 1,
-	     address & ~(PAGE_BYTES - 1ULL), 0);
-}
-
-SEC("raw_tp")
-int BPF_PROG(on_user_fault, __u64 address, void *regs, __u64 code)
+static __always_inline int begin_user_fault(__u64 address, __u32 flags)
 {
 	struct cpu_page *page = checked_page();
 
 	if (page && page->is_traced)
-		emit_fault(page, address, code, 0);
+		emit(page, EVENT_FAULT_ENTER, flags, 1, address & ~(PAGE_BYTES - 1ULL), 0);
 	return 0;
 }
 
-SEC("raw_tp")
-int BPF_PROG(on_kernel_fault, __u64 address, void *regs, __u64 code)
+static __always_inline int begin_kernel_fault(__u64 address, __u32 flags)
 {
 	struct cpu_page *page = traced_page();
 
@@ -32,9 +23,36 @@ int BPF_PROG(on_kernel_fault, __u64 address, void *regs, __u64 code)
 		return 0;
 	/* With faults disabled the access just fails: nothing is handled, and no end follows. */
 	if (!READ(current_task(), pagefault_disabled))
-		emit_fault(page, address, code, FAULT_IN_KERNEL);
+		emit(page, EVENT_FAULT_ENTER, flags | FAULT_IN_KERNEL, 1,
+		     address & ~(PAGE_BYTES - 1ULL), 0);
 	return 0;
 }
+
+#ifdef __TARGET_ARCH_arm64
+/* There is no tracepoint, only the software event that counts faults. It does not tell a write. */
+SEC("perf_event")
+int on_fault_counted(const struct perf_sample *sample)
+{
+	__u64 address = sample->address;
+
+	return sample->pstate & PSR_MODE_MASK ? begin_kernel_fault(address, 0)
+					      : begin_user_fault(address, 0);
+}
+#else
+enum { X86_FAULT_WRITE = 2 };
+
+SEC("raw_tp")
+int BPF_PROG(on_user_fault, __u64 address, void *regs, __u64 code)
+{
+	return begin_user_fault(address, code & X86_FAULT_WRITE ? FAULT_WRITE : 0);
+}
+
+SEC("raw_tp")
+int BPF_PROG(on_kernel_fault, __u64 address, void *regs, __u64 code)
+{
+	return begin_kernel_fault(address, code & X86_FAULT_WRITE ? FAULT_WRITE : 0);
+}
+#endif
 
 /* No tracepoint marks a fault's end, but the software events that count faults fire there. */
 static __always_inline int end_fault(__u32 flags)

@@ -1,4 +1,4 @@
-/* The ends of page faults, which come from software perf events. */
+/* The ends of page faults, and on arm64 their beginnings, which come from software perf events. */
 #include "capture/feature.h"
 
 struct faults {
@@ -11,7 +11,9 @@ static int attach_counter(struct live *live, uint64_t counter, const char *progr
 	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
 				       .size = sizeof(attr),
 				       .config = counter,
-				       .sample_period = 1};
+				       .sample_period = 1,
+				       .sample_type =
+					       ARCH_NATIVE == ARCH_ARM64 ? PERF_SAMPLE_ADDR : 0};
 
 	return attach_sampler(&live->programs.attachments, programs_fd(&live->programs, program),
 			      &attr, err);
@@ -22,11 +24,13 @@ static int attach(struct live *live, void *state, struct error *err)
 	struct error cause;
 
 	if (attach_counter(live, PERF_COUNT_SW_PAGE_FAULTS_MIN, "on_minor_done", &cause) == 0 &&
-	    attach_counter(live, PERF_COUNT_SW_PAGE_FAULTS_MAJ, "on_major_done", &cause) == 0)
+	    attach_counter(live, PERF_COUNT_SW_PAGE_FAULTS_MAJ, "on_major_done", &cause) == 0 &&
+	    (ARCH_NATIVE != ARCH_ARM64 ||
+	     attach_counter(live, PERF_COUNT_SW_PAGE_FAULTS, "on_fault_counted", &cause) == 0))
 		return 0;
 	((struct faults *)state)->has_no_ends = true;
-	strings_add(&live->warnings,
-		    "page faults are counted but not timed: %s (see hookline doctor)",
+	strings_add(&live->warnings, "page faults are %s: %s (see hookline doctor)",
+		    ARCH_NATIVE == ARCH_ARM64 ? "not recorded" : "counted but not timed",
 		    cause.message);
 	return 0;
 }

@@ -46,6 +46,9 @@ const struct hook recorder_hooks[] = {
 	{"on_exec_args", "sched_process_exec", EVENTS_EXECS, HOOK_ESSENTIAL, "execs"},
 	{"on_irq_exit", "irq_handler_exit", IRQ_GROUPS, HOOK_USEFUL, "device interrupts"},
 	{"on_device_irq", "irq_handler_entry", IRQ_GROUPS, HOOK_USEFUL, "device interrupts"},
+#ifdef __aarch64__
+	{"on_ipi", "ipi_entry", IRQ_GROUPS, HOOK_USEFUL, "inter-processor interrupts"},
+#else
 	CPU_INTERRUPT("on_timer_irq", "local_timer", HOOK_USEFUL, "timer interrupts"),
 	CPU_INTERRUPT("on_resched_irq", "reschedule", HOOK_OPTIONAL, "inter-processor interrupts"),
 	CPU_INTERRUPT("on_call_irq", "call_function", HOOK_OPTIONAL, "inter-processor interrupts"),
@@ -59,15 +62,20 @@ const struct hook recorder_hooks[] = {
 	CPU_INTERRUPT("on_other_irq", "threshold_apic", HOOK_OPTIONAL, "platform interrupts"),
 	CPU_INTERRUPT("on_other_irq", "deferred_error_apic", HOOK_OPTIONAL, "platform interrupts"),
 	{"on_nmi", "nmi_handler", EVENTS_IRQS, HOOK_OPTIONAL, "non-maskable interrupts"},
+#endif
 	{"on_softirq_exit", "softirq_exit", IRQ_GROUPS, HOOK_USEFUL, "soft interrupts"},
 	{"on_softirq", "softirq_entry", IRQ_GROUPS, HOOK_USEFUL, "soft interrupts"},
 	{"on_softirq_raise", "softirq_raise", EVENTS_REASONS, HOOK_USEFUL, "senders on loopback"},
 	{"on_minor_done", NULL, EVENTS_FAULTS},
 	{"on_major_done", NULL, EVENTS_FAULTS},
 	{"on_signal", "signal_deliver", EVENTS_FAULTS, HOOK_USEFUL, "the ends of failed faults"},
+#ifdef __aarch64__
+	{"on_fault_counted", NULL, EVENTS_FAULTS},
+#else
 	{"on_user_fault", "page_fault_user", EVENTS_FAULTS, HOOK_ESSENTIAL, "page faults"},
 	{"on_kernel_fault", "page_fault_kernel", EVENTS_FAULTS, HOOK_USEFUL,
 	 "page faults in syscalls"},
+#endif
 	{"on_lock_end", "contention_end", EVENTS_REASONS, HOOK_USEFUL, "waits for kernel locks"},
 	{"on_lock_begin", "contention_begin", EVENTS_REASONS, HOOK_USEFUL,
 	 "waits for kernel locks"},

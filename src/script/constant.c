@@ -79,16 +79,11 @@ static bool find_in_system(const char *name, int64_t *value)
 
 static bool find_syscall(const char *name, int64_t *value)
 {
-#ifdef __aarch64__
-	enum architecture architecture = ARCH_ARM64;
-#else
-	enum architecture architecture = ARCH_X86_64;
-#endif
 	size_t prefix = starts_with(name, "SYS_")    ? strlen("SYS_")
 			: starts_with(name, "__NR_") ? strlen("__NR_")
 						     : 0;
 
-	return prefix && (*value = syscall_find(architecture, name + prefix, false)) >= 0;
+	return prefix && (*value = syscall_find(ARCH_NATIVE, name + prefix, false)) >= 0;
 }
 
 bool constant_find(struct script *script, struct near_miss *name, struct constant *found)

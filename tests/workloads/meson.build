@@ -10,13 +10,16 @@ foreach name : [
 endforeach
 
 executable('known', 'known.c', dependencies: dependency('threads'))
-executable(
-  'calls32',
-  'calls32.c',
-  c_args: ['-m32', '-fno-pie', '-fno-stack-protector'],
-  link_args: ['-m32', '-static', '-nostdlib'],
-  override_options: ['b_sanitize=none'],
-)
+if host_machine.cpu_family() == 'x86_64'
+  executable(
+    'calls32',
+    'calls32.c',
+    c_args: ['-m32', '-fno-pie', '-fno-stack-protector'],
+    link_args: ['-m32', '-static', '-nostdlib'],
+    override_options: ['b_sanitize=none'],
+  )
+  executable('traffic32', 'traffic.c', c_args: '-m32', link_args: '-m32', override_options: 'b_sanitize=none')
+endif
 executable('getppid_loop', 'getppid_loop.c', dependencies: dependency('libbpf'))
 foreach name, flags : {
   'planted': [],
@@ -44,15 +47,16 @@ executable(
 )
 
 # Scripts walk its stacks by frame pointers, and read its DWARF.
-executable(
-  'scripted',
-  'scripted.c',
-  override_options: ['optimization=0', 'debug=true'],
-  dependencies: dependency('threads'),
-)
+if not meson.is_cross_build()
+  executable(
+    'scripted',
+    'scripted.c',
+    override_options: ['optimization=0', 'debug=true'],
+    dependencies: dependency('threads'),
+  )
+endif
 executable('rings', 'rings.c')
 executable('traffic', 'traffic.c')
-executable('traffic32', 'traffic.c', c_args: '-m32', link_args: '-m32', override_options: 'b_sanitize=none')
 
 # Unoptimised, so that every function is in its stacks.
 plant = files('causes/main.c', 'causes/cpu.c', 'causes/io.c', 'causes/locks.c', 'causes/net.c')
