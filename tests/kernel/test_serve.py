@@ -268,7 +268,7 @@ def daemonset_command():
     return [HOOKLINE, *pod["spec"]["containers"][0]["args"]]
 
 
-@thorough_in("6.12")
+@thorough_in("6.1")
 @pytest.mark.guest("6.1", "6.12")
 @pytest.mark.parametrize(
     "command, label",
