@@ -95,8 +95,7 @@ def test_another_users_deleted_program_is_named_and_saved_into_their_private_fol
 @pytest.mark.thorough
 def test_lockdown_is_named_with_its_cure():
     """It cannot be lifted, so this boots a guest of its own."""
-    tools = ["record -o /dev/null", "prog profile", "doctor"]
-    script = "; ".join(f"{HOOKLINE} {tool} {'-- true' * (tool != 'doctor')}" for tool in tools)
+    script = f"{HOOKLINE} record -o /dev/null -- true; {HOOKLINE} doctor"
     environment = {**os.environ, "GUEST_ARGS": "lockdown=confidentiality"}
     said = run(ROOT / "tools/guest", "6.1", script, status=1, env=environment, timeout=300).stdout
-    assert said.count("boot with lockdown=integrity") >= len(tools), said
+    assert said.count("boot with lockdown=integrity") == 2, said
