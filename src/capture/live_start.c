@@ -111,12 +111,19 @@ int live_try(struct error *err)
 	return status;
 }
 
+static int hook_target(struct live *live, struct error *err)
+{
+	if (load(live, err) < 0 || attach(live, err) < 0)
+		return session_explain(&live->session, err);
+	return 0;
+}
+
 struct live *live_start(const struct live_settings *settings, struct error *err)
 {
 	struct live *live = create(settings);
 
-	if (session_open(&live->session, &settings->target, err) < 0 || load(live, err) < 0 ||
-	    attach(live, err) < 0 || session_start(&live->session, err) < 0) {
+	if (session_open(&live->session, &settings->target, err) < 0 ||
+	    hook_target(live, err) < 0 || session_start(&live->session, err) < 0) {
 		live_close(live);
 		return NULL;
 	}

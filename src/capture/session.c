@@ -94,6 +94,20 @@ int session_open(struct session *session, const struct target_settings *settings
 	return 0;
 }
 
+int session_explain(const struct session *session, struct error *err)
+{
+	for (size_t i = 0; !err->is_usage && i < session->settings->pids.count; i++) {
+		struct pollfd exit_event = {.fd = session->targets.items[i], .events = POLLIN};
+
+		if (poll(&exit_event, 1, 0) <= 0)
+			continue;
+		*err = (struct error){0};
+		return error_set(err, "process %u exited before hookline could attach",
+				 session->pids.items[i]);
+	}
+	return -1;
+}
+
 static void end_at(struct session *session, uint64_t time_ns)
 {
 	uint64_t end_ns = session->end_ns;

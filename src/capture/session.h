@@ -53,6 +53,8 @@ struct session {
 /* Checks the target, catches the stopping signals, and holds a command before its exec. */
 int session_open(struct session *session, const struct target_settings *settings,
 		 struct error *err);
+/* For a failure to attach: blames a -p target that has exited since it was opened. Returns -1. */
+int session_explain(const struct session *session, struct error *err);
 /* Call it once the hooks are attached. */
 int session_start(struct session *session, struct error *err);
 /* Ends the measurement now, if it has not ended. */
