@@ -5,6 +5,8 @@ struct contention {
 	struct detection detection;
 	struct hist waits;
 	struct dict rivals;
+	struct dict own_rivals; /* the same names, in two parts */
+	struct dict foreign_rivals;
 	uint64_t own_ns;     /* waiting that the target's own threads caused */
 	uint64_t foreign_ns; /* and that others did */
 };
@@ -24,10 +26,12 @@ static void on_slice(void *state, const struct slice *slice)
 
 	if (slice->is_idle || !slice->delayed_ns)
 		return;
-	*(slice->thread && slice->thread->is_selected ? &self->own_ns : &self->foreign_ns) +=
-		slice->delayed_ns;
-	totals_add(&self->rivals, *slice->who.comm ? slice->who.comm : "(untraced)",
-		   slice->delayed_ns);
+	bool is_own = slice->thread && slice->thread->is_selected;
+	const char *name = *slice->who.comm ? slice->who.comm : "(untraced)";
+
+	*(is_own ? &self->own_ns : &self->foreign_ns) += slice->delayed_ns;
+	totals_add(&self->rivals, name, slice->delayed_ns);
+	totals_add(is_own ? &self->own_rivals : &self->foreign_rivals, name, slice->delayed_ns);
 }
 
 static void add_finding(struct contention *self, const struct toll *toll)
@@ -46,7 +50,8 @@ static void add_finding(struct contention *self, const struct toll *toll)
 		mem_printf("%s waited for a CPU for %s (p99 %s), mostly while "
 			   "%s%s ran.",
 			   toll_who(toll).text, toll_share(toll).text, format_duration(p99_ns).text,
-			   is_own ? "the target's own " : "", totals_largest(&self->rivals)),
+			   is_own ? "the target's own " : "",
+			   totals_largest(is_own ? &self->own_rivals : &self->foreign_rivals)),
 		is_own ? "The target has more runnable threads than CPUs: run fewer at once, or give "
 			 "it more CPUs."
 		       : "Move what ran instead to other CPUs or lower its priority, or give the "
@@ -88,6 +93,8 @@ static void release(void *state)
 
 	hist_free(&self->waits);
 	dict_free(&self->rivals, NULL);
+	dict_free(&self->own_rivals, NULL);
+	dict_free(&self->foreign_rivals, NULL);
 }
 
 const struct detector cpu_contention_detector = {
