@@ -23,7 +23,7 @@ def server_ns(port: int, tracer: Optional[Argv]) -> float:
 
 
 def measure_reading(bench: Bench) -> None:
-    events = bench.ask("report", "trace.hlt")["events"]
+    events: int = bench.ask("report", "trace.hlt")["events"]
     perf_events = output(["perf", "script", "-F", "event"]).count("\n")
     show("bytes an event, hookline", os.path.getsize("trace.hlt") / events, "B", at_most=4)
     show("bytes an event, perf record", os.path.getsize("perf.data") / perf_events, "B")

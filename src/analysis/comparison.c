@@ -357,6 +357,8 @@ void comparison_make(struct comparison *comparison, const struct side sides[SIDE
 
 	*comparison = (struct comparison){sides};
 	survey(&self);
+	if (!self.runs.count)
+		return;
 	ask_totals(&self);
 	for (int section = SECTION_TOTAL + 1; section < SECTIONS; section++)
 		if (self.sections & 1U << section)

@@ -205,9 +205,9 @@ const struct command prog_overhead_command = {
 		"--load twice to set an old and a new version against none. For a hook that\n"
 		"cannot be toggled, --save a run without it and give that as the --baseline of a\n"
 		"run with it; PROGRAM then names the hook whose runs are counted.",
-	.example = "hookline prog overhead --load policy.bpf.o --op openat\n"
-		   "hookline prog overhead --load old.bpf.o --load new.bpf.o --fail-over 5%\n"
-		   "hookline prog overhead --with './agent' -- make -s check",
+	.example = "sudo hookline prog overhead --load policy.bpf.o --op openat\n"
+		   "sudo hookline prog overhead --load old.bpf.o --load new.bpf.o --fail-over 5%\n"
+		   "sudo hookline prog overhead --with './agent' -- make -s check",
 	.groups = {{"Hook", hook_options, FIELD(work)},
 		   {"Work", operation_options, FIELD(work)},
 		   {"Measurement", options},

@@ -251,8 +251,8 @@ const struct command prog_profile_command = {
 	.description =
 		"PROGRAM is an id, a name or glob, a tag or a pinned path; the programs that it\n"
 		"tail-calls come with it. Shares are of all the target's samples.",
-	.example = "hookline prog profile -a -d 10 --flame bpf.svg\n"
-		   "hookline prog profile --load policy.bpf.o --op openat --save before.prof",
+	.example = "sudo hookline prog profile -a -d 10 --flame bpf.svg\n"
+		   "sudo hookline prog profile --load policy.bpf.o --op openat --save before.prof",
 	.groups = GROUPS(profile_options),
 	.settings_bytes = sizeof(struct settings),
 	.max_words = 1,
@@ -267,8 +267,8 @@ const struct command prog_annotate_command = {
 	.description =
 		"On a terminal it opens a browser; --format text prints instead, and --format html\n"
 		"makes a page. A helper's time is on the instruction that calls it.",
-	.example = "hookline prog annotate check_open -p 812 -d 10\n"
-		   "hookline prog annotate --load policy.bpf.o -e '{cycles,instructions}'\n"
+	.example = "sudo hookline prog annotate check_open -p 812 -d 10\n"
+		   "sudo hookline prog annotate --load policy.bpf.o -e '{cycles,instructions}'\n"
 		   "hookline prog annotate -i before.prof -o before.html",
 	.groups = GROUPS(annotate_options),
 	.settings_bytes = sizeof(struct settings),

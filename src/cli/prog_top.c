@@ -160,7 +160,7 @@ const struct command prog_list_command = {
 	.description =
 		"PROGRAM is an id, a name or glob, a tag or a pinned path. CPU is the share of one\n"
 		"CPU. The kernel's run-time statistics are on only while hookline counts.",
-	.example = "hookline prog list",
+	.example = "sudo hookline prog list",
 	.groups = {{"Options", list_options}, {"Output", output_options, FIELD(output)}},
 	.settings_bytes = sizeof(struct settings),
 	.max_words = 1,
@@ -174,7 +174,7 @@ const struct command prog_top_command = {
 	.description =
 		"On a terminal it is a screen, where Enter profiles the selected program.\n"
 		"Elsewhere it prints a table per interval; --json prints one for the whole time.",
-	.example = "hookline prog top\nhookline prog top --format jsonl -d 1m",
+	.example = "sudo hookline prog top\nsudo hookline prog top --format jsonl -d 1m",
 	.groups = {{"Options", top_options}, {"Output", output_options, FIELD(output)}},
 	.settings_bytes = sizeof(struct settings),
 	.max_words = 1,

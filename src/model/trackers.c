@@ -8,10 +8,5 @@ extern const struct tracker block_tracker;
 extern const struct tracker uring_tracker;
 
 const struct tracker *const model_trackers[] = {
-	&mappings_tracker,
-	&marks_tracker,
-	&sockets_tracker,
-	&block_tracker,
-	&uring_tracker,
-	NULL,
+	&mappings_tracker, &marks_tracker, &sockets_tracker, &block_tracker, &uring_tracker, NULL,
 };

@@ -20,6 +20,18 @@ def test_a_trace_of_format_1_opens_whole():
         assert 190 * MS < only(answer["threads"], comm=reason)["blocked_ns"][reason] < 220 * MS
 
 
+def test_a_histogram_is_consistent_with_its_buckets():
+    hist = ask("runqlat", "-i", SAMPLE)["latency"]
+    points = [hist[f"{name}_ns"] for name in ("min", "p50", "p90", "p99", "max")]
+    assert points == sorted(points) and hist["count"] > 5
+    assert sum(bucket["count"] for bucket in hist["buckets"]) == hist["count"]
+    low, high = (
+        sum(bucket["count"] * bucket[edge] for bucket in hist["buckets"])
+        for edge in ("low_ns", "high_ns")
+    )
+    assert low <= hist["total_ns"] <= high
+
+
 def test_every_command_has_help_with_an_example():
     names = re.findall(r"^  (\S+(?: \S+)?)  ", hookline("--help").stdout, re.MULTILINE)
     assert {"record", "report", "runqlat", "doctor"} < set(names)

@@ -14,7 +14,7 @@ from timeline import calls_by_name, report
 
 US = 1000
 DATA = ROOT / "tests" / "data"
-OUTSIDE_DATA = Path(os.environ.get("HOOKLINE_DATA", ROOT.parent / "shared" / "data"))
+OUTSIDE_DATA = Path(os.environ.get("HOOKLINE_DATA", DATA))
 RUNNING = ("user", "syscall", "fault", "irq")
 
 

@@ -206,6 +206,34 @@ TEST(a_restart_code_is_no_error)
 	assert_true(seen.calls.items[1].is_error);
 }
 
+TEST(a_sleep_for_a_kernel_lock_is_named_whatever_the_call)
+{
+	const struct event events[] = {
+		ENTER(10, 0, READ, FD_PIPE),
+		EVENT(12, 0, EVENT_LOCK_BEGIN, 77),
+		SWITCH(15, 0, ALPHA, TID_IDLE, SCHED_SLEEPS | SCHED_UNINTERRUPTIBLE),
+		WAKE(25, 1, ALPHA, WAKER_THREAD),
+		SWITCH(30, 0, TID_IDLE, ALPHA, 0),
+		EVENT(32, 0, EVENT_LOCK_END, 77),
+		SWITCH(35, 0, ALPHA, TID_IDLE, SCHED_SLEEPS),
+	};
+
+	assert_string_equal(PLAY(events, 0, 50),
+			    "user 10, syscall 5, kernel_lock 10, runqueue 5, syscall 5, pipe 15");
+}
+
+TEST(skipped_hooks_and_full_maps_count_as_lost)
+{
+	const struct event events[] = {
+		{.time_ns = 10, .kind = EVENT_MISSED, .aux = MISS_NESTED, .a = 3},
+		{.time_ns = 20, .kind = EVENT_MISSED, .aux = MISS_NO_MEMORY, .a = 4},
+	};
+
+	PLAY(events, 0, 50);
+	assert_int_equal(seen.tally.missed[MISS_NESTED], 3);
+	assert_int_equal(tally_lost(&seen.tally), 7);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -218,6 +246,8 @@ int main(void)
 		cmocka_unit_test(a_loss_on_any_cpu_makes_a_sleepers_time_unknown),
 		cmocka_unit_test(a_missing_wakeup_or_exit_is_counted_and_not_guessed),
 		cmocka_unit_test(a_restart_code_is_no_error),
+		cmocka_unit_test(a_sleep_for_a_kernel_lock_is_named_whatever_the_call),
+		cmocka_unit_test(skipped_hooks_and_full_maps_count_as_lost),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, forget);

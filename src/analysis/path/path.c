@@ -247,7 +247,7 @@ const struct analysis path_analysis = {
 		   "sudo hookline path -p 812 -d 10 --slowest 5",
 	.takes_file = true,
 	.needs = EVENTS_SCHED,
-	.uses = EVENTS_DEFAULT | EVENTS_REQUESTS,
+	.uses = EVENTS_DEFAULT,
 	.options = options,
 	.settings_bytes = sizeof(struct path_settings),
 	.prepare = prepare,
