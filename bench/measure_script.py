@@ -1,6 +1,8 @@
 """hookline run beside bpftrace: start-up, memory, and the cost of an event in five scripts."""
 
+import time
 from functools import partial
+from pathlib import Path
 from typing import Callable
 
 from rig import Argv, Bench, Sample, Usage, show, timed
@@ -15,27 +17,34 @@ SCRIPTS = {
     "struct fields": f"{ENTER} {{ @[curtask->real_parent->comm, args->id] = sum(curtask->prio); }}",
     "a line an event": f'{ENTER} {{ printf("%-16s %d %d\\n", comm, tid, args->id); }}',
 }
+# With -d, touch reads the precise clock.
+STAMP = "/usr/bin/touch -d 0sec started"
 # bpftrace needs tracefs mounted, which this does where no other process sees it.
 MOUNT = 'mountpoint -q $0 || mount -t tracefs none $0; exec "$@"'
 WITH_TRACEFS: Argv = ["unshare", "-m", "sh", "-c", MOUNT, "/sys/kernel/tracing"]
 
 
 def measure_start(bench: Bench, name: str, pid: int) -> None:
-    """Until the probes are attached, and have been removed again when a command has ended."""
+    """Start-up ends when -c's command runs. To exit is mostly to wait for the kernel to detach."""
     peaks = {"hookline": Sample([]), "bpftrace": Sample([])}
+    wholes = {"hookline": Sample([]), "bpftrace": Sample([])}
 
     def start(side: str) -> float:
         program = bench.hookline if side == "hookline" else side
-        usage: Usage = timed([*WITH_TRACEFS, program, "-c", "/bin/true", "-e", SCRIPTS[name], pid])
+        before_ns = time.time_ns()
+        usage: Usage = timed([*WITH_TRACEFS, program, "-c", STAMP, "-e", SCRIPTS[name], pid])
         peaks[side].values.append(usage.peak_mb)
-        return usage.wall_s * 1000
+        wholes[side].values.append(usage.wall_s * 1000)
+        return (Path("started").stat().st_mtime_ns - before_ns) / 1e6
 
     sides: dict[str, Callable[[], float]] = {side: partial(start, side) for side in peaks}
     times = bench.interleave(sides)
     for side, peak in peaks.items():
-        show(f"{name}: {side} from start to exit", times[side], "ms")
+        show(f"{name}: {side} start-up", times[side], "ms")
+        show(f"{name}: {side} from start to exit", wholes[side], "ms")
         show(f"{name}: {side} peak memory", peak, "MB")
-    show("time over bpftrace", times["hookline"] / times["bpftrace"], "x", at_most=1 / 5)
+    show("start-up over bpftrace", times["hookline"] / times["bpftrace"], "x", at_most=1 / 5)
+    show("start to exit over bpftrace", wholes["hookline"] / wholes["bpftrace"], "x")
     show("memory over bpftrace", peaks["hookline"] / peaks["bpftrace"], "x", at_most=1 / 8)
 
 

@@ -64,6 +64,15 @@ static void fill_names(struct runtime *runtime, const struct program *program, b
 	}
 }
 
+/* A script that only fills maps sends nothing, and exit() does not depend on its event. */
+static size_t needed_ring_bytes(const struct script *script)
+{
+	vec_for_each(action, &script->actions)
+		if ((*action)->kind != ACTION_EXIT)
+			return ring_bytes(script);
+	return (size_t)getpagesize();
+}
+
 void runtime_create_maps(struct runtime *runtime)
 {
 	struct script *script = runtime->script;
@@ -71,7 +80,7 @@ void runtime_create_maps(struct runtime *runtime)
 	create(runtime, "the script's state",
 	       (struct shape){BPF_MAP_TYPE_ARRAY, 4, script->state_bytes, 1, BPF_F_MMAPABLE});
 	create(runtime, "the ring of events",
-	       (struct shape){BPF_MAP_TYPE_RINGBUF, .entries = ring_bytes(script)});
+	       (struct shape){BPF_MAP_TYPE_RINGBUF, .entries = needed_ring_bytes(script)});
 	create(runtime, "the scratch buffers",
 	       (struct shape){BPF_MAP_TYPE_PERCPU_ARRAY, 4, script->scratch_bytes,
 			      script->scratch_bytes ? SCRATCH_BUFFERS : 0});
