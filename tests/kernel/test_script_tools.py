@@ -81,7 +81,7 @@ def observe(spawn, tools, tracers):
     "tools",
     [
         ["opensnoop", "runqlat", "tcplife"],
-        pytest.param(["threadsnoop"], marks=pytest.mark.thorough),
+        pytest.param(list(FACTS), marks=pytest.mark.thorough, id="all"),
     ],
     ids=" ".join,
 )
