@@ -84,7 +84,6 @@ const struct analysis cpudist_analysis = {
 	.description = "A slice lasts from one context switch to the next, interrupts included.",
 	.example = "sudo hookline cpudist -p 812 -d 10 --per-thread",
 	.needs = EVENTS_THREADS,
-	.uses = EVENTS_SCHED,
 	.options = spread_options,
 	.settings_bytes = sizeof(struct spread_settings),
 	.state_bytes = sizeof(struct scheduling),

@@ -65,18 +65,21 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 
 	if (!page)
 		return 0;
-	struct task_state *leaving = READ(prev, pid) ? traced(page, prev) : NULL;
+	/* The page already knows a traced thread, which saves a look-up where no more is needed. */
+	bool is_known = !records(EVENTS_STACKS) && config.mode != TARGET_CGROUP &&
+			page->is_traced && page->task == (__u64)prev && !READ(prev, exit_state);
+	struct task_state *leaving = !is_known && READ(prev, pid) ? traced(page, prev) : NULL;
 	struct task_state *arriving = arriving_state(page, next);
 	__u32 next_tid = event_tid(next, arriving);
 
-	__u64 tids = event_tid(prev, leaving) | (__u64)next_tid << 32;
+	__u64 tids = (is_known ? page->tid : event_tid(prev, leaving)) | (__u64)next_tid << 32;
 
 	set_current(page, next, next_tid);
 	__u64 now_ns =
 		records(EVENTS_STACKS) && (leaving || page->is_traced) ? bpf_ktime_get_ns() : 0;
 
 	page->hard_context = page->soft_context = 0;
-	if (leaving)
+	if (is_known || leaving)
 		switch_from_traced(page, prev, preempt, tids);
 	else
 		switch_from_untraced(page, prev, tids);
