@@ -143,7 +143,7 @@ static struct bpf_insn *with_map_fds(const struct runtime *runtime, const struct
 	struct bpf_insn *copy = mem_copy(code->insns.items, code->insns.count * sizeof(*copy));
 
 	for (struct bpf_insn *insn = copy; insn < copy + code->insns.count; insn++)
-		if (insn->code == (BPF_LD | BPF_DW | BPF_IMM) &&
+		if (insn->code == (BPF_LD | BPF_DW) &&
 		    (insn->src_reg == BPF_PSEUDO_MAP_FD || insn->src_reg == BPF_PSEUDO_MAP_VALUE))
 			insn->imm = runtime->map_fds.items[insn->imm];
 	return copy;
