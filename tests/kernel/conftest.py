@@ -19,6 +19,10 @@ def belongs_here(item):
     marker = kernel_marker(item)
     if not GUEST:
         return not marker or marker.name == "everywhere"
+    if GUEST == "arm64":  # it has few of the programs that tests use
+        return bool(marker) and GUEST in marker.args
+    if marker and marker.args == ("arm64",):
+        return False
     return bool(marker) and (not marker.args or GUEST in ("5.10", *marker.args))
 
 

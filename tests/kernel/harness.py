@@ -23,6 +23,11 @@ def thorough_in(*series):
     return pytest.mark.thorough if GUEST in series else lambda test: test
 
 
+def not_on_5_10(reason):
+    """Every guest test also runs on Linux 5.10, unless it says here why it cannot."""
+    return pytest.mark.skipif(GUEST == "5.10", reason=f"on Linux 5.10, {reason}")
+
+
 def workload(name):
     return BUILD / "tests" / "workloads" / name
 

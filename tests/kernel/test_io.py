@@ -13,7 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import GUEST, MS, ask, hookline, only, run, wait_until, workload
+from harness import GUEST, MS, ask, hookline, not_on_5_10, only, run, wait_until, workload
 from networks import connected_pair, move, own_network, port_of, tcp_counter
 from timeline import start_attached
 
@@ -45,7 +45,7 @@ def sides_of(played, scene):
 
 
 def tells_of_arrivals(scene):
-    return "tcp" in scene or GUEST != "6.1"
+    return "tcp" in scene or GUEST not in ("5.10", "6.1")
 
 
 @in_both_guests
@@ -112,6 +112,7 @@ def test_retransmitted_segments_are_those_that_the_kernel_counts(played):
 
 
 @in_both_guests
+@not_on_5_10("io_uring is not recorded")
 def test_io_uring_requests_count_once_each_and_for_their_owner(played):
     """A worker does fsync and a polling thread fadvise; a third of the nops overflow."""
     answer = played.ask("uring-latency")

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import GUEST, MS, ask, only, run, starter, wait_until, workload
+from harness import GUEST, MS, ask, not_on_5_10, only, run, starter, wait_until, workload
 from networks import connected_pair, move, own_network, port_of, tcp_counter
 from pytest import approx
 from timeline import start_attached
@@ -149,6 +149,7 @@ def test_biolatency_agrees_with_its_twin(seen):
     assert 0.8 * least_ns <= sum(latency["total_ns"] for latency in ours) <= 2.2 * least_ns
 
 
+@not_on_5_10("io_uring is not recorded")
 def test_polled_and_plain_reads_through_io_uring_all_count(seen):
     answer = seen.ask("uring-latency")
     assert only(answer["operations"], name="read", errors=0)["latency"]["count"] == 2 * 128

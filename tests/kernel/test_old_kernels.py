@@ -16,6 +16,7 @@ import test_funclatency
 import test_record
 import test_strace
 import test_time
+import test_why
 from harness import GUEST, HOOKLINE, MS, ask, hookline, only, run, thorough_in, wait_until
 from timeline import KNOWN, calls_by_name, report, start_attached
 
@@ -48,6 +49,12 @@ def without_own_types(*argv, **options):
 def test_the_fallbacks_give_the_same_answers(check, monkeypatch):
     monkeypatch.setenv("HOOKLINE_BTF", str(OWN_TYPES))
     check()
+
+
+@pytest.mark.slow
+def test_why_finds_a_planted_cause_through_the_fallbacks(monkeypatch):
+    monkeypatch.setenv("HOOKLINE_BTF", str(OWN_TYPES))
+    test_why.test_the_planted_cause_ranks_first_and_its_twin_is_spared("mutex", runs=1)
 
 
 @pytest.mark.everywhere("5.10")

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, HOOKLINE, ask, hookline, only, run, thorough_in, workload
+from harness import BUILD, HOOKLINE, ask, hookline, not_on_5_10, only, run, thorough_in, workload
 from prog_support import LOOP, PLANTED, line_number, programs_of, setting, start_loader, warns
 from prog_support import terminal  # noqa: F401
 
@@ -21,6 +21,7 @@ def file():
 
 
 @pytest.mark.guest("6.1", "6.12")
+@not_on_5_10("the BPF LSM is not active")
 def test_the_policys_slow_loop_ranks_first_and_every_frame_is_named(file):
     answer = ask("prog profile", "--load", POLICY, *file, "-d", 1, "--save", "slow.prof")
     names = [name for row in answer["stacks"] for name in row["kernel"]]
@@ -35,6 +36,7 @@ def test_the_policys_slow_loop_ranks_first_and_every_frame_is_named(file):
 
 
 @pytest.mark.guest("6.12")
+@not_on_5_10("the BPF LSM is not active")
 def test_the_fixed_policy_is_cheaper(file):
     versions = ["--load", POLICY, "--load", FIXED]
     answer = ask("prog overhead", *versions, *file, "--rounds", 3, "-n", 600)
@@ -44,6 +46,7 @@ def test_the_fixed_policy_is_cheaper(file):
 
 
 @pytest.mark.guest("6.1")
+@not_on_5_10("the BPF LSM is not active")
 def test_a_denied_open_is_not_called_cheap(file):
     inode = " ".join(map(str, os.stat("file").st_ino.to_bytes(8, "little")))
     deny = f"bpftool map update id $HOOKLINE_MAP_denied key 0 0 0 0 value {inode}"

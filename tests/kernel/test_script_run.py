@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import GUEST, HOOKLINE, TIMEOUT_S, hookline, run, wait_until, workload
+from harness import GUEST, HOOKLINE, TIMEOUT_S, hookline, not_on_5_10, run, wait_until, workload
 
 SCRIPTED = workload("scripted")
 GETPPID = "tracepoint:syscalls:sys_enter_getppid"
@@ -292,6 +292,7 @@ def test_kernel_function_wildcards_and_mistakes():
 
 @pytest.mark.thorough
 @pytest.mark.guest("6.1", "6.12")
+@not_on_5_10("modules have no BTF")
 def test_probes_on_a_module():
     run("modprobe", "dummy", "numdummies=0")
     program = """fentry:dummy:dummy_setup { @typed[args.dev != 0] = count(); }

@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import GUEST, MS, ask, hookline, run, thorough_in, wait_until, workload
+from harness import GUEST, MS, ask, hookline, not_on_5_10, run, thorough_in, wait_until, workload
 from prog_support import LOOP, start_loader
 from timeline import start_attached
 
@@ -95,6 +95,7 @@ def test_a_file_without_stacks_names_the_flag():
 
 
 @pytest.mark.everywhere("6.1")
+@not_on_5_10("a sleeping thread's stack cannot be read")
 def test_a_thread_that_sleeps_throughout(sleeper):
     answer = ask("offcputime", "-p", sleeper.pid, "-d", "200ms")
     (row,) = answer["stacks"]
