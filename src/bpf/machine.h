@@ -58,7 +58,11 @@ static __always_inline __u64 goroutine_of(const struct pt_regs *regs)
 /* The low half of it, at a function's first instruction or at its return. */
 static __always_inline __u32 return_address(const struct pt_regs *regs, __u64 stack_pointer)
 {
-	return READ(regs, regs[30]);
+	__u64 address = READ(regs, regs[30]);
+
+	/* Or the compiler merges this load with another, at an offset that the verifier refuses. */
+	asm volatile("" : "+r"(address));
+	return address;
 }
 
 /* Whoever sees this store also sees those before it. BPF has no barrier but its atomics. */

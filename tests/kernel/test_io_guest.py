@@ -74,6 +74,8 @@ def connect_through_full_queue():
 
 
 def add_null_disks():
+    if GUEST == "5.10":
+        pytest.skip("on Linux 5.10, null disks have no polling queues")
     run("modprobe", "-a", "sch_netem", "configfs")
     run("modprobe", "null_blk", "nr_devices=0")
     run("mount", "-t", "configfs", "none", "/sys/kernel/config", status=None)
