@@ -58,8 +58,10 @@ __noinline int use_socket(__u64 address, __u64 file, __u32 use)
 		use_connection(page, watch, id, inode, use);
 		return 0;
 	}
+	/* Whoever uses it becomes its owner, but not by closing a copy of the descriptor. */
 	if (!watch || watch->inode != inode ||
-	    watch->tag != socket_tag(sock, bpf_get_current_pid_tgid() >> 32)) {
+	    (use != USE_CLOSE &&
+	     watch->tag != socket_tag(sock, bpf_get_current_pid_tgid() >> 32))) {
 		/* TCP tells of itself once it connects or listens. */
 		if (is_plain_tcp(sock) ? BPF_CORE_READ(sock, __sk_common.skc_state) == PHASE_CLOSE
 				       : !records(EVENTS_SOCKETS))

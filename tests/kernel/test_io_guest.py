@@ -130,7 +130,9 @@ def test_requests_and_bytes_are_those_that_the_disk_counts_when_some_are_merged(
     # The disk's own count of writes includes each request for a flush.
     writes = disk_row(seen, "vda", "write")
     assert (writes["latency"]["count"], writes["bytes"]) == (25, seen.disks["vda", "write"][1])
-    assert seen.ask("biolatency")["lost_events"] == 0
+    # With a whole machine traced, an interrupt may fire some other hook inside itself.
+    losses = [text for text in seen.ask("biolatency")["warnings"] if "lost" in text]
+    assert all("inside itself" in text for text in losses)
 
 
 def test_a_requeued_request_counts_once_from_its_last_issue(seen):
