@@ -1,6 +1,8 @@
 /* Collects instructions, and assembles them into a program. */
 #include "script/code.h"
 
+#include <assert.h>
+
 enum { MAX_INSTRUCTIONS = 1 << 18, WIDE_LOAD = BPF_LD | BPF_DW };
 
 static _Noreturn void fail_size(struct emitter *emitter)
@@ -210,9 +212,8 @@ void code_finish(struct emitter *emitter)
 	vec_for_each(instruction, &emitter->code)
 		if (!instruction->is_dropped)
 			list_push(script, &assembly.order, instruction);
-	if (assembly.order.count)
-		qsort(assembly.order.items, assembly.order.count, sizeof(void *),
-		      compare_functions);
+	assert(assembly.order.items); /* every program has an exit */
+	qsort(assembly.order.items, assembly.order.count, sizeof(void *), compare_functions);
 	for (size_t i = 0; i < assembly.order.count; i++)
 		if (assembly.order.items[i]->is_label)
 			assembly.label_indexes[assembly.order.items[i]->label] = i;

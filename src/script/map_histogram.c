@@ -14,8 +14,9 @@ static uint64_t bucket_low(const struct script_map *map, size_t bucket)
 	if (map->aggregation == AGGREGATE_LHIST)
 		return bucket == map->buckets - 1 ? (uint64_t)scale->high
 						  : scale->low + index * scale->step;
-	return index < steps ? index
-			     : (steps + (index & (steps - 1))) << ((index >> scale->bits) - 1);
+	uint64_t octave = index >> scale->bits;
+
+	return octave ? (steps + (index & (steps - 1))) << (octave - 1) : index;
 }
 
 static bool is_last_linear(const struct script_map *map, size_t bucket)
