@@ -103,12 +103,14 @@ static _Noreturn void fail_point(struct script *script, const struct point *poin
 static void judge_failure(struct script *script, const struct point *point)
 {
 	enum missing_probes policy = script->config.missing_probes;
+	/* A function may also be there, but be one that the kernel does not let anyone probe. */
+	bool is_excusable = is_missing(point) || (point->failure->code == EINVAL && !point->binary);
 
 	if (policy == MISSING_IGNORE)
 		return;
 	vec_for_each(block, &point->blocks)
 		if (policy == MISSING_ERROR ||
-		    (!(*block)->is_attached && ((*block)->probes.count == 1 || !is_missing(point))))
+		    (!(*block)->is_attached && ((*block)->probes.count == 1 || !is_excusable)))
 			fail_point(script, point);
 	if (is_missing(point))
 		script_warn(script, "no probe matches %s, so it is left out", point->name);

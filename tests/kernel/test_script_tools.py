@@ -26,7 +26,8 @@ FACTS = {
     "setuids": (r"(\d+) +tool_load +0 +setresuid ruid=0 euid=0 suid=0 \(0\)$", 1),
     "statsnoop": (r"^(\d+) +tool_load +2 /no/such/tool-mount$", 1),
     "syncsnoop": (r"(\d+) +tool_load +tracepoint:syscalls:sys_enter_fdatasync$", 1),
-    "syscount": (r"^@syscall\[110\]: (500\d)$", 1),
+    # A tracer that starts early also counts the few calls that later ones make as they start.
+    "syscount": (r"^@syscall\[110\]: (500)\d$", 1),
     "tcpaccept": (rf"(\d+) +tool_load +{LOCAL} +(\d+) +{LOCAL} +PORT +0/7$", 1),
     "tcpconnect": (rf"(\d+) +tool_load +{LOCAL} +(\d+) +{LOCAL} +PORT *$", 1),
     "tcplife": (rf"^(\d+) +tool_load +{LOCAL} +(\d+) +{LOCAL} +(\d+) +(5 +0|0 +5) \d+$", 2),
