@@ -20,6 +20,7 @@ def measure(bench: Bench) -> None:
     show("hookline over perf", times["hookline record"] / times["perf record"], "x", at_most=0.5)
     with running(["sleep", "infinity"]) as sleeper:
         with running([bench.hookline, "record", "-p", sleeper]) as pid:
+            time.sleep(2)  # The sleeper's stack is named once, after a second.
             before_ns = cpu_ns(pid)
             time.sleep(IDLE_S)
             share = (cpu_ns(pid) - before_ns) / (IDLE_S * 1e9)

@@ -19,7 +19,8 @@
 /* The copies that may wait to be unwound, before the ring is left to fill. */
 #define BACKLOG_BYTES (32 * MIB)
 
-enum { PAUSE_MS = 20 };
+/* Waking is most of what an idle recorder costs, so after a second without stacks it is rarer. */
+enum { PAUSE_MS = 20, QUIET_PAUSE_MS = 100, QUIET_ROUNDS = 50 };
 
 struct stack_feed {
 	struct ring_buffer *ring;
@@ -108,15 +109,17 @@ static void *feed_stacks(void *argument)
 {
 	struct stack_feed *feed = argument;
 	struct pollfd finish = {.fd = feed->finish_fd, .events = POLLIN};
+	uint64_t empty_rounds = 0;
 
 	privilege_keep_for(0);
-	while (poll(&finish, 1, PAUSE_MS) <= 0) {
+	while (poll(&finish, 1, empty_rounds < QUIET_ROUNDS ? PAUSE_MS : QUIET_PAUSE_MS) <= 0) {
 		uint64_t complete_ns = find_complete_ns(feed);
 
 		if (lane_backlog_bytes(feed->lane) >= BACKLOG_BYTES)
 			continue;
 		if (ring_buffer__consume(feed->ring) < 0)
 			complete_ns = vec_last(&feed->held)->time_ns;
+		empty_rounds = feed->held.count ? 0 : empty_rounds + 1;
 		push_until(feed, complete_ns);
 	}
 	return NULL;
