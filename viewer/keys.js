@@ -64,6 +64,8 @@ function heldKeys(timeline, pointer) {
   /** @type {Map<string, {began: number, done: number, until: number}>} */
   const held = new Map();
   timeline.beforeFrame = () => {
+    // What is left of a tap must not cut short a flight that a later key began.
+    if (view.isFlying) held.clear();
     for (const [code, press] of held) {
       const now = Math.min(performance.now(), press.until);
       moves[code](Math.max(0, now - press.done) / 1000);
@@ -79,6 +81,7 @@ function heldKeys(timeline, pointer) {
   addEventListener("blur", () => held.clear());
   return (/** @type {string} */ code) => {
     if (!(code in moves)) return false;
+    if (view.isFlying) view.show(view.from, view.to);
     const now = performance.now();
     held.set(code, { began: now, done: held.get(code)?.done ?? now, until: Infinity });
     timeline.redraw();
