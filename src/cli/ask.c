@@ -1,8 +1,5 @@
 #include "cli/ask.h"
 
-#include <unistd.h>
-
-#include "capture/privilege.h"
 #include "cli/destination.h"
 #include "cli/input.h"
 #include "cli/message.h"
@@ -20,7 +17,7 @@ struct ask_settings {
 struct ask_command {
 	struct command command;
 	struct option_spec options[3];
-	char usage[160];
+	char usage[192];
 };
 
 /* What the run's callbacks need. */
@@ -84,11 +81,10 @@ static int answer(struct job *job, struct input_settings *settings, struct askin
 	struct renderer *renderer = &asking->destination.renderer;
 	struct input input;
 
-	if (input_open(&input, settings, job->analysis->wants_another_pass, err) < 0)
+	if (input_open(&input, settings, &asking->destination, job->analysis->wants_another_pass,
+		       err) < 0)
 		return -1;
 	asking->is_live = input.live;
-	if (input.live && !asking->destination.path)
-		privilege_keep_for(~USE_FILES);
 	renderer->is_interval = settings->scope.interval_ns && renderer->format != FORMAT_JSON;
 	struct progress_sink sink = {asking, renderer->is_interval ? on_interval : NULL, on_rows,
 				     on_tick};
@@ -105,12 +101,7 @@ static int prepare_live(const struct job *job, struct live_settings *live, struc
 {
 	const struct analysis *analysis = job->analysis;
 
-	if (!target_count(&live->target)) {
-		if (analysis->takes_file)
-			return error_usage(err, "give a trace file, or a target: " TARGET_USAGE);
-		message_note("no target given: tracing everything (-a)");
-		live->target.is_all = true;
-	}
+	target_default_to_all(&live->target);
 	live->groups = analysis->needs | analysis->uses;
 	return analysis->prepare ? analysis->prepare(&job->query, live, err) : 0;
 }
@@ -121,7 +112,7 @@ static int run(const struct command *command, void *data, const struct arguments
 	const struct analysis *analysis = command->analysis;
 	struct ask_settings *settings = data;
 	struct input_settings *input = &settings->input;
-	const char *word = arguments->words.count ? arguments->words.items[0] : NULL;
+	const char *word = arguments_first(arguments);
 	struct job job = {analysis,
 			  {settings->min_ns, analysis->operand ? word : NULL, settings->own}};
 	struct asking asking = {0};
@@ -131,14 +122,13 @@ static int run(const struct command *command, void *data, const struct arguments
 	if (input->scope.interval_ns && input->scope.interval_ns < SHORTEST_INTERVAL_NS)
 		return error_usage(err, "--interval must be at least %s",
 				   format_duration(SHORTEST_INTERVAL_NS).text);
-	if (input_settle(input, arguments, analysis->operand ? NULL : word, err) < 0 ||
+	if (input_settle(input, arguments, analysis->operand ? NULL : word, settings->output.path,
+			 err) < 0 ||
+	    (analysis->takes_file && input_require(input, err) < 0) ||
 	    (!input->path && prepare_live(&job, &input->live, err) < 0) ||
 	    destination_open(&asking.destination, &settings->output, err) < 0)
 		return -1;
 	job.query.path = input->path;
-	if (destination_needs_stdout(&asking.destination))
-		input->live.target.command_output_fd = input->live.target.during_output_fd =
-			STDERR_FILENO;
 	return destination_close(&asking.destination, answer(&job, input, &asking, err), err);
 }
 

@@ -15,7 +15,6 @@
 #include "cli/options.h"
 #include "cli/recording.h"
 #include "cli/view.h"
-#include "trace/reader.h"
 
 #define LOOK_EVERY_NS (250 * NS_PER_MS)
 /* They slow the target, or need something named. */
@@ -156,58 +155,6 @@ static int record_with_log(struct capture *self, struct error *err)
 	return status;
 }
 
-static int run_jobs(struct source *source, struct job *jobs, size_t count, struct error *err)
-{
-	int status = source->seek(source, source->info.start_ns, err);
-
-	if (status == 0)
-		status = analyses_run(source, jobs, count, &(struct scope){0}, NULL, err);
-	for (size_t i = 0; status < 0 && i < count; i++) {
-		result_destroy(jobs[i].result);
-		jobs[i].result = NULL;
-	}
-	return status;
-}
-
-/* One pass serves them all. If one of them refuses the trace, the others must not suffer. */
-static int analyse(struct capture *self, struct jobs *jobs, struct error *err)
-{
-	struct source *source = reader_open(self->trace_path, err);
-	struct error refusal;
-
-	if (!source)
-		return -1;
-	message_status("analysing %s events", format_count(self->summary->events).text);
-	for (const struct analysis *const *analysis = analyses; *analysis; analysis++)
-		if (analysis_is_answerable(*analysis, source->info.groups))
-			jobs_add(jobs, *analysis)->query.path = self->trace_path;
-	if (run_jobs(source, jobs->items, jobs->count, &refusal) < 0)
-		vec_for_each(job, jobs)
-			if (run_jobs(source, job, 1, &refusal) < 0)
-				strings_add(&self->summary->warnings, "%s is left out: %s",
-					    job->analysis->name, refusal.message);
-	source->close(source);
-	return 0;
-}
-
-static int write_answers(struct capture *self, const struct jobs *jobs, struct error *err)
-{
-	vec_for_each(job, jobs) {
-		if (!job->result)
-			continue;
-		char *name = mem_printf(FOLDER_TOOLS "/%s", job->analysis->name);
-		int status = folder_write_result(self->folder, name, job->result, err);
-
-		free(name);
-		if (status < 0 ||
-		    (result_table(job->result, "findings") &&
-		     folder_write_result(self->folder, "findings", job->result, err) < 0))
-			return -1;
-		strings_add(&self->tools, "%s", job->analysis->name);
-	}
-	return 0;
-}
-
 static int write_page(struct capture *self, struct error *err)
 {
 	char *path = mem_printf("%s/" FOLDER_PAGE, self->folder);
@@ -286,7 +233,9 @@ static int fill_folder(struct capture *self, struct error *err)
 
 	if (status < 0)
 		return -1;
-	bool is_whole = analyse(self, &jobs, err) == 0 && write_answers(self, &jobs, err) == 0 &&
+	message_status("analysing %s events", format_count(self->summary->events).text);
+	bool is_whole = jobs_ask_all(&jobs, self->trace_path, &self->summary->warnings, err) == 0 &&
+			folder_write_answers(self->folder, &jobs, &self->tools, err) == 0 &&
 			write_page(self, err) == 0;
 
 	if (is_whole) {

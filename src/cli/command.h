@@ -27,6 +27,12 @@ struct arguments {
 	char **command; /* what follows "--", NULL-terminated, or NULL */
 };
 
+/* NULL if there is none. */
+static inline const char *arguments_first(const struct arguments *arguments)
+{
+	return arguments->words.count ? arguments->words.items[0] : NULL;
+}
+
 enum { MAX_OPTION_GROUPS = 12 };
 
 struct analysis;

@@ -59,7 +59,7 @@ static int digest_trace(const char *path, const struct scope *scope, struct dige
 	struct jobs jobs = {0};
 	struct input input;
 
-	if (input_open(&input, &(struct input_settings){.path = path}, true, err) < 0)
+	if (input_open_file(&input, path, err) < 0)
 		return -1;
 	*(struct digest **)jobs_add(&jobs, &digest_analysis)->query.settings = digest;
 	if (analysis_is_answerable(why, input.source->info.groups))
@@ -234,6 +234,10 @@ static int settle_paths(struct compare_settings *settings, const struct argument
 					"--before and --after");
 	for (size_t which = 0; which < arguments->words.count; which++)
 		strings_add(&paths[which], "%s", arguments->words.items[which]);
+	for (int which = 0; which < SIDES; which++)
+		vec_for_each(path, &paths[which])
+			if (destination_spare(settings->output.path, *path, err) < 0)
+				return -1;
 	return 0;
 }
 
@@ -241,7 +245,6 @@ static int run(const struct command *command, void *data, const struct arguments
 	       struct error *err)
 {
 	struct compare_settings *settings = data;
-	const struct scope *scope = &settings->scope;
 	struct side sides[SIDES] = {0};
 	struct destination destination;
 	double limit_percent = INFINITY;
@@ -249,9 +252,7 @@ static int run(const struct command *command, void *data, const struct arguments
 	if (settings->fail_over && !parse_real(settings->fail_over, &limit_percent))
 		return error_usage(err, "--fail-over needs a percentage such as 10, not '%s'",
 				   settings->fail_over);
-	if (scope->to_ns && scope->to_ns <= scope->from_ns)
-		return error_usage(err, "--to must be later than --from");
-	if (settle_paths(settings, arguments, err) < 0 ||
+	if (scope_check(&settings->scope, err) < 0 || settle_paths(settings, arguments, err) < 0 ||
 	    (settings->requests && parse_requests(settings->requests, sides, err) < 0) ||
 	    open_destination(settings, &destination, err) < 0)
 		return -1;

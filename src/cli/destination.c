@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/units.h"
 #include "cli/message.h"
 
 #define FIELD(name) offsetof(struct output_settings, name)
@@ -32,7 +34,9 @@ static int open_file(struct destination *destination)
 	/* A device, a pipe or a link is written through, and stays what it is. */
 	if (exists && !S_ISREG(status.st_mode))
 		return open(destination->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-	destination->scratch_path = mem_printf("%s.%d.tmp", destination->path, getpid());
+	/* Not by the process id: in a container, a killed run's would be the next one's too. */
+	destination->scratch_path =
+		mem_printf("%s.%" PRIx64 ".tmp", destination->path, clock_now_ns());
 	int fd = open(destination->scratch_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 		      exists ? status.st_mode & 0777 : 0666);
 
@@ -70,6 +74,7 @@ int destination_open(struct destination *destination, const struct output_settin
 		return error_usage(err, "--table goes with --format csv");
 	if (destination_open_path(destination, settings->path, err) < 0)
 		return -1;
+	destination->is_text = format == FORMAT_TEXT;
 	destination->renderer.format = format;
 	destination->renderer.table_key = settings->table;
 	destination->renderer.shows_all_rows = settings->shows_all_rows;
@@ -113,7 +118,7 @@ int destination_spare(const char *path, const char *input_path, struct error *er
 
 bool destination_needs_stdout(const struct destination *destination)
 {
-	return !destination->path && destination->renderer.format != FORMAT_TEXT;
+	return !destination->path && !destination->is_text;
 }
 
 int destination_write(struct destination *destination, const struct result *result,

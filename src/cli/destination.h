@@ -19,6 +19,7 @@ struct destination {
 	struct renderer renderer;
 	const char *path; /* NULL for standard output */
 	char *scratch_path;
+	bool is_text; /* for people, so that other output may come between its lines */
 };
 
 /*

@@ -2,7 +2,6 @@
 #include "output/export/export.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/destination.h"
 #include "cli/input.h"
@@ -71,16 +70,6 @@ static const struct export_format *choose_format(const struct export_settings *s
 	return NULL;
 }
 
-static int prepare_live(struct live_settings *live, bool uses_stdout, struct error *err)
-{
-	if (!target_count(&live->target))
-		return error_usage(err, "give a trace file, or a target: " TARGET_USAGE);
-	live->groups = EVENTS_DEFAULT | (live->sample_hz ? EVENTS_SAMPLES : 0);
-	if (uses_stdout)
-		live->target.command_output_fd = live->target.during_output_fd = STDERR_FILENO;
-	return 0;
-}
-
 static int convert(const struct export_format *format, struct input_settings *settings,
 		   struct destination *destination, struct error *err)
 {
@@ -91,7 +80,7 @@ static int convert(const struct export_format *format, struct input_settings *se
 	if (format->is_binary && destination_refuse_terminal(destination, err) < 0)
 		return -1;
 	/* Writing every span is slower than a busy target, so that is recorded first. */
-	if (input_open(&input, settings, !settings->path, err) < 0)
+	if (input_open(&input, settings, destination, !settings->path, err) < 0)
 		return -1;
 	int status = analyses_run(input.source, &job, 1, &settings->scope, NULL, err);
 	int exit_status = input_close(&input);
@@ -111,14 +100,12 @@ static int run(const struct command *command, void *data, const struct arguments
 	struct export_settings *settings = data;
 	struct input_settings *input = &settings->input;
 	const struct export_format *format = choose_format(settings, err);
-	bool uses_stdout = !settings->path || strcmp(settings->path, "-") == 0;
 	struct destination destination;
 
+	input->live.groups = EVENTS_DEFAULT | (input->live.sample_hz ? EVENTS_SAMPLES : 0);
 	if (!format ||
-	    input_settle(input, arguments,
-			 arguments->words.count ? arguments->words.items[0] : NULL, err) < 0 ||
-	    (!input->path && prepare_live(&input->live, uses_stdout, err) < 0) ||
-	    destination_spare(settings->path, input->path, err) < 0 ||
+	    input_settle(input, arguments, arguments_first(arguments), settings->path, err) < 0 ||
+	    input_require(input, err) < 0 ||
 	    destination_open_path(&destination, settings->path, err) < 0)
 		return -1;
 	return destination_close(&destination, convert(format, input, &destination, err), err);

@@ -17,8 +17,7 @@ struct flight_settings {
 /* They fill a struct flight_settings. */
 extern const struct option_spec flight_options[];
 
-/* Checks that they fit together and with the path, and fills in the defaults that depend on others.
- */
+/* Checks that they fit together and with the path, and fills in the dependent defaults. */
 int flight_settle(struct flight_settings *settings, const char *path, struct error *err);
 /* Reads the source to its end. The caller destroys the summary. */
 int flight_record(const struct flight_settings *settings, const char *path, struct source *source,

@@ -161,6 +161,24 @@ int folder_write_result(const char *folder, const char *name, const struct resul
 	return write_as(mem_printf("%s/%s.json", folder, name), FORMAT_JSON, result, err);
 }
 
+int folder_write_answers(const char *folder, const struct jobs *jobs, struct strings *tools,
+			 struct error *err)
+{
+	vec_for_each(job, jobs) {
+		if (!job->result)
+			continue;
+		char *name = mem_printf(FOLDER_TOOLS "/%s", job->analysis->name);
+		int status = folder_write_result(folder, name, job->result, err);
+
+		free(name);
+		if (status < 0 || (result_table(job->result, "findings") &&
+				   folder_write_result(folder, "findings", job->result, err) < 0))
+			return -1;
+		strings_add(tools, "%s", job->analysis->name);
+	}
+	return 0;
+}
+
 int folder_write_label(const char *folder, const char *label, struct error *err)
 {
 	int fd = folder_open(folder, FOLDER_LABEL, err);

@@ -1,7 +1,7 @@
 /* A capture folder: capture writes it and compare reads it. */
 #pragma once
 
-#include "base/result.h"
+#include "cli/jobs.h"
 
 #define FOLDER_TRACE "trace.hlt"
 #define FOLDER_PAGE "trace.html"
@@ -24,6 +24,9 @@ int folder_open(const char *folder, const char *name, struct error *err);
 /* Writes NAME.txt and NAME.json. */
 int folder_write_result(const char *folder, const char *name, const struct result *result,
 			struct error *err);
+/* Writes the result of each job that has one, and adds its tool's name to tools. */
+int folder_write_answers(const char *folder, const struct jobs *jobs, struct strings *tools,
+			 struct error *err);
 int folder_write_label(const char *folder, const char *label, struct error *err);
 /* For the caller to free. NULL if it has none. */
 char *folder_read_label(const char *folder);

@@ -57,7 +57,7 @@ static int run(const struct command *command, void *data, const struct arguments
 	       struct error *err)
 {
 	const struct generate_settings *settings = data;
-	const char *what = arguments->words.count ? arguments->words.items[0] : "";
+	const char *what = arguments_first(arguments) ?: "";
 	struct destination destination;
 
 	if (strcmp(what, "man") == 0)

@@ -50,10 +50,7 @@ static int store(struct source *source, struct outfile *file, struct error *err)
 			     : outfile_commit(file, ".old", err);
 
 	if (status == 0) {
-		message_note("wrote %s to %s: %s, %s events, %s lost",
-			     format_duration(summary->window_ns).text, file->path,
-			     format_size(file->size_bytes).text, format_count(summary->events).text,
-			     format_count(summary->lost_events).text);
+		recording_announce(file, summary);
 		message_warnings(&summary->warnings);
 	}
 	result_destroy(summary);
@@ -65,15 +62,15 @@ static int run(const struct command *command, void *data, const struct arguments
 	       struct error *err)
 {
 	struct import_options *settings = data;
+	const char *path = arguments_first(arguments);
 
-	if (!arguments->words.count)
+	if (!path)
 		return error_usage(err, "give the file to import; - is standard input");
 	if (choose_architecture(settings, err) < 0 ||
-	    destination_spare(settings->path, arguments->words.items[0], err) < 0)
+	    destination_spare(settings->path, path, err) < 0)
 		return -1;
 	struct outfile *file = outfile_create(settings->path, 0, err);
-	struct source *source =
-		file ? import_open(arguments->words.items[0], &settings->import, err) : NULL;
+	struct source *source = file ? import_open(path, &settings->import, err) : NULL;
 	int status = source ? store(source, file, err) : -1;
 
 	outfile_close(file);

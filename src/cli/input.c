@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "capture/privilege.h"
 #include "cli/message.h"
 #include "cli/recording.h"
 #include "trace/reader.h"
@@ -32,7 +33,7 @@ static int settle_file(struct input_settings *settings, struct error *err)
 }
 
 int input_settle(struct input_settings *settings, const struct arguments *arguments,
-		 const char *word, struct error *err)
+		 const char *word, const char *output_path, struct error *err)
 {
 	struct target_settings *target = &settings->live.target;
 	const struct scope *scope = &settings->scope;
@@ -43,8 +44,8 @@ int input_settle(struct input_settings *settings, const struct arguments *argume
 				   word);
 	if (word)
 		settings->path = word;
-	if (scope->to_ns && scope->to_ns <= scope->from_ns)
-		return error_usage(err, "--to must be later than --from");
+	if (scope_check(scope, err) < 0 || destination_spare(output_path, settings->path, err) < 0)
+		return -1;
 	if (settings->path)
 		return settle_file(settings, err);
 	if (scope->to_ns && (!target->duration_ns || scope->to_ns < target->duration_ns))
@@ -52,12 +53,16 @@ int input_settle(struct input_settings *settings, const struct arguments *argume
 	return 0;
 }
 
-static int spool(struct input *input, struct error *err)
+int input_require(const struct input_settings *settings, struct error *err)
 {
-	int fd = file_open_temporary(err);
+	if (settings->path || target_count(&settings->live.target))
+		return 0;
+	return error_usage(err, "give a trace file, or a target: " TARGET_USAGE);
+}
 
-	if (fd < 0)
-		return -1;
+/* Takes fd, an empty file. */
+static int spool(struct input *input, int fd, struct error *err)
+{
 	struct outfile *file =
 		outfile_adopt(fcntl(fd, F_DUPFD_CLOEXEC, 3), "the temporary trace", 0, err);
 	int status = file ? recording_to_file(input->source, file, NULL, err) : -1;
@@ -73,22 +78,52 @@ static int spool(struct input *input, struct error *err)
 	return input->source ? 0 : -1;
 }
 
-int input_open(struct input *input, struct input_settings *settings, bool must_seek,
-	       struct error *err)
+static int open_path(struct input *input, const char *path, bool must_seek, struct error *err)
 {
-	*input = (struct input){0};
-	if (settings->path) {
-		input->source = reader_open(settings->path, err);
-	} else {
-		input->live = live_start(&settings->live, err);
-		input->source = input->live ? live_source(input->live) : NULL;
-	}
+	*input = (struct input){reader_open(path, err)};
 	if (!input->source)
 		return -1;
-	if (!must_seek || input->source->seek || spool(input, err) == 0)
+	if (!must_seek || input->source->seek)
 		return 0;
+	int fd = file_open_temporary(err);
+
+	if (fd >= 0)
+		return spool(input, fd, err);
 	input_close(input);
 	return -1;
+}
+
+static int open_live(struct input *input, struct live_settings *settings,
+		     const struct destination *destination, bool must_seek, struct error *err)
+{
+	int fd = must_seek ? file_open_temporary(err) : -1;
+
+	if (must_seek && fd < 0)
+		return -1;
+	if (destination_needs_stdout(destination))
+		target_spare_stdout(&settings->target);
+	*input = (struct input){.live = live_start(settings, err)};
+	if (!input->live) {
+		if (must_seek)
+			close(fd);
+		return -1;
+	}
+	input->source = live_source(input->live);
+	if (!destination->path)
+		privilege_keep_for(~USE_FILES);
+	return must_seek ? spool(input, fd, err) : 0;
+}
+
+int input_open(struct input *input, struct input_settings *settings,
+	       const struct destination *destination, bool must_seek, struct error *err)
+{
+	return settings->path ? open_path(input, settings->path, must_seek, err)
+			      : open_live(input, &settings->live, destination, must_seek, err);
+}
+
+int input_open_file(struct input *input, const char *path, struct error *err)
+{
+	return open_path(input, path, true, err);
 }
 
 int input_close(struct input *input)

@@ -1,6 +1,7 @@
 #include "cli/jobs.h"
 
 #include "cli/parse.h"
+#include "trace/reader.h"
 
 bool analysis_is_answerable(const struct analysis *analysis, uint32_t groups)
 {
@@ -20,6 +21,39 @@ struct job *jobs_add(struct jobs *jobs, const struct analysis *analysis)
 		parse_duration(analysis->default_min, &job.query.min_ns);
 	vec_push(jobs, job);
 	return vec_last(jobs);
+}
+
+static int run_from_start(struct source *source, struct job *jobs, size_t count, struct error *err)
+{
+	int status = source->seek(source, source->info.start_ns, err);
+
+	if (status == 0)
+		status = analyses_run(source, jobs, count, &(struct scope){0}, NULL, err);
+	for (size_t i = 0; status < 0 && i < count; i++) {
+		result_destroy(jobs[i].result);
+		jobs[i].result = NULL;
+	}
+	return status;
+}
+
+/* One pass serves them all. If one of them refuses the trace, the others must not suffer. */
+int jobs_ask_all(struct jobs *jobs, const char *path, struct strings *warnings, struct error *err)
+{
+	struct source *source = reader_open(path, err);
+	struct error refusal;
+
+	if (!source)
+		return -1;
+	for (const struct analysis *const *analysis = analyses; *analysis; analysis++)
+		if (analysis_is_answerable(*analysis, source->info.groups))
+			jobs_add(jobs, *analysis)->query.path = path;
+	if (run_from_start(source, jobs->items, jobs->count, &refusal) < 0)
+		vec_for_each(job, jobs)
+			if (run_from_start(source, job, 1, &refusal) < 0)
+				strings_add(warnings, "%s is left out: %s", job->analysis->name,
+					    refusal.message);
+	source->close(source);
+	return 0;
 }
 
 void jobs_free(struct jobs *jobs)

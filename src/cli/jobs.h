@@ -12,8 +12,9 @@ struct jobs {
 /* Whether it needs nothing but a trace with these groups of events. */
 bool analysis_is_answerable(const struct analysis *analysis, uint32_t groups);
 
-/* Adds the analysis as its command would run it without options. The pointer lasts until the next.
- */
+/* Adds the analysis as its command runs it without options. The pointer lasts until the next. */
 struct job *jobs_add(struct jobs *jobs, const struct analysis *analysis);
+/* Adds and runs each that the trace file can answer. One that refuses it has no result. */
+int jobs_ask_all(struct jobs *jobs, const char *path, struct strings *warnings, struct error *err);
 /* With their results. */
 void jobs_free(struct jobs *jobs);

@@ -123,6 +123,8 @@ int main(int argc, char **argv)
 	privilege_init();
 	int status = argc ? dispatch(argv + 1, &err) : STATUS_USAGE;
 
+	if (status >= 0 && fflush(stdout) != 0)
+		status = error_system(&err, errno, "cannot write to standard output");
 	if (status >= 0)
 		return status;
 	/* Whoever closed the pipe has seen enough, as with "| head". */

@@ -1,5 +1,9 @@
 #include "cli/options.h"
 
+#include <unistd.h>
+
+#include "cli/message.h"
+
 #define TARGET(name) offsetof(struct target_settings, name)
 #define SCOPE(name) offsetof(struct scope, name)
 
@@ -46,3 +50,23 @@ const struct option_spec scope_options[] = {
 	 .help = "end this long after the trace's start"},
 	{0},
 };
+
+void target_default_to_all(struct target_settings *target)
+{
+	if (target_count(target))
+		return;
+	message_note("no target given: tracing everything (-a)");
+	target->is_all = true;
+}
+
+void target_spare_stdout(struct target_settings *target)
+{
+	target->command_output_fd = target->during_output_fd = STDERR_FILENO;
+}
+
+int scope_check(const struct scope *scope, struct error *err)
+{
+	if (scope->to_ns && scope->to_ns <= scope->from_ns)
+		return error_usage(err, "--to must be later than --from");
+	return 0;
+}

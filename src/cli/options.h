@@ -13,7 +13,13 @@ extern const struct option_spec scope_options[];
 /* This fills a const char *. */
 extern const struct option_spec btf_options[];
 
-#define TARGET_USAGE "-p PID | --cgroup PATH | -a | -- COMMAND..."
+#define TARGET_USAGE "-p PID | --cgroup PATH | --container NAME | -a | -- COMMAND..."
+
+/* Makes it -a, and says so, unless a target was given. */
+void target_default_to_all(struct target_settings *target);
+/* Sends the output of the command and of --during to standard error. */
+void target_spare_stdout(struct target_settings *target);
+int scope_check(const struct scope *scope, struct error *err);
 
 /* The option groups of a struct live_settings that lies at offset. */
 #define LIVE_GROUPS(offset)                                                                        \

@@ -1,6 +1,5 @@
 /* hookline record */
 #include <string.h>
-#include <unistd.h>
 
 #include "capture/privilege.h"
 #include "capture/stop.h"
@@ -60,10 +59,7 @@ static int record_all(struct outfile *file, struct source *source, struct result
 	privilege_keep_for(~USE_FILES);
 	if (recording_to_file(source, file, summary, err) < 0)
 		return error_hint(err, "what was written before that can still be read");
-	message_note("wrote %s to %s: %s, %s events, %s lost",
-		     format_duration((*summary)->window_ns).text, file->path,
-		     format_size(file->size_bytes).text, format_count((*summary)->events).text,
-		     format_count((*summary)->lost_events).text);
+	recording_announce(file, *summary);
 	return 0;
 }
 
@@ -88,15 +84,19 @@ static int record(const struct record_settings *settings, struct outfile *file, 
 	return status < 0 ? -1 : exit_status;
 }
 
-static void choose_stacks(struct record_settings *settings)
+static int choose_groups(struct record_settings *settings, struct error *err)
 {
 	struct live_settings *live = &settings->live;
 
+	if (!settings->has_args && (live->calls.count || live->string_limit))
+		return error_usage(err, "-e and -s go with --args");
 	live->stack_min_ns = max_u64(live->stack_min_ns, 1);
-	if (settings->omits_stacks)
-		live->groups &= ~EVENTS_STACKS;
-	if (live->sample_hz)
-		live->groups |= EVENTS_SAMPLES;
+	live->groups = EVENTS_DEFAULT & ~(settings->omits_stacks ? EVENTS_STACKS : 0);
+	live->groups |= live->sample_hz ? EVENTS_SAMPLES : 0;
+	live->groups |= settings->has_args ? EVENTS_ARGS : 0;
+	live->groups |= live->functions.count ? EVENTS_FUNCTIONS : 0;
+	live->groups |= settings->has_counters || live->counters.count ? EVENTS_COUNTERS : 0;
+	return 0;
 }
 
 static int run(const struct command *command, void *data, const struct arguments *arguments,
@@ -107,19 +107,12 @@ static int run(const struct command *command, void *data, const struct arguments
 	struct outfile *file = NULL;
 
 	target->command = arguments->command;
-	settings->live.groups |= EVENTS_DEFAULT;
-	choose_stacks(settings);
-	settings->live.groups |= settings->has_args ? EVENTS_ARGS : 0;
-	settings->live.groups |= settings->live.functions.count ? EVENTS_FUNCTIONS : 0;
-	if (!settings->has_args && (settings->live.calls.count || settings->live.string_limit))
-		return error_usage(err, "-e and -s go with --args");
-	if (settings->has_counters || settings->live.counters.count)
-		settings->live.groups |= EVENTS_COUNTERS;
 	if (settings->is_json && is_pipe(settings->path))
 		return error_usage(err, "--json and -o - cannot share standard output");
 	if (settings->is_json || is_pipe(settings->path))
-		target->command_output_fd = target->during_output_fd = STDERR_FILENO;
-	if (flight_settle(&settings->flight, settings->path, err) < 0 ||
+		target_spare_stdout(target);
+	if (choose_groups(settings, err) < 0 ||
+	    flight_settle(&settings->flight, settings->path, err) < 0 ||
 	    target_check(target, err) < 0 || stop_install(err) < 0)
 		return -1;
 	if (settings->flight.last_ns) {

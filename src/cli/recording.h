@@ -21,5 +21,8 @@ struct result *recording_summary(const struct recording *recording, const char *
 int recording_to_file(struct source *source, struct outfile *file, struct result **summary,
 		      struct error *err);
 
+/* Says what was written. */
+void recording_announce(const struct outfile *file, const struct result *summary);
+
 /* Shows time, events, size (unless 0) and losses on a terminal. */
 void show_progress(const struct model *model, uint64_t size_bytes);

@@ -238,10 +238,7 @@ static int run(const struct command *command, void *data, const struct arguments
 
 	if (!endpoint)
 		return -1;
-	if (!target_count(target)) {
-		message_note("no target given: tracing everything (-a)");
-		target->is_all = true;
-	}
+	target_default_to_all(target);
 	int status = serve(settings, endpoint, err);
 
 	endpoint_close(endpoint);

@@ -3,7 +3,6 @@
 
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/destination.h"
 #include "cli/input.h"
@@ -53,15 +52,6 @@ static int parse_moments(struct view_options *settings, struct error *err)
 	return 0;
 }
 
-static bool is_same_file(const char *left, const char *right)
-{
-	struct stat one;
-	struct stat other;
-
-	return left && stat(left, &one) == 0 && stat(right, &other) == 0 &&
-	       one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
 static bool is_regular_file(const char *path)
 {
 	struct stat status;
@@ -78,15 +68,10 @@ static int settle(struct view_options *settings, const struct arguments *argumen
 	if (settings->limit_bytes < SMALLEST_LIMIT_BYTES)
 		return error_usage(err, "--max-size must be at least %s",
 				   format_size(SMALLEST_LIMIT_BYTES).text);
-	if (input_settle(input, arguments,
-			 arguments->words.count ? arguments->words.items[0] : NULL, err) < 0)
-		return -1;
-	if (!input->path && !target_count(&input->live.target))
-		return error_usage(err, "give a trace file, or a target: " TARGET_USAGE);
-	if (is_same_file(input->path, settings->path))
-		return error_usage(err, "-o %s would overwrite the trace", settings->path);
 	input->live.groups = EVENTS_DEFAULT | EVENTS_SAMPLES;
-	return 0;
+	if (input_settle(input, arguments, arguments_first(arguments), settings->path, err) < 0)
+		return -1;
+	return input_require(input, err);
 }
 
 /* With nothing hidden by a minimum, so that the page's parts add up. */
@@ -107,13 +92,10 @@ static void add_tools(struct jobs *jobs, uint32_t groups, const char *trace_path
 static int write_page(struct view_options *settings, const struct destination *destination,
 		      struct strings *warnings, struct error *err)
 {
-	struct target_settings *target = &settings->input.live.target;
 	struct jobs jobs = {0};
 	struct input input;
 
-	if (!destination->path)
-		target->command_output_fd = target->during_output_fd = STDERR_FILENO;
-	if (input_open(&input, &settings->input, true, err) < 0)
+	if (input_open(&input, &settings->input, destination, true, err) < 0)
 		return -1;
 	message_status("writing the page");
 	add_tools(&jobs, input.source->info.groups, settings->input.path);

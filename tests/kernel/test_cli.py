@@ -3,10 +3,13 @@
 import csv
 import io
 import json
-import re
+import os
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
-from harness import MS, ROOT, ask, hookline, only
+from harness import HOOKLINE, MS, ROOT, ask, hookline, only, run, wait_until
 from timeline import KNOWN, record, report
 
 # "known waits 200", recorded on x86-64.
@@ -32,11 +35,31 @@ def test_a_histogram_is_consistent_with_its_buckets():
     assert low <= hist["total_ns"] <= high
 
 
-def test_every_command_has_help_with_an_example():
-    names = re.findall(r"^  (\S+(?: \S+)?)  ", hookline("--help").stdout, re.MULTILINE)
-    assert {"record", "report", "runqlat", "doctor"} < set(names)
-    for name in names:
-        assert "hookline" in hookline(*name.split(), "--help").stdout.split("Example:")[1]
+@pytest.mark.parametrize(
+    "argv", [["report", "old.hlt"], ["runqlat", "-i", "old.hlt"], ["compare", SAMPLE, "old.hlt"]]
+)
+def test_a_result_never_replaces_its_trace(argv):
+    shutil.copy(SAMPLE, "old.hlt")
+    Path("link").symlink_to("old.hlt")
+    for output in ["./old.hlt", "link"]:
+        assert "is the input" in hookline(*argv, "-o", output, status=2).stderr
+    assert Path("old.hlt").read_bytes() == SAMPLE.read_bytes()
+
+
+def test_what_a_killed_run_left_does_not_stop_the_next_with_its_id():
+    """As in a container, where each run is process 1."""
+    os.mkfifo("stuck")
+    contained = ["unshare", "--pid", "--kill-child", HOOKLINE, "report", "-o", "answer"]
+    with subprocess.Popen([*contained, "stuck"]) as killed:
+        wait_until(lambda: list(Path().glob("answer.*")))
+        killed.kill()
+    run(*contained, SAMPLE)
+    assert "futex" in Path("answer").read_text()
+
+
+def test_help_that_cannot_be_written_is_a_failure():
+    done = run("sh", "-c", '"$0" --help >/dev/full', HOOKLINE, status=1)
+    assert "No space left" in done.stderr
 
 
 @pytest.mark.parametrize(

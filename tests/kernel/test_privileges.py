@@ -40,13 +40,15 @@ def assert_keeps(tracer, names):
     [
         (["record"], READING),
         (["offcputime"], READING),
+        (["path"], READING),
+        (["export", "--format", "csv"], READING),
         (["serve", "--listen", f"127.0.0.1:{free_port()}"], READING),
         (["record", "--last", "1s"], READING | FILES),
         (["runqlat", "-o", "answer"], READING | FILES),
         (["runqlat", "--during", "exec sleep 600"], READING | {"kill"}),
         (["run", "-e", "interval:s:1 {}"], READING | FILES | {"kill"}),
     ],
-    ids=["record", "offcputime", "serve", "flight", "output", "during", "run"],
+    ids=["record", "offcputime", "path", "export", "serve", "flight", "output", "during", "run"],
 )
 def test_what_is_kept(spawn, argv, names):
     target = start_target(spawn)

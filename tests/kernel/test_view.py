@@ -71,7 +71,7 @@ def test_a_live_command_keeps_its_output_out_of_the_page():
     "words, status, complaint",
     [
         ([], 2, "give a trace file"),
-        (["bakery.hlt", "-o", "./bakery.hlt"], 2, "would overwrite the trace"),
+        (["bakery.hlt", "-o", "./bakery.hlt"], 2, "is the input"),
         (["bakery.hlt", "--max-size", "100K"], 2, "at least 1"),
         (["bakery.hlt", "--around", "soon"], 2, "not 'soon'"),
         (["bakery.hlt", "-o", "/dev/full"], 1, "No space left"),
