@@ -55,7 +55,9 @@ def check_first_use(printed):
 
 
 def commands():
-    return re.findall(r"^  (\S+(?: \S+)?)  ", hookline("--help").stdout, re.MULTILINE)
+    names = re.findall(r"^  (\S+(?: \S+)?)  ", hookline("--help").stdout, re.MULTILINE)
+    assert {"record", "transport-latency", "prog annotate", "doctor"} < set(names)
+    return names
 
 
 def options_in(text):
@@ -84,7 +86,7 @@ def test_installed_it_needs_neither_the_checkout_nor_a_compiler():
     check_first_use(in_root(FIRST_USE))
 
 
-def test_every_example_is_a_command_line_that_parses():
+def test_every_command_has_an_example_and_each_parses():
     """The parser stops at --help, so nothing runs. What is not hookline's is left out."""
     for command in commands():
         examples = hookline(*command.split(), "--help").stdout.split("\nExample:\n")[1]
@@ -182,6 +184,27 @@ def test_a_clone_builds_installs_and_uninstalls():
     shutil.copytree("installed", "root", symlinks=True, dirs_exist_ok=True)
     furnish_root("root/usr/bin/hookline")
     check_first_use(in_root(FIRST_USE))
+
+
+@pytest.mark.parametrize(
+    "packager, maintainer",
+    [
+        ({}, "The hookline maintainers <hookline@example.org>"),
+        ({"DEBEMAIL": "ops@example.com"}, "The hookline maintainers <ops@example.com>"),
+        ({"DEBEMAIL": "Ops <ops@example.com>"}, "Ops <ops@example.com>"),
+        ({"DEBFULLNAME": "R&D/Ops", "DEBEMAIL": "ops@example.com"}, "R&D/Ops <ops@example.com>"),
+    ],
+)
+def test_a_packager_can_be_the_maintainer(packager, maintainer):
+    """In place of the build, the two fields that name one are saved as the package."""
+    builder = Path("dpkg-buildpackage")
+    builder.write_text(
+        "#!/bin/sh\n{ grep ^Maintainer debian/control; dpkg-parsechangelog | grep ^Maintainer; }"
+        " >../hookline_$(dpkg-parsechangelog -S Version)_all.deb\n"
+    )
+    builder.chmod(0o755)
+    made = run(ROOT / "tools/make-deb", "deb", env={"PATH": f"{os.getcwd()}:{PATH}", **packager})
+    assert Path(made.stdout.strip()).read_text() == f"Maintainer: {maintainer}\n" * 2
 
 
 @pytest.mark.thorough
