@@ -28,6 +28,9 @@ struct {
 		BPF_CORE_READ(base_, __VA_ARGS__);                                                 \
 	})
 
+/* A field that is a pointer, as a bare address: a global function takes no typed one. */
+#define POINTER(base, field) pointer_at((const void *)(base) + bpf_core_field_offset((base)->field))
+
 #ifdef LEGACY
 
 #define TYPED_HOOK(tracepoint) SEC("raw_tp")
@@ -42,6 +45,11 @@ static __always_inline __u64 read_word(const __u64 *address)
 
 	bpf_probe_read_kernel(&word, sizeof(word), address);
 	return word;
+}
+
+static __always_inline void *pointer_at(const void *address)
+{
+	return (void *)read_word(address);
 }
 
 static __always_inline struct task_struct *current_task(void)
@@ -78,6 +86,17 @@ static __always_inline const struct pt_regs *user_regs(struct task_struct *task)
 static __always_inline __u64 read_word(const __u64 *address)
 {
 	return *address;
+}
+
+/* A pointer that has no type. Any struct that begins with a word lets a plain load fetch it. */
+static __always_inline void *pointer_at(const void *address)
+{
+	__u64 word = 0;
+
+	if (config.can_cast)
+		return (void *)TYPED(struct rb_node, address)->__rb_parent_color;
+	bpf_probe_read_kernel(&word, sizeof(word), address);
+	return (void *)word;
 }
 
 static __always_inline struct task_struct *current_task(void)

@@ -30,11 +30,8 @@ static __always_inline __u8 role_of(__u64 id)
 static __always_inline void *file_of(struct task_struct *task, __u32 fd)
 {
 	struct fdtable *table = READ(task, files, fdt);
-	void *file = NULL;
 
-	if (fd < READ(table, max_fds))
-		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
-	return file;
+	return fd < READ(table, max_fds) ? pointer_at(READ(table, fd) + fd) : NULL;
 }
 
 static __always_inline enum fd_kind socket_kind(const struct sock *sock)
@@ -75,8 +72,8 @@ static __always_inline struct call describe_fd(struct task_struct *task, __u32 f
 
 	if (format != S_IFSOCK)
 		return (struct call){fd | (__u64)inode_kind(format) << 32, FIELD(inode, i_ino)};
-	const struct socket *socket = BPF_CORE_READ(file, private_data);
-	const struct sock *sock = BPF_CORE_READ(socket, sk);
+	const struct socket *socket = POINTER((const struct file *)address, private_data);
+	const struct sock *sock = POINTER(socket, sk);
 
 	return (struct call){fd | (__u64)socket_kind(TYPED(struct sock, sock)) << 32, id_of(sock),
 			     sock, address};

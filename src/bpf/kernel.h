@@ -148,6 +148,10 @@ struct sock {
 	struct socket *sk_socket;
 } RELOCATED;
 
+struct rb_node {
+	unsigned long __rb_parent_color;
+} RELOCATED;
+
 struct socket {
 	struct file *file;
 	struct sock *sk;

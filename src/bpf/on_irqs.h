@@ -108,14 +108,14 @@ int BPF_PROG(on_softirq_raise, __u32 number)
 		!page->hard_context && (!page->soft_context || page->soft_context == WAKER_THREAD);
 
 	page->receive_origin = is_own ? WAKER_THREAD : WAKER_NETWORK;
-	page->receive_raiser = bpf_get_current_pid_tgid();
+	page->receive_raiser = bpf_get_current_task();
 	return 0;
 }
 
 static __always_inline enum waker_context soft_context(const struct cpu_page *page, __u32 number)
 {
 	if (number == NET_RX_SOFTIRQ && page->receive_origin == WAKER_THREAD &&
-	    page->tid != TID_IDLE && page->receive_raiser == (__u32)bpf_get_current_pid_tgid())
+	    page->tid != TID_IDLE && page->receive_raiser == bpf_get_current_task())
 		return WAKER_THREAD;
 	if (number == NET_RX_SOFTIRQ || number == NET_TX_SOFTIRQ)
 		return WAKER_NETWORK;

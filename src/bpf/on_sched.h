@@ -26,7 +26,7 @@ static __always_inline struct task_state *arriving_state(struct cpu_page *page,
 }
 
 static __always_inline void switch_from_traced(struct cpu_page *page, struct task_struct *prev,
-					       bool preempt, __u64 tids)
+					       bool preempt, __u64 tids, __u64 now_ns)
 {
 	__u32 flags = preempt ? throttle_flag(prev) : sleep_flags(prev);
 	__u64 wait = 0;
@@ -38,11 +38,11 @@ static __always_inline void switch_from_traced(struct cpu_page *page, struct tas
 		wait = wait_of(prev, &call);
 	else if (records(EVENTS_SYSCALLS))
 		wait = wait_of(prev, NULL);
-	emit(page, EVENT_SWITCH, flags, 2, tids, wait);
+	emit_at(page, now_ns, EVENT_SWITCH, flags, 2, tids, wait);
 }
 
 static __always_inline void switch_from_untraced(struct cpu_page *page, struct task_struct *prev,
-						 __u64 tids)
+						 __u64 tids, __u64 now_ns)
 {
 	bool involves_idle = !READ(prev, pid) || tids >> 32 == TID_IDLE;
 	bool is_named = READ(prev, pid) && records(EVENTS_SCHED) &&
@@ -55,7 +55,8 @@ static __always_inline void switch_from_untraced(struct cpu_page *page, struct t
 	}
 	if (is_named || page->is_traced ||
 	    (involves_idle && (records(EVENTS_IDLE) || page->watched_switches)))
-		emit(page, EVENT_SWITCH, is_named ? SCHED_STRANGER : 0, 1, tids, 0);
+		emit_at(page, now_ns ?: bpf_ktime_get_ns(), EVENT_SWITCH,
+			is_named ? SCHED_STRANGER : 0, 1, tids, 0);
 }
 
 TYPED_HOOK("sched_switch")
@@ -75,14 +76,14 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	__u64 tids = (is_known ? page->tid : event_tid(prev, leaving)) | (__u64)next_tid << 32;
 
 	set_current(page, next, next_tid);
-	__u64 now_ns =
-		records(EVENTS_STACKS) && (leaving || page->is_traced) ? bpf_ktime_get_ns() : 0;
+	__u64 now_ns = is_known || leaving || page->is_traced ? bpf_ktime_get_ns() : 0;
 
+	notice_preemption(page);
 	page->hard_context = page->soft_context = 0;
 	if (is_known || leaving)
-		switch_from_traced(page, prev, preempt, tids);
+		switch_from_traced(page, prev, preempt, tids, now_ns);
 	else
-		switch_from_untraced(page, prev, tids);
+		switch_from_untraced(page, prev, tids, now_ns);
 	finish_stack(page);
 	if (records(EVENTS_STACKS) && leaving)
 		stacks_on_departure(leaving, !preempt && run_state(prev), now_ns);

@@ -66,6 +66,16 @@ static __always_inline void finish_stack(struct cpu_page *page)
 		close_stack(page);
 }
 
+/* For a hook that may be preempted, where the switch would complete the same stack. */
+static __always_inline void finish_stack_pinned(struct cpu_page *page)
+{
+	if (!records(EVENTS_STACKS) || !*(volatile __u8 *)&page->has_pending_stack)
+		return;
+	pin();
+	finish_stack(page);
+	unpin();
+}
+
 /* The address that a thread's futex call acts on, or 0 if it is in none. */
 static __always_inline __u64 futex_of(struct task_struct *task)
 {
@@ -164,11 +174,8 @@ static __always_inline int resume(void)
 {
 	struct cpu_page *page = this_page();
 
-	if (page && page->has_pending_stack) {
-		pin();
-		finish_stack(page);
-		unpin();
-	}
+	if (page)
+		finish_stack_pinned(page);
 	return 0;
 }
 

@@ -8,6 +8,15 @@
 #include "bpf/socket_calls.h"
 #include "bpf/tasks.h"
 
+static __always_inline void emit_hot(struct cpu_page *page, __u64 kind, __u64 aux, __u64 words,
+				     __u64 a, __u64 b)
+{
+	bool is_pinned = hot_pin(page);
+
+	emit(page, kind, aux, words, a, b);
+	hot_unpin(page, is_pinned);
+}
+
 TYPED_HOOK("sys_enter")
 int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
 {
@@ -17,20 +26,18 @@ int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
 		return 0;
 	__u32 id = entering_syscall_id(regs, number);
 
-	pin();
 	if (role_of(id) < ROLE_FUTEX) {
-		emit(page, EVENT_SYSCALL_ENTER, id, 0, 0, 0);
+		emit_hot(page, EVENT_SYSCALL_ENTER, id, 0, 0, 0);
 	} else if (is_mark(regs)) {
+		pin();
 		record_mark(page, regs);
+		unpin();
 	} else {
 		struct call call = describe_call(current_task(), regs, id);
 
-		emit(page, EVENT_SYSCALL_ENTER, id, 2, call.a, call.b);
-		unpin();
+		emit_hot(page, EVENT_SYSCALL_ENTER, id, 2, call.a, call.b);
 		enter_socket_call(&call, id);
-		return 0;
 	}
-	unpin();
 	return 0;
 }
 
@@ -44,10 +51,8 @@ int BPF_PROG(on_sys_exit, struct pt_regs *regs, long result)
 	if (records(EVENTS_EXECS) && result < 0)
 		note_failed_exec(regs, result);
 	exit_socket_call(regs, result);
-	pin();
-	finish_stack(page);
+	finish_stack_pinned(page);
 	if (!is_mark(regs))
-		emit(page, EVENT_SYSCALL_EXIT, 0, 1, result, 0);
-	unpin();
+		emit_hot(page, EVENT_SYSCALL_EXIT, 0, 1, result, 0);
 	return 0;
 }

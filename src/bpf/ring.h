@@ -51,6 +51,39 @@ static __always_inline void unpin(void)
 		bpf_preempt_enable();
 }
 
+/* Whether the kernel has been seen to preempt a syscall's hook. Only some from Linux 7.0 on do. */
+bool preempts_syscall_hooks;
+
+/*
+ * pin() for the syscall hooks, where its two calls would be two fifths of the recorder's own cost.
+ * They go without until on_switch finds one of them preempted. Returns what hot_unpin() takes.
+ */
+static __always_inline bool hot_pin(struct cpu_page *page)
+{
+	if (!config.can_disable_preemption)
+		return false;
+	if (__builtin_expect(preempts_syscall_hooks, 0)) {
+		bpf_preempt_disable();
+		return true;
+	}
+	*(volatile __u8 *)&page->is_unpinned = true;
+	return false;
+}
+
+static __always_inline void hot_unpin(struct cpu_page *page, bool is_pinned)
+{
+	if (is_pinned)
+		bpf_preempt_enable();
+	else
+		*(volatile __u8 *)&page->is_unpinned = false;
+}
+
+static __always_inline void notice_preemption(struct cpu_page *page)
+{
+	if (page->is_unpinned && !preempts_syscall_hooks)
+		preempts_syscall_hooks = true;
+}
+
 /* An atomic add that even the oldest kernels have, as it returns nothing. */
 static __always_inline void count_up(__u64 *counter, __u64 amount)
 {

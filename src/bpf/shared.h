@@ -306,8 +306,9 @@ struct cpu_page {
 	__u8 hard_context; /* enum waker_context of the interrupt that runs, or 0 */
 	__u8 soft_context;
 	__u8 receive_origin; /* enum waker_context of whoever raised the network softirq */
-	__u32 receive_raiser;
+	__u8 is_unpinned;    /* see hot_pin() */
 	__u32 staged_records;
+	__u64 receive_raiser; /* the address of that thread */
 	__u64 stranger_key;
 	__u64 dropped;
 	__u64 failed_allocations;

@@ -6,6 +6,8 @@ An unmarked test runs on the build machine's kernel only, and traces only what i
 import pytest
 from harness import GUEST, starter
 
+OLDEST_AND_NEWEST = "5.10", "7"  # they get every guest test
+
 
 def pytest_addoption(parser):
     parser.addoption("--any-kernel", action="store_true", help="whatever kernel a test is for")
@@ -21,9 +23,9 @@ def belongs_here(item):
         return not marker or marker.name == "everywhere"
     if GUEST == "arm64":  # it has few of the programs that tests use
         return bool(marker) and GUEST in marker.args
-    if marker and marker.args == ("arm64",):
+    if not marker or marker.args in [(only,) for only in ("arm64", "7") if only != GUEST]:
         return False
-    return bool(marker) and (not marker.args or GUEST in ("5.10", *marker.args))
+    return not marker.args or GUEST in (*OLDEST_AND_NEWEST, *marker.args)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -31,9 +33,9 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--any-kernel"):
         return
     items[:] = filter(belongs_here, items)
-    # Every guest test also tests the fallbacks. make test has time only for those that name 5.10.
+    # make test has time only for those that name 5.10.
     for item in items:
-        if GUEST == "5.10" and GUEST not in kernel_marker(item).args:
+        if GUEST == "7" or (GUEST == "5.10" and GUEST not in kernel_marker(item).args):
             item.add_marker("thorough")
 
 

@@ -4,7 +4,6 @@ Types from a file turn on every fallback, so this kernel can test them without e
 """
 
 import json
-import re
 import shutil
 import socket
 import sys
@@ -18,7 +17,7 @@ import test_strace
 import test_time
 import test_why
 from harness import GUEST, HOOKLINE, MS, ask, hookline, only, run, thorough_in, wait_until
-from timeline import KNOWN, calls_by_name, report, start_attached
+from timeline import KNOWN, calls_by_name, dump_map, report, start_attached
 
 OWN_TYPES = Path("/sys/kernel/btf/vmlinux")
 FALLBACKS = {
@@ -96,14 +95,7 @@ def test_the_hash_forgets_threads_that_have_ended(spawn):
     tracer = start_attached(spawn, "record", "--btf", OWN_TYPES, "-p", target.pid)
     print(file=target.stdin, flush=True)
     target.stdout.readline()
-    held = "".join(map(Path.read_text, Path(f"/proc/{tracer.pid}/fdinfo").iterdir()))
-    ids = re.findall(r"map_id:\s*(\d+)", held)
-
-    def bpftool(action, number):
-        return json.loads(run("bpftool", "-j", "map", action, "id", number).stdout)
-
-    states = next(number for number in ids if bpftool("show", number)["name"] == "task_states")
-    wait_until(lambda: len(bpftool("dump", states)) == 1)
+    wait_until(lambda: len(dump_map(tracer.pid, "task_states")) == 1)
 
 
 @pytest.mark.everywhere("5.10")

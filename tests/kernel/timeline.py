@@ -1,9 +1,10 @@
 """Helpers for the tests of the recorder and the model."""
 
 import json
+import re
 from pathlib import Path
 
-from harness import HOOKLINE, ask, hookline, wait_until, workload
+from harness import HOOKLINE, ask, hookline, run, wait_until, workload
 
 KNOWN = workload("known")
 
@@ -39,6 +40,17 @@ def start_attached(spawn, *argv, **options):
     wait_until(lambda: ready.exists() or process.poll() is not None)
     assert ready.exists()
     return process
+
+
+def dump_map(pid, name):
+    """The entries of a BPF map that a process holds."""
+
+    def bpftool(action, number):
+        return json.loads(run("bpftool", "-j", "map", action, "id", number).stdout)
+
+    held = run("sh", "-c", f"cat /proc/{pid}/fdinfo/*", status=None).stdout
+    numbers = re.findall(r"map_id:\s*(\d+)", held)
+    return bpftool("dump", next(n for n in numbers if bpftool("show", n).get("name") == name))
 
 
 def is_alive(pid):
