@@ -11,6 +11,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DHOOKLINE_VERSION="@0@"'.format(meson.project_version()),
+  '-fopenmp-simd',
   '-Wno-missing-field-initializers',
   '-Wno-unused-parameter',
   '-Wshadow',

@@ -86,6 +86,7 @@ struct model {
 	struct tally tally;
 	struct listeners observers;
 	VEC(void *) tracker_states;
+	struct sockets *sockets;   /* among them, and needed at the end of each call on one */
 	struct requests *requests; /* NULL unless an observer wants them */
 	struct map tasks;	   /* by tid */
 	struct map processes;	   /* by pid */

@@ -3,9 +3,10 @@
 
 #include "model/requests.h"
 #include "model/running.h"
+#include "model/socket_table.h"
 #include "trace/source.h"
 
-enum { WATCHED_BY_OBSERVER = 1 << 15 };
+enum { WATCHED_BY_OBSERVER = 1 << MAX_TRACKERS };
 
 static void watch(struct model *model, const uint8_t *kinds, uint16_t watcher)
 {
@@ -32,6 +33,7 @@ struct model *model_create(const struct trace_info *info, uint64_t start_ns,
 		watch(model, (*tracker)->kinds, 1 << model->tracker_states.count);
 		vec_push(&model->tracker_states, mem_alloc((*tracker)->state_bytes));
 	}
+	model->sockets = model_tracker_state(model, &sockets_tracker);
 	return model;
 }
 
@@ -160,10 +162,6 @@ __attribute__((noinline)) static void apply_other(struct model *model, struct cp
 	case EVENT_MIGRATE:
 		apply_migrate(model, event);
 		break;
-	case EVENT_IRQ_ENTER:
-	case EVENT_IRQ_EXIT:
-		apply_irq(model, cpu, event);
-		break;
 	case EVENT_FAULT_ENTER:
 	case EVENT_FAULT_EXIT:
 	case EVENT_SIGNAL:
@@ -215,7 +213,9 @@ static void apply_all(struct model *model, const struct event *events, size_t co
 			apply_syscall_enter(model, cpu->task, event);
 		else if (event->kind == EVENT_SYSCALL_EXIT && cpu->task)
 			apply_syscall_exit(model, cpu->task, event);
-		else
+		else if (event->kind == EVENT_IRQ_ENTER || event->kind == EVENT_IRQ_EXIT)
+			apply_irq(model, cpu, event);
+		else if (event->kind != EVENT_READABLE) /* frequent, and only for a tracker */
 			apply_other(model, cpu, event);
 		if (model->watchers[event->kind])
 			show(model, cpu, event);

@@ -26,10 +26,5 @@ struct sockets {
 
 extern const struct tracker sockets_tracker;
 
-static inline struct sockets *sockets_of(const struct model *model)
-{
-	return model_tracker_state(model, &sockets_tracker);
-}
-
 void apply_arrival(struct model *model, struct live_socket *live, const struct event *event);
 void apply_transfer(struct model *model, const struct event *event);

@@ -60,13 +60,13 @@ static void delist(struct sockets *sockets, struct live_socket *live)
 
 const struct socket *model_socket(const struct model *model, uint64_t id)
 {
-	return map_get(&sockets_of(model)->by_id, id);
+	return map_get(&model->sockets->by_id, id);
 }
 
 const struct socket *socket_peer(const struct model *model, const struct socket *socket)
 {
 	const struct live_socket *live = (const struct live_socket *)socket;
-	const struct sockets *sockets = sockets_of(model);
+	const struct sockets *sockets = model->sockets;
 
 	if (socket->ends.remote_port)
 		return map_get(&sockets->by_ends, ends_key(&socket->ends, true));

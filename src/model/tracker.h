@@ -23,6 +23,8 @@ struct tracker {
 	void (*release)(void *state);
 };
 
+enum { MAX_TRACKERS = 15 };
+
 /* NULL follows the last. */
 extern const struct tracker *const model_trackers[];
 

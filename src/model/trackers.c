@@ -10,3 +10,5 @@ extern const struct tracker uring_tracker;
 const struct tracker *const model_trackers[] = {
 	&mappings_tracker, &marks_tracker, &sockets_tracker, &block_tracker, &uring_tracker, NULL,
 };
+
+_Static_assert(ARRAY_COUNT(model_trackers) - 1 <= MAX_TRACKERS, "model->watchers has no bit left");

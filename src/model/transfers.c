@@ -41,7 +41,7 @@ static void note_read(struct model *model, struct live_socket *live,
 		return;
 	uint64_t time_ns = unread_take(&live->unread, call->start_ns, amount);
 
-	if (time_ns > sockets_of(model)->doubted_ns && !model->losing_cpus)
+	if (time_ns > model->sockets->doubted_ns && !model->losing_cpus)
 		transfer->readable_ns = max_u64(time_ns, model->start_ns);
 	if (!(live->socket.ends.flags & SOCKET_FOLLOWED))
 		live->socket.rx_bytes += transfer->size_bytes;
@@ -54,7 +54,7 @@ void task_end_socket_call(struct model *model, struct task *task)
 
 	if (call->role != ROLE_READ && call->role != ROLE_WRITE)
 		return;
-	struct live_socket *live = map_get(&sockets_of(model)->by_id, call->object);
+	struct live_socket *live = map_get(&model->sockets->by_id, call->object);
 	bool has_worked = call->has_result && call->result >= 0;
 
 	task->amendment.call_ns = 0;

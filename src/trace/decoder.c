@@ -162,6 +162,7 @@ static bool references_hold(const struct decoder *decoder)
 	uint16_t new_shapes = 0;
 	uint16_t long_times = 0;
 
+#pragma omp simd reduction(max : highest) reduction(+ : new_shapes, long_times)
 	for (size_t i = 0; i < decoder->count; i++) {
 		uint16_t shape = shape_low[i] | shape_high[i] << 8;
 
