@@ -45,6 +45,7 @@ def measure(bench: Bench) -> None:
         times = bench.interleave(
             {
                 "untraced": lambda: server_ns(port, None),
+                "the floor": lambda: server_ns(port, [bench.build / "bench" / "floor"]),
                 "hookline": lambda: server_ns(port, [bench.hookline, "record", "-p", pid]),
                 "perf": lambda: server_ns(
                     port, ["perf", "record", "-BN", "-e", PERF_EVENTS, "-p", pid]
@@ -52,8 +53,10 @@ def measure(bench: Bench) -> None:
             }
         )
     show("requests a second, untraced", Sample([1e9 / ns for ns in times["untraced"].values]))
-    lost = {name: (times[name] - times["untraced"]) / times[name] for name in ("hookline", "perf")}
+    untraced = times.pop("untraced")
+    lost = {name: (sample - untraced) / sample for name, sample in times.items()}
     for name, share in lost.items():
-        show(f"throughput lost to {name} record", share.scaled(100), "%")
+        show(f"throughput lost to {name}", share.scaled(100), "%")
+    show("the floor's loss over perf's", lost["the floor"] / lost["perf"], "x")
     show("hookline's loss over perf's", lost["hookline"] / lost["perf"], "x", at_most=0.25)
     measure_reading(bench)

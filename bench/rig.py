@@ -49,11 +49,12 @@ def show(
     at_most: Optional[float] = None,
     at_least: Optional[float] = None,
 ) -> None:
-    """Prints the median, the range over the rounds, and whether a target is met."""
+    """Prints the median, the middle half of the rounds, and whether a target is met."""
     sample = figure if isinstance(figure, Sample) else Sample([figure])
     line = f"{name:<58} {number(sample.median):>11} {unit:<9}"
     if len(sample.values) > 1:
-        line += f" ({number(min(sample.values))} to {number(max(sample.values))})"
+        low, _, high = statistics.quantiles(sample.values, method="inclusive")
+        line += f" ({number(low)} to {number(high)})"
     if at_most is not None:
         line += f"  target <= {at_most:.3g}: {'met' if sample.median <= at_most else 'MISSED'}"
     if at_least is not None:

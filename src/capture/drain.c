@@ -21,7 +21,9 @@
 #define BACKLOG_BYTES (32 * MIB)
 
 enum { BATCH_EVENTS = 4096, BATCHES_PER_TURN = 16 };
-enum { BUSY_PAUSE_MS = 5, QUIET_PAUSE_MS = 40, MANY_EVENTS = 2000, DRAIN_NICENESS = -10 };
+enum { BUSY_PAUSE_MS = 5, MANY_EVENTS = 2000, DRAIN_NICENESS = -10 };
+/* Waking is most of an idle recorder's cost, so it sleeps as long as the ring can take a burst. */
+enum { LEAST_QUIET_PAUSE_MS = 40, MOST_QUIET_PAUSE_MS = 100, BURST_BYTES_PER_MS = 128 << 10 };
 
 struct outlet {
 	struct ring ring;
@@ -178,6 +180,13 @@ static bool empty_outlet(struct drain *drain, struct outlet *outlet, size_t *mov
 	return false;
 }
 
+static int quiet_pause_ms(const struct drain *drain)
+{
+	uint64_t fill_ms = drain->programs->config.ring_usable_bytes / BURST_BYTES_PER_MS;
+
+	return (int)min_u64(max_u64(fill_ms, LEAST_QUIET_PAUSE_MS), MOST_QUIET_PAUSE_MS);
+}
+
 static void *work(void *argument)
 {
 	struct worker *worker = argument;
@@ -203,7 +212,7 @@ static void *work(void *argument)
 		if (moved >= MANY_EVENTS || !are_empty)
 			eventfd_write(drain->ready_fd, 1);
 		pause_ms = moved >= MANY_EVENTS ? BUSY_PAUSE_MS
-						: (int)min_u64(2 * pause_ms, QUIET_PAUSE_MS);
+						: (int)min_u64(2 * pause_ms, quiet_pause_ms(drain));
 		if (are_empty)
 			poll(&finish, 1, pause_ms);
 		else if (!moved)

@@ -68,5 +68,7 @@ struct live {
 /* Within on_event: sends a copy of an event on, through the later features. Keep the time. */
 void live_pass(struct live *live, const struct event *event);
 void live_pass_batch(struct live *live, const struct batch *batch);
+/* Works out is_claimed from the features. */
+void live_update_claims(struct live *live);
 /* The feature that has this state gets no more events. */
 void live_retire(struct live *live, const void *state);

@@ -33,14 +33,19 @@ void live_pass_batch(struct live *live, const struct batch *batch)
 		live_pass(live, event);
 }
 
-void live_retire(struct live *live, const void *state)
+void live_update_claims(struct live *live)
 {
 	memset(live->is_claimed, false, sizeof(live->is_claimed));
-	vec_for_each(running, &live->features) {
-		running->is_retired |= running->state == state;
+	vec_for_each(running, &live->features)
 		for (const uint8_t *kind = running->feature->kinds; *kind; kind++)
 			live->is_claimed[*kind] |= !running->is_retired;
-	}
+}
+
+void live_retire(struct live *live, const void *state)
+{
+	vec_for_each(running, &live->features)
+		running->is_retired |= running->state == state;
+	live_update_claims(live);
 }
 
 static void end_measurement(struct live *live)

@@ -20,9 +20,8 @@ static void choose_features(struct live *live)
 			continue;
 		vec_push(&live->features,
 			 (struct running_feature){*feature, mem_alloc((*feature)->state_bytes)});
-		for (const uint8_t *kind = (*feature)->kinds; *kind; kind++)
-			live->is_claimed[*kind] = true;
 	}
+	live_update_claims(live);
 }
 
 static int load(struct live *live, struct error *err)
