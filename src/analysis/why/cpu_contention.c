@@ -4,11 +4,9 @@
 struct contention {
 	struct detection detection;
 	struct hist waits;
-	struct dict rivals;
-	struct dict own_rivals; /* the same names, in two parts */
+	/* The waiting that the target's own threads caused, and that others did, by name. */
+	struct dict own_rivals;
 	struct dict foreign_rivals;
-	uint64_t own_ns;     /* waiting that the target's own threads caused */
-	uint64_t foreign_ns; /* and that others did */
 };
 
 static void on_delay(void *state, struct actor *actor, const struct delay *delay)
@@ -29,8 +27,6 @@ static void on_slice(void *state, const struct slice *slice)
 	bool is_own = slice->thread && slice->thread->is_selected;
 	const char *name = *slice->who.comm ? slice->who.comm : "(untraced)";
 
-	*(is_own ? &self->own_ns : &self->foreign_ns) += slice->delayed_ns;
-	totals_add(&self->rivals, name, slice->delayed_ns);
 	totals_add(is_own ? &self->own_rivals : &self->foreign_rivals, name, slice->delayed_ns);
 }
 
@@ -43,7 +39,7 @@ static void add_finding(struct contention *self, const struct toll *toll)
 	};
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	uint64_t p99_ns = hist_percentile(&self->waits, 99);
-	bool is_own = self->own_ns > self->foreign_ns;
+	bool is_own = totals_sum(&self->own_rivals) > totals_sum(&self->foreign_rivals);
 	struct finding finding = {
 		"cpu_contention",
 		toll,
@@ -60,17 +56,21 @@ static void add_finding(struct contention *self, const struct toll *toll)
 		&shape,
 	};
 	struct table *evidence = finding_add(self->detection.inquiry, &finding);
+	struct dict rivals = {0};
 
+	totals_merge(&rivals, &self->own_rivals);
+	totals_merge(&rivals, &self->foreign_rivals);
 	table_put_int(evidence, p99_ns);
-	evidence_put_totals(evidence, &self->rivals);
+	evidence_put_totals(evidence, &rivals);
+	dict_free(&rivals, NULL);
 }
 
 static void report(void *state)
 {
 	struct contention *self = state;
 	struct inquiry *inquiry = self->detection.inquiry;
-	double contended = ratio(min_u64(self->own_ns + self->foreign_ns, self->waits.total),
-				 self->waits.total);
+	uint64_t caused_ns = totals_sum(&self->own_rivals) + totals_sum(&self->foreign_rivals);
+	double contended = ratio(min_u64(caused_ns, self->waits.total), self->waits.total);
 	struct toll toll = {.is_queueing = true};
 
 	for_each_actor(actor, inquiry) {
@@ -92,7 +92,6 @@ static void release(void *state)
 	struct contention *self = state;
 
 	hist_free(&self->waits);
-	dict_free(&self->rivals, NULL);
 	dict_free(&self->own_rivals, NULL);
 	dict_free(&self->foreign_rivals, NULL);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/why/finding.h"
+#include "analysis/why/phrases.h"
 #include "analysis/why/thresholds.h"
 #include "model/sockets.h"
 

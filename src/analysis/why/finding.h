@@ -43,25 +43,5 @@ void findings_begin(struct inquiry *inquiry, struct result *result);
 struct table *finding_add(struct inquiry *inquiry, const struct finding *finding);
 /* For STACK_EVIDENCE. The stack may be NULL. */
 void evidence_put_stack(struct table *evidence, const struct stack *stack);
-
-struct phrase {
-	char text[200];
-};
-
-/* "thread 812 (worker)" or "4 threads of nginx". */
-struct phrase toll_who(const struct toll *toll);
-/* " in parse_request", or nothing. */
-struct phrase toll_where(const struct toll *toll);
-struct phrase stack_where(const struct stack *stack);
-/* "1 wait", "1,200 waits". */
-struct phrase count_of(uint64_t count, const char *noun);
-/* "once", "1,200 times". */
-struct phrase times_of(uint64_t count);
-/* "40% of their active time". */
-struct phrase toll_share(const struct toll *toll);
-
-/* Durations by name. Returns the name with the most, or "". */
-void totals_add(struct dict *totals, const char *name, uint64_t duration_ns);
-const char *totals_largest(const struct dict *totals);
 /* For TOTALS_EVIDENCE. */
 void evidence_put_totals(struct table *evidence, const struct dict *totals);

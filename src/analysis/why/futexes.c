@@ -8,7 +8,7 @@
 
 enum { COMMAND_MASK = 0x7f, LOCK_PI2 = 13, LOCK_FRAMES = 12 };
 
-bool futex_waits(uint32_t operation)
+static bool futex_waits(uint32_t operation)
 {
 	uint32_t command = operation & COMMAND_MASK;
 

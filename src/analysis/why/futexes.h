@@ -13,8 +13,6 @@ struct futex {
 	bool has_other_values;	/* some wait expected a value that no contended mutex has */
 };
 
-/* Whether a futex operation can block. */
-bool futex_waits(uint32_t operation);
 /* The futex of a call or a wait, if it is known to be a lock; else NULL. */
 const struct futex *futex_as_lock(const struct actor *actor, uint64_t address);
 /* Every futex call that did not block. */

@@ -135,3 +135,35 @@ const struct stack *stacks_heaviest(const struct map *by_stack)
 	dict_free(&callers, NULL);
 	return stack;
 }
+
+void totals_add(struct dict *totals, const char *name, uint64_t duration_ns)
+{
+	*(uint64_t *)dict_ensure(totals, name, strlen(name), sizeof(uint64_t))->value +=
+		duration_ns;
+}
+
+const char *totals_largest(const struct dict *totals)
+{
+	const struct dict_entry *largest = NULL;
+
+	vec_for_each(entry, &totals->entries)
+		if (!largest ||
+		    *(const uint64_t *)(*entry)->value > *(const uint64_t *)largest->value)
+			largest = *entry;
+	return largest ? largest->key : "";
+}
+
+void totals_merge(struct dict *totals, const struct dict *more)
+{
+	vec_for_each(entry, &more->entries)
+		totals_add(totals, (*entry)->key, *(const uint64_t *)(*entry)->value);
+}
+
+uint64_t totals_sum(const struct dict *totals)
+{
+	uint64_t sum_ns = 0;
+
+	vec_for_each(entry, &totals->entries)
+		sum_ns += *(const uint64_t *)(*entry)->value;
+	return sum_ns;
+}

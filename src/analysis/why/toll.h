@@ -61,3 +61,10 @@ void stacks_add(struct map *by_stack, const struct stack *stack, uint64_t weight
 void stacks_merge(struct map *by_stack, const struct map *more);
 /* The heaviest stack of the heaviest caller, or NULL. */
 const struct stack *stacks_heaviest(const struct map *by_stack);
+
+/* Durations by name. */
+void totals_add(struct dict *totals, const char *name, uint64_t duration_ns);
+void totals_merge(struct dict *totals, const struct dict *more);
+uint64_t totals_sum(const struct dict *totals);
+/* The name with the most, or "". */
+const char *totals_largest(const struct dict *totals);
