@@ -1,10 +1,11 @@
-/* An analysis answers one question: spans in, a result out. It is one file and a row in analyses.c.
- */
+/* An analysis answers one question: spans in, a result out. Each has a row in analyses.c. */
 #pragma once
 
 #include "base/result.h"
 #include "capture/live.h"
 #include "model/model.h"
+
+struct scope;
 
 /* What was asked. It outlives the analysis's state. */
 struct query {
@@ -14,6 +15,7 @@ struct query {
 	const struct model *model; /* of the present pass */
 	uint64_t end_ns;	   /* of the window, or UINT64_MAX for that of the trace */
 	const char *path;	   /* of the trace, or NULL for a live source */
+	const struct scope *scope; /* see run.h */
 };
 
 struct analysis {
@@ -38,8 +40,7 @@ struct analysis {
 	/* Another, with the same state: for what depends on the query, or on other threads. */
 	const struct observer *(*second_observer)(const struct query *query);
 	bool looks_ahead; /* its first pass goes on past the window, to the end of the trace */
-	/* At the window's end. True reads it again, through a new model; a live source is spooled.
-	 */
+	/* At the window's end. True reads it again with a new model; a live source is spooled. */
 	bool (*wants_another_pass)(void *state);
 	/* Rows that can be shown as they come. The caller may clear the table. */
 	struct table *(*rows)(void *state);

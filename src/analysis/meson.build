@@ -63,6 +63,7 @@ sources += files(
   'why/kernel_locks.c',
   'why/locks.c',
   'why/memory.c',
+  'why/next_command.c',
   'why/phrases.c',
   'why/retransmits.c',
   'why/small_io.c',

@@ -278,8 +278,10 @@ int analyses_run(struct source *source, struct job *jobs, size_t job_count,
 	struct run run = {source, scope, sink ? *sink : (struct progress_sink){0}, .err = err};
 
 	run.interval_start_ns = run.start_ns = source->info.start_ns + scope->from_ns;
-	for (size_t i = 0; i < job_count; i++)
+	for (size_t i = 0; i < job_count; i++) {
+		jobs[i].query.scope = scope;
 		vec_push(&run.instances, (struct instance){&jobs[i]});
+	}
 	int status = run_pass(&run, true);
 
 	while (status > 0)

@@ -171,7 +171,7 @@ def test_redis_with_and_without_keep_alive(spawn, runs):
 
 
 def test_the_next_command_runs_as_it_is_printed():
-    trace = "a trace; $(touch no).hlt"
+    trace = "a 'trace'\\; $(touch no).hlt"
     hookline("record", "-o", trace, "--", PLANT, "mutex", "sick", 300)
     findings = ask("why", trace)["findings"]
     assert "lock_contention" in kinds(findings)
@@ -180,3 +180,13 @@ def test_the_next_command_runs_as_it_is_printed():
         assert f"More: {finding['command']}\n" in text
         run("sh", "-c", finding["command"].replace("hookline", shlex.quote(str(HOOKLINE)), 1))
     assert not os.path.exists("no")
+
+
+def test_the_next_command_keeps_the_window_and_the_threads():
+    hookline("record", "--", PLANT, "mutex", "sick", 400)
+    tids = [row["tid"] for row in ask("report", "trace.hlt")["threads"][:2]]
+    scope = ["--from", "50.001ms", "--to", "0.3", "--comm", "*", "--tid", f"{tids[0]},{tids[1]}"]
+    finding = only(ask("why", "trace.hlt", *scope)["findings"], kind="lock_contention")
+    offered = finding["command"].replace("hookline", shlex.quote(str(HOOKLINE)), 1)
+    wanted = hookline("offcputime", "-i", "trace.hlt", *scope).stdout
+    assert run("sh", "-c", offered).stdout == wanted

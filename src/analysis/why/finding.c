@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "analysis/why/next_command.h"
+
 enum {
 	LINE_COLUMNS = 88,
 	TEXT_FRAMES = 6,
@@ -42,29 +44,6 @@ static void put_wrapped(struct table *table, const char *label, const char *text
 	}
 	table_put_list(table, &lines);
 	strings_free(&lines);
-}
-
-static bool needs_no_quotes(const char *text, bool is_many_words)
-{
-	for (; *text; text++)
-		if (!isalnum((unsigned char)*text) && !strchr("_-+=.,/:@%", *text) &&
-		    !(is_many_words && *text == ' '))
-			return false;
-	return true;
-}
-
-/* It will be pasted into a shell, so it holds nothing that a shell would act on. */
-static char *command_for(const struct query *query, const char *tool)
-{
-	const char *target = model_name(query->model, NAME_FACT, FACT_TARGET);
-
-	if (query->path && needs_no_quotes(query->path, false))
-		return mem_printf("hookline %s -i %s", tool, query->path);
-	if (query->path && !strchr(query->path, '\''))
-		return mem_printf("hookline %s -i '%s'", tool, query->path);
-	if (!query->path && target && needs_no_quotes(target, true))
-		return mem_printf("hookline %s %s", tool, target);
-	return mem_printf("hookline %s %s", tool, query->path ? "-i FILE" : "TARGET");
 }
 
 void evidence_put_stack(struct table *evidence, const struct stack *stack)
@@ -152,7 +131,7 @@ struct table *finding_add(struct inquiry *inquiry, const struct finding *finding
 {
 	const struct toll *toll = finding->toll;
 	struct table *table = inquiry->findings;
-	char *command = command_for(inquiry->query, finding->tool);
+	char *command = next_command(inquiry->query, finding->tool);
 
 	*finding->summary = (char)toupper((unsigned char)*finding->summary);
 	table_put_format(table, "== %s: %s ==", finding->kind,
