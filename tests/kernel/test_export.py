@@ -103,6 +103,13 @@ def test_a_window_and_a_filter_apply(truth):
     assert sum(outermost(chrome_blocks(chrome_events(*scope))).values()) == wanted
 
 
+def test_a_filter_leaves_out_the_requests_of_a_process_s_other_threads():
+    hookline("record", "--", workload("bakery"), 8, "auditor")
+    for comm, requests in [("worker-*", 8), ("auditor", 0)]:
+        events = chrome_events("--comm", comm)
+        assert sum(event["ph"] == "b" for event in events) == requests
+
+
 def pprof_top(path, *options):
     """The total, and each function's own and cumulative value."""
     flags = ["-top", "-nodefraction=0", "-nodecount=100000", *options]

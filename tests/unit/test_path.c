@@ -181,6 +181,28 @@ TEST(a_request_that_is_put_down_waits_for_its_next_thread)
 	result_destroy(result);
 }
 
+/* Thread 1 hands request 7 on to thread 2, and thread 3 has the slower request 8 to itself. */
+TEST(only_the_requests_that_a_selected_thread_worked_on_count)
+{
+	struct batch play = {0};
+
+	for (uint32_t tid = 1; tid <= 3; tid++)
+		play_cast(&play, tid, 1);
+	play_mark(&play, 10000, 1, MARK_REQUEST_BEGIN, 7, "get");
+	play_mark(&play, 12000, 1, MARK_REQUEST_PAUSE, 7, "");
+	play_mark(&play, 12000, 2, MARK_REQUEST_RESUME, 7, "");
+	play_mark(&play, 15000, 2, MARK_REQUEST_END, 7, "");
+	play_mark(&play, 20000, 3, MARK_REQUEST_BEGIN, 8, "get");
+	play_mark(&play, 70000, 3, MARK_REQUEST_END, 8, "");
+	struct scope scope = {.filter.comms = {(char *[]){"t1"}, 1}};
+	struct result *result = ask_path(&play, scope, 2);
+	const struct table *requests = result_table(result, "requests");
+
+	assert_int_equal(table_rows(requests), 1);
+	expect_steps(cell_at(requests, 0, "steps")->table, "t1 user 2, t2 user 3");
+	result_destroy(result);
+}
+
 /* Thread 3 wakes the loop for other work, and then the waker does for the request. */
 static void expect_pending(uint32_t waker, const char *wanted)
 {
@@ -330,6 +352,7 @@ int main(void)
 		cmocka_unit_test(joins_in_turn_wait_for_the_last_to_finish),
 		cmocka_unit_test(a_thread_that_polls_does_not_take_over_the_path),
 		cmocka_unit_test(a_request_that_is_put_down_waits_for_its_next_thread),
+		cmocka_unit_test(only_the_requests_that_a_selected_thread_worked_on_count),
 		cmocka_unit_test(other_work_is_not_blamed_if_the_event_loop_went_idle_after_it),
 		cmocka_unit_test(merged_steps_keep_each_threads_share),
 		cmocka_unit_test(steps_tile_the_window_whatever_the_events),

@@ -25,7 +25,7 @@ void history_free(struct history *history)
 	spill_free(&history->waits);
 	spill_free(&history->stints);
 	spill_free(&history->requests);
-	vec_free(&history->last_stints);
+	vec_free(&history->unended);
 	hist_free(&history->latency);
 	hist_free(&history->first_byte);
 	hist_free(&history->unread);
@@ -122,21 +122,22 @@ void history_add_stint(struct history *history, const struct stint *stint)
 	if (!stint->request)
 		return;
 	struct actor *actor = actor_of(history, stint->thread);
-	uint64_t *last = vec_slot(&history->last_stints, stint->request->index);
+	struct unended_request *unended = vec_slot(&history->unended, stint->request->index);
+	struct past_stint past = {actor, stint->start_ns, stint->end_ns, actor->last_wait, unended->last_stint, actor->served_ns};
 
-	*last = spill_add(&history->stints,
-			  &(struct past_stint){actor, stint->start_ns, stint->end_ns,
-					       actor->last_wait, *last, actor->served_ns});
+	unended->last_stint = spill_add(&history->stints, &past);
+	unended->is_selected |= stint->thread->is_selected;
 	actor->served_ns = stint->end_ns;
 }
 
 void history_add_request(struct history *history, const struct request *request)
 {
-	uint64_t *last = vec_slot(&history->last_stints, request->index);
-	struct past_request past = {*request, *last};
+	struct unended_request *unended = vec_slot(&history->unended, request->index);
+	struct past_request past = {*request, unended->last_stint};
+	bool is_selected = unended->is_selected;
 
-	*last = 0;
-	if (request->start_ns > history->query->end_ns)
+	*unended = (struct unended_request){0};
+	if (!is_selected || request->start_ns > history->query->end_ns)
 		return;
 	if (request->is_cut || request->end_ns > history->query->end_ns) {
 		history->cut_requests++;

@@ -54,14 +54,19 @@ struct past_request {
 	uint64_t last_stint;
 };
 
+struct unended_request {
+	uint64_t last_stint;
+	bool is_selected; /* a thread that has worked on it is */
+};
+
 struct history {
 	const struct query *query;
 	struct map actors;	    /* by serial */
 	VEC(struct actor *) living; /* by the thread's index */
 	struct spill waits;
 	struct spill stints;
-	struct spill requests;	   /* those that are whole */
-	VEC(uint64_t) last_stints; /* by the request's index */
+	struct spill requests;	   /* those that are whole and selected */
+	VEC(struct unended_request) unended; /* by the request's index */
 	struct hist latency;
 	struct hist first_byte;
 	struct hist unread;

@@ -110,5 +110,5 @@ char *activity_text(const struct activity *activity, enum architecture architect
 char *stretch_text(const struct step *first, const struct step *last) NEVER_NULL;
 char *cause_thread_text(const struct cause *cause) NEVER_NULL;
 char *chain_text(const struct chain *chain) NEVER_NULL;
-/* "sleep 81%, on a CPU 15%, waiting for a CPU 4%" */
+/* "81% blocked in sleep, 15% on a CPU, 4% waiting for a CPU" */
 char *path_shares_text(const struct path *path) NEVER_NULL;

@@ -155,6 +155,7 @@ const struct analysis chrome_export = {
 	.state_bytes = sizeof(struct chrome),
 	.start = start,
 	.observer = TRACKS_OBSERVER,
+	.second_observer = tracks_request_observer,
 	.report = finish,
 	.release = release,
 };

@@ -312,6 +312,7 @@ const struct analysis perfetto_export = {
 	.state_bytes = sizeof(struct perfetto),
 	.start = start,
 	.observer = TRACKS_OBSERVER,
+	.second_observer = tracks_request_observer,
 	.report = finish,
 	.release = release,
 };

@@ -282,7 +282,7 @@ void tracks_on_slice(void *state, const struct slice *slice)
 	tracks->format->slice(tracks, slice);
 }
 
-void tracks_on_request(void *state, const struct request *request)
+static void on_request(void *state, const struct request *request)
 {
 	struct tracks *tracks = state;
 
@@ -294,6 +294,13 @@ void tracks_on_request(void *state, const struct request *request)
 				tracks_name(tracks, "request"),
 				request->start_ns - tracks->origin_ns,
 				request->end_ns - tracks->origin_ns});
+}
+
+const struct observer *tracks_request_observer(const struct query *query)
+{
+	static const struct observer observer = {.on_request = on_request};
+
+	return &observer;
 }
 
 void tracks_on_thread_end(void *state, const struct thread *thread)

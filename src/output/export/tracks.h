@@ -66,14 +66,15 @@ void tracks_on_span(void *state, const struct span *span);
 void tracks_on_call(void *state, const struct call *call);
 void tracks_on_wait(void *state, const struct wait *wait);
 void tracks_on_slice(void *state, const struct slice *slice);
-void tracks_on_request(void *state, const struct request *request);
 void tracks_on_thread_end(void *state, const struct thread *thread);
 void tracks_on_mark(void *state, const struct event *event, const struct thread *thread);
+/* The second observer: it gets only the requests that selected threads worked on. */
+const struct observer *tracks_request_observer(const struct query *query);
 
 #define TRACKS_OBSERVER                                                                            \
 	{                                                                                          \
 		.sees_all_threads = true, .on_span = tracks_on_span, .on_call = tracks_on_call,    \
 		.on_wait = tracks_on_wait, .on_slice = tracks_on_slice,                            \
-		.on_request = tracks_on_request, .on_thread_end = tracks_on_thread_end,            \
+		.on_thread_end = tracks_on_thread_end,            \
 		.kinds = {EVENT_MARK}, .on_event = tracks_on_mark,                                 \
 	}
