@@ -1,12 +1,11 @@
 // The page of a comparison: both sides, what changed, and differential flame graphs.
 import { partsOf, stateBar } from "#viewer/breakdown.js";
-import { card, choices, element, fill, swatch } from "#viewer/dom.js";
+import { captioned, card, choices, element, fill, swatch } from "#viewer/dom.js";
 import { Flame, FlameNode } from "#viewer/flame.js";
 import * as format from "#viewer/format.js";
 import { header } from "#viewer/header.js";
 import { blend, colour, toggleTheme } from "#viewer/palette.js";
 import { field, sortableTable } from "#viewer/table.js";
-import { captioned } from "#viewer/tabs.js";
 
 /** @import { Style } from "#viewer/flame.js" */
 /**

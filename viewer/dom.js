@@ -64,6 +64,17 @@ export function card(title, ...children) {
   return element("section", { class: "card", "aria-label": title }, heading, ...children);
 }
 
+/**
+ * @param {string} title
+ * @param {string} caption
+ * @param {(Child | Child[])[]} content
+ */
+export function captioned(title, caption, ...content) {
+  const node = card(title, ...content);
+  node.firstElementChild?.append(element("span", "", caption));
+  return node;
+}
+
 /** @param {string} colour the name of one in style.css */
 export function swatch(colour) {
   return element("i", { class: "swatch", style: `background: var(--${colour})` });
@@ -103,7 +114,7 @@ export function prepareCanvas(canvas, width, height) {
   return context;
 }
 
-export const FONT = 'system-ui, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif';
+const FONT = 'system-ui, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif';
 
 /** @type {Map<string, number>} */
 const textWidths = new Map();

@@ -1,7 +1,7 @@
 // What the page opens on: the findings, and where the time went.
 import { breakdown, stateBar } from "#viewer/breakdown.js";
 import { stackList } from "#viewer/details.js";
-import { card, element, fields } from "#viewer/dom.js";
+import { captioned, card, element, fields } from "#viewer/dom.js";
 import * as format from "#viewer/format.js";
 
 /** @import { Child } from "#viewer/dom.js" */
@@ -141,12 +141,12 @@ export function sidebar(session) {
   const { threads } = report;
   const caption = `${format.duration(report.total.lifetime_ns)} in ${format.counted(threads.length, "thread")}`;
   const idle = `Includes ${format.duration(session.idleNs)} of ${format.counted(session.idle.length, "idle thread")}.`;
-  const time = card(
+  const time = captioned(
     "Where the time went",
+    caption,
     breakdown(report.total),
     session.idleNs > report.total.lifetime_ns / 10 && element("p", "muted footnote", idle),
   );
-  time.firstElementChild?.append(element("span", "", caption));
   return element("aside", "", [
     ...trace.index.warnings.map((warning) =>
       element("p", { class: "notice", role: "note" }, warning),

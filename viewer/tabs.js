@@ -1,6 +1,6 @@
 // The tabs beside the timeline. They show the tools' own results.
 import { stateBar } from "#viewer/breakdown.js";
-import { card, choices, element, fill } from "#viewer/dom.js";
+import { captioned, card, choices, element, fill } from "#viewer/dom.js";
 import { Flame, treeOf } from "#viewer/flame.js";
 import * as format from "#viewer/format.js";
 import { Heatmap } from "#viewer/heatmap.js";
@@ -9,7 +9,6 @@ import { REASONS } from "#viewer/palette.js";
 import { field, sortableTable } from "#viewer/table.js";
 import { wholeTotals } from "#viewer/totals.js";
 
-/** @import { Child } from "#viewer/dom.js" */
 /** @import { Heat } from "#viewer/heatmap.js" */
 /** @import { Session } from "#viewer/session.js" */
 /** @import { Column } from "#viewer/table.js" */
@@ -26,17 +25,6 @@ const HEAT_TITLES = {
 const LATENCY_FIELDS = ["total_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns"].map((key) =>
   field(`latency.${key}`),
 );
-
-/**
- * @param {string} title
- * @param {string} caption
- * @param {(Child | Child[])[]} content
- */
-export function captioned(title, caption, ...content) {
-  const node = card(title, ...content);
-  node.firstElementChild?.append(element("span", "", caption));
-  return node;
-}
 
 /** @param {Session} session */
 export async function flamesTab(session) {

@@ -220,11 +220,6 @@ static double least_detail(const struct comparer *self, enum section section)
 	return least;
 }
 
-static double change_size(const struct change *change)
-{
-	return fabs(change->values[AFTER] - change->values[BEFORE]);
-}
-
 static int compare_answers(const void *left, const void *right)
 {
 	const struct change *first = left;
@@ -269,8 +264,7 @@ static void judge(struct comparer *self)
 
 	vec_for_each(answer, &self->answers)
 		candidates[answer->change.section != SECTION_TOTAL] +=
-			fmax(answer->change.values[BEFORE], answer->change.values[AFTER]) >=
-			answer->change.least;
+			change_can_matter(&answer->change);
 	vec_for_each(answer, &self->answers) {
 		struct change change = answer->change;
 		double tests = fmax(candidates[change.section != SECTION_TOTAL], 1);
@@ -278,9 +272,8 @@ static void judge(struct comparer *self)
 		change.margin =
 			estimate_margin(&answer->estimates[BEFORE], &answer->estimates[AFTER],
 					FALSE_ALARM_CHANCE / 2 / tests);
-		/* A finding comes and goes at a threshold, so it needs a measured change beside it.
-		 */
-		change.is_significant = change_size(&change) > fmax(change.margin, change.least) &&
+		/* A finding comes and goes at a threshold, so it needs another change too. */
+		change.is_significant = change_size(&change) > change_noise(&change) &&
 					(change.section != SECTION_FINDING || has_changed);
 		has_changed |= change.is_significant;
 		vec_push(&self->comparison->changes, change);
@@ -375,6 +368,21 @@ void comparison_free(struct comparison *comparison)
 {
 	vec_free(&comparison->changes);
 	strings_free(&comparison->warnings);
+}
+
+double change_size(const struct change *change)
+{
+	return fabs(change->values[AFTER] - change->values[BEFORE]);
+}
+
+double change_noise(const struct change *change)
+{
+	return fmax(change->margin, change->least);
+}
+
+bool change_can_matter(const struct change *change)
+{
+	return fmax(change->values[BEFORE], change->values[AFTER]) >= change->least;
 }
 
 double change_ratio(const struct change *change)

@@ -43,6 +43,12 @@ struct comparison {
 void comparison_make(struct comparison *comparison, const struct side sides[SIDES]);
 void comparison_free(struct comparison *comparison);
 
+/* The difference, without its sign. */
+double change_size(const struct change *change);
+/* The size that it must exceed to be significant. */
+double change_noise(const struct change *change);
+/* Whether either side is large enough for that. */
+bool change_can_matter(const struct change *change);
 /* after / before - 1, which is infinite for something new. */
 double change_ratio(const struct change *change);
 /* The totals that are significantly worse, by over this share. Returns the worst, or NULL. */

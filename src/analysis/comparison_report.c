@@ -53,11 +53,6 @@ char *change_metric(const struct change *change)
 	return mem_printf("%s%s", sections[change->section].prefix, change->name);
 }
 
-static double difference(const struct change *change)
-{
-	return change->values[AFTER] - change->values[BEFORE];
-}
-
 static struct label format_value(double value, enum cell_type unit)
 {
 	struct label label;
@@ -125,8 +120,7 @@ static char *change_title(const struct change *change)
 
 static void put_line(struct table *table, const struct change *change, char *title)
 {
-	char *margin = mem_printf(
-		"+-%s", format_value(fmax(change->margin, change->least), change->unit).text);
+	char *margin = mem_printf("+-%s", format_value(change_noise(change), change->unit).text);
 
 	table_put_format(table, FIGURE, format_value(change->values[BEFORE], change->unit).text);
 	table_put_format(table, FIGURE, format_value(change->values[AFTER], change->unit).text);
@@ -136,11 +130,6 @@ static void put_line(struct table *table, const struct change *change, char *tit
 	table_put_text(table, title);
 	free(margin);
 	free(title);
-}
-
-static bool matters(const struct change *change)
-{
-	return fmax(change->values[BEFORE], change->values[AFTER]) >= change->least;
 }
 
 static void report_section(const struct comparison *comparison, enum section section,
@@ -156,14 +145,14 @@ static void report_section(const struct comparison *comparison, enum section sec
 
 		if (change->section == section &&
 		    (section == SECTION_TOTAL || is_news || change->is_significant ||
-		     (shows_all && matters(change))))
+		     (shows_all && change_can_matter(change))))
 			put_line(table, change, change_title(change));
 	}
 }
 
 static int compare_doubtful(const void *left, const void *right)
 {
-	return ORDER(fabs(difference(right)), fabs(difference(left)));
+	return ORDER(change_size(right), change_size(left));
 }
 
 /* What happened once, such as a long stall, can never be significant, and must not be hidden. */
@@ -177,8 +166,7 @@ static void report_doubtful(const struct comparison *comparison, struct result *
 	vec_for_each(change, &comparison->changes)
 		if (!change->is_significant && change->unit == CELL_NS && !change->stack &&
 		    change->section != SECTION_TOTAL && change->section != SECTION_FINDING &&
-		    fabs(difference(change)) > 3 * change->least &&
-		    fabs(change_ratio(change)) > 0.25)
+		    change_size(change) > 3 * change->least && fabs(change_ratio(change)) > 0.25)
 			vec_push(&doubtful, *change);
 	vec_sort(&doubtful, compare_doubtful);
 	for (size_t i = 0; i < doubtful.count && i < SHOWN_DOUBTFUL; i++)
@@ -197,14 +185,14 @@ static void report_changes(const struct comparison *comparison, struct result *r
 	struct table *table = result_add_table(result, &shape);
 
 	vec_for_each(change, &comparison->changes) {
-		if (change->stack && !matters(change))
+		if (change->stack && !change_can_matter(change))
 			continue;
 		table_put_format(table, "%s%s", sections[change->section].prefix, change->name);
 		table_put_real(table, change->values[BEFORE]);
 		table_put_real(table, change->values[AFTER]);
 		table_put_int(table, change->is_significant);
 		table_put_real(table, change_ratio(change));
-		table_put_real(table, fmax(change->margin, change->least));
+		table_put_real(table, change_noise(change));
 	}
 }
 

@@ -24,8 +24,9 @@ struct run {
 	struct error *err;
 };
 
-int trace_require(const struct trace_info *info, uint32_t groups, const char *tool,
-		  struct error *err)
+/* Fails, naming the flag to record with, unless the trace has these groups. */
+static int trace_require(const struct trace_info *info, uint32_t groups, const char *tool,
+			 struct error *err)
 {
 	static const struct {
 		uint32_t group;

@@ -31,7 +31,3 @@ struct progress_sink {
 /* One pass serves all the jobs. sink may be NULL. */
 int analyses_run(struct source *source, struct job *jobs, size_t job_count,
 		 const struct scope *scope, const struct progress_sink *sink, struct error *err);
-
-/* Fails, naming the flag to record with, unless the trace has these groups. */
-int trace_require(const struct trace_info *info, uint32_t groups, const char *tool,
-		  struct error *err);

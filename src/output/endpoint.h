@@ -21,8 +21,7 @@ void endpoint_close(struct endpoint *endpoint);
 const char *endpoint_url(const struct endpoint *endpoint);
 bool endpoint_is_loopback(const struct endpoint *endpoint);
 
-/* Whether a client waits for the page. Being asked is also what /healthz takes as a sign of life.
- */
+/* Whether a client waits for the page. /healthz takes this call as a sign of life. */
 bool endpoint_is_wanted(struct endpoint *endpoint);
 /* It takes the page, which came from malloc(). */
 void endpoint_publish(struct endpoint *endpoint, char *page, size_t size_bytes);

@@ -143,18 +143,6 @@ static void write_heading(const struct flame *flame, const struct result *result
 		flame->total ? "Click a frame to zoom." : "No stacks were recorded.");
 }
 
-static enum cell_type weight_type(const struct table_shape *shape)
-{
-	const struct column *column = shape->columns;
-
-	while (column->fold != FOLD_WEIGHT)
-		column++;
-	if (column->type == CELL_NS || column->type == CELL_HIST)
-		return CELL_NS;
-	return column->type == CELL_BYTES || column->type == CELL_BYTES_HIST ? CELL_BYTES
-									     : CELL_COUNT;
-}
-
 int flame_write_result(FILE *out, const struct result *result, struct error *err)
 {
 	const struct table *table = fold_find_table(result);
@@ -164,7 +152,7 @@ int flame_write_result(FILE *out, const struct result *result, struct error *err
 		return error_usage(err, "%s has no stacks to draw: choose text, json, jsonl or csv",
 				   result->tool);
 	call_tree_add_table(&tree, table);
-	struct flame flame = {out, tree.root.total, weight_type(table->shape)};
+	struct flame flame = {out, tree.root.total, fold_weight_type(table)};
 
 	flame.height = HEADER + count_rows(&flame, &tree.root) * ROW + FOOTER;
 	write_heading(&flame, result);

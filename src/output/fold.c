@@ -23,6 +23,18 @@ const struct table *fold_find_table(const struct result *result)
 	return NULL;
 }
 
+enum cell_type fold_weight_type(const struct table *table)
+{
+	const struct column *column = table->shape->columns;
+
+	while (column->fold != FOLD_WEIGHT)
+		column++;
+	if (column->type == CELL_NS || column->type == CELL_HIST)
+		return CELL_NS;
+	return column->type == CELL_BYTES || column->type == CELL_BYTES_HIST ? CELL_BYTES
+									     : CELL_COUNT;
+}
+
 struct visitor {
 	void (*visit)(void *context, const struct frame *frame);
 	void *context;

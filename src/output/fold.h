@@ -5,6 +5,8 @@
 
 /* Returns the first table with a FOLD_WEIGHT column, or NULL. */
 const struct table *fold_find_table(const struct result *result);
+/* CELL_NS, CELL_BYTES or CELL_COUNT, for such a table. */
+enum cell_type fold_weight_type(const struct table *table);
 
 /*
  * Appends the row's frame names to path, outermost first, and returns its weight. A table with

@@ -99,11 +99,7 @@ static void add_header(struct pprof *self, const struct result *result, const st
 {
 	Pprof__Profile part = PPROF__PROFILE__INIT;
 	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
-	const struct column *weight = table->shape->columns;
-
-	while (weight->fold != FOLD_WEIGHT)
-		weight++;
-	bool is_time = weight->type == CELL_NS || weight->type == CELL_HIST;
+	bool is_time = fold_weight_type(table) == CELL_NS;
 
 	string_index(self, "");
 	type.type = string_index(self, is_time ? "wall" : "samples");

@@ -1,5 +1,4 @@
-/* What the decoder's files share. Values are written by hand: printf would cost most of the time.
- */
+/* What the decoder's files share. Values are written by hand: printf would be most of the cost. */
 #pragma once
 
 #include <string.h>

@@ -112,8 +112,7 @@ static struct correction fit(const struct host *known, const struct host *host)
 	struct correction line = {host->source->info.start_ns};
 
 	if (lower.all.count && upper.all.count) {
-		/* A few exchanges would fit almost any drift, so there is none unless it is needed.
-		 */
+		/* A few exchanges would fit almost any drift, so there is none unless needed. */
 		line.drift = room_ns(&lower, &upper, 0) < 0 ? roomiest_drift(&lower, &upper) : 0;
 		double half_ns = room_ns(&lower, &upper, line.drift) / 2;
 		uint64_t base_ns = median_ns(&lower);

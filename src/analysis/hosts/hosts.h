@@ -27,8 +27,7 @@ struct correction {
 	uint64_t at_ns;
 	int64_t offset_ns; /* at that time of its own */
 	double drift;	   /* what the offset gains in a nanosecond */
-	/* How far off it can be; negative if no offset and drift put every arrival after its send.
-	 */
+	/* How far off it can be; negative if no line puts every arrival after its send. */
 	int64_t error_ns;
 	uint64_t passages; /* that it rests on; 0 if it comes from the wall clocks */
 };

@@ -1,5 +1,4 @@
-/* Keeps the ids of different hosts apart. Those of sockets and locks already are: they are keyed.
- */
+/* Keeps the ids of different hosts apart. Those of sockets and locks are keyed already. */
 #include <stdio.h>
 #include <string.h>
 

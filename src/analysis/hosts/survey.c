@@ -59,8 +59,7 @@ static void on_arrival(void *state, const struct arrival *arrival)
 	struct survey *survey = state;
 	const struct socket *socket = arrival->socket;
 
-	/* A count that has fallen behind only makes an arrival seem late, which misleads no bound.
-	 */
+	/* A count that lags only makes an arrival seem late, which misleads no bound. */
 	if (may_cross(socket))
 		add_passage(&survey->host->arrivals, socket, true,
 			    socket->earlier_rx_bytes + socket->rx_bytes - arrival->size_bytes,

@@ -123,7 +123,12 @@ void history_add_stint(struct history *history, const struct stint *stint)
 		return;
 	struct actor *actor = actor_of(history, stint->thread);
 	struct unended_request *unended = vec_slot(&history->unended, stint->request->index);
-	struct past_stint past = {actor, stint->start_ns, stint->end_ns, actor->last_wait, unended->last_stint, actor->served_ns};
+	struct past_stint past = {actor,
+				  stint->start_ns,
+				  stint->end_ns,
+				  actor->last_wait,
+				  unended->last_stint,
+				  actor->served_ns};
 
 	unended->last_stint = spill_add(&history->stints, &past);
 	unended->is_selected |= stint->thread->is_selected;

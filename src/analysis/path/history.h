@@ -65,7 +65,7 @@ struct history {
 	VEC(struct actor *) living; /* by the thread's index */
 	struct spill waits;
 	struct spill stints;
-	struct spill requests;	   /* those that are whole and selected */
+	struct spill requests;		     /* those that are whole and selected */
 	VEC(struct unended_request) unended; /* by the request's index */
 	struct hist latency;
 	struct hist first_byte;

@@ -40,8 +40,7 @@ static enum cause cause_of(const struct actor *actor, const struct wait *wait, e
 	case REASON_KERNEL_LOCK:
 		return CAUSE_KERNEL_LOCK;
 	case REASON_DISK:
-		/* A thread that only collects others' completions waits there when there are none.
-		 */
+		/* A thread that only collects others' completions waits there for work. */
 		return verb == VERB_AIO_REAP && !actor->has_submitted_aio ? CAUSE_IDLE : CAUSE_DISK;
 	default:
 		return verb == VERB_ACCEPT ? CAUSE_IDLE : CAUSE_PEER;

@@ -132,8 +132,7 @@ static void on_delay(void *state, struct actor *actor, const struct delay *delay
 	} else if (delay->cause == CAUSE_PEER && wait->syscall != NO_SYSCALL) {
 		add_blocking(record, MANNER_CALL, delay);
 	} else if (delay->cause == CAUSE_IDLE && wait->reason == REASON_FUTEX) {
-		/* One of several workers parks for lack of work. The only one would poll instead.
-		 */
+		/* One of several workers parks for lack of work. A lone one would poll. */
 		if (record->loop->pollers == 1) {
 			add_blocking(record, MANNER_PARK, delay);
 			return;

@@ -66,8 +66,7 @@ const struct futex *futex_as_lock(const struct actor *actor, uint64_t address)
 	return futex && futex->type ? futex : NULL;
 }
 
-/* Idle workers often queue for a lock whose holder waits for the next job. That is no contention.
- */
+/* Idle workers often queue for a lock whose holder waits for a job. That is no contention. */
 static void see_release(struct futex *futex, const struct actor *holder, uint64_t time_ns)
 {
 	if (holder->idle_end_ns <= time_ns)

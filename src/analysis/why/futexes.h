@@ -1,5 +1,4 @@
-/* Tells a futex that is a lock from one that parks a thread, by operation, stack and wake pattern.
- */
+/* Tells a lock from a futex that parks a thread, by operation, stack and wake pattern. */
 #pragma once
 
 #include "analysis/why/inquiry.h"

@@ -1,5 +1,4 @@
-/* A trace in other tools' formats. Each is an analysis whose settings are a struct export_target.
- */
+/* A trace in other tools' formats. Each is an analysis with a struct export_target. */
 #pragma once
 
 #include <stdio.h>

@@ -1,5 +1,4 @@
-/* Arranges the model's spans as timeline viewers want them: as nested blocks on a thread's track.
- */
+/* Arranges spans as timeline viewers want them: as nested blocks on a thread's track. */
 #pragma once
 
 #include "output/export/export.h"
@@ -75,6 +74,6 @@ const struct observer *tracks_request_observer(const struct query *query);
 	{                                                                                          \
 		.sees_all_threads = true, .on_span = tracks_on_span, .on_call = tracks_on_call,    \
 		.on_wait = tracks_on_wait, .on_slice = tracks_on_slice,                            \
-		.on_thread_end = tracks_on_thread_end,            \
-		.kinds = {EVENT_MARK}, .on_event = tracks_on_mark,                                 \
+		.on_thread_end = tracks_on_thread_end, .kinds = {EVENT_MARK},                      \
+		.on_event = tracks_on_mark,                                                        \
 	}

@@ -1,6 +1,5 @@
 #include "output/page/comparison_page.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "output/page/page.h"
@@ -31,7 +30,7 @@ static void put_change(struct table *table, const struct change *change)
 	table_put_text(table, unit_name(change->unit));
 	table_put_real(table, change->values[BEFORE]);
 	table_put_real(table, change->values[AFTER]);
-	table_put_real(table, fmax(change->margin, change->least));
+	table_put_real(table, change_noise(change));
 	table_put_int(table, change->is_significant);
 	table_put_text(table, verdict_of(change));
 	table_put_stack(table, change->stack);
