@@ -50,9 +50,12 @@ async function restoreSelection(session, fields) {
   session.select({ type: "range", start, end, threads });
 }
 
-/** @param {Session} session */
-async function restore(session) {
-  const fields = new URLSearchParams(location.hash.slice(1));
+/**
+ * @param {Session} session
+ * @param {string} url
+ */
+async function restore(session, url) {
+  const fields = new URLSearchParams(new URL(url).hash.slice(1));
   const [from = session.trace.start] = numbers(fields.get("from"));
   const [to = session.trace.end] = numbers(fields.get("to"));
   [session.scrollTop = 0] = numbers(fields.get("y"));
@@ -64,8 +67,9 @@ async function restore(session) {
 /** @param {Session} session */
 export async function followAddress(session) {
   let timer = 0;
-  addEventListener("hashchange", () => restore(session));
-  await restore(session);
+  // By the time of the event, the timer may have written the old position over the new address.
+  addEventListener("hashchange", ({ newURL }) => restore(session, newURL));
+  await restore(session, location.href);
   session.on("tab view selection search", () => {
     clearTimeout(timer);
     timer = window.setTimeout(() => {

@@ -9,6 +9,7 @@ const comments = [];
 const loaded = new Set();
 let loadedBytes = 0;
 let uses = 0;
+let unpacking = 0;
 
 /**
  * The viewer starts while the browser is still reading the file.
@@ -25,9 +26,8 @@ async function commentAt(place) {
   }
 }
 
-/** @param {number} place */
-async function unpack(place) {
-  const text = await commentAt(place);
+/** @param {string} text */
+async function inflate(text) {
   try {
     const binary = atob(text);
     const bytes = new Uint8Array(binary.length);
@@ -39,6 +39,20 @@ async function unpack(place) {
     return new Uint8Array(buffer);
   } catch {
     throw new Error("a part of it is damaged");
+  }
+}
+
+/**
+ * Whatever the page does later than at once waits for this, so it is busy meanwhile.
+ * @param {number} place
+ */
+async function unpack(place) {
+  const app = /** @type {Element} */ (document.getElementById("app"));
+  app.setAttribute("aria-busy", String(++unpacking > 0));
+  try {
+    return await inflate(await commentAt(place));
+  } finally {
+    app.setAttribute("aria-busy", String(--unpacking > 0));
   }
 }
 

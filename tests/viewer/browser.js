@@ -12,7 +12,7 @@ export function launch() {
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 
-/** Waits until the timeline and the panel under it have nothing more to show. */
+/** Waits until the page has nothing more to show. */
 export async function settle(page) {
   await page.evaluate(async () => {
     const frame = () => new Promise((resume) => requestAnimationFrame(resume));

@@ -64,16 +64,22 @@ export function statesOf({ time_ns, blocked_ns }) {
 
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
 
-/** The fields of the URL, once it has the given one. */
+/** The fields of the URL, once it is up to date and has the given one. */
 export async function address(page, field) {
   await settle(page);
+  // Timers fire in order, so this one outlasts address.js's however slow the machine is.
+  await page.evaluate(() => new Promise((resume) => setTimeout(resume, 200)));
   await page.waitForURL(new RegExp(`[#&]${field}`));
   return Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
 }
 
 /** Selects a range through the URL, and gives its time by state. */
 export async function totalRange(page, from, to) {
-  await page.evaluate((hash) => (location.hash = hash), `range=${from}-${to}`);
+  await page.evaluate(async (hash) => {
+    if (location.hash === hash) return;
+    location.hash = hash;
+    await new Promise((resume) => addEventListener("hashchange", resume, { once: true }));
+  }, `#range=${from}-${to}`);
   await settle(page);
   return figures(region(page, "Time"));
 }

@@ -72,6 +72,8 @@ pageTest("a drag selects a range, with its totals and its flame graph", async (p
   await open(page, PAGE);
   await page.mouse.move(...(await pointAt(page, "worker-2", 0.3)));
   await page.mouse.down();
+  await page.mouse.move(...(await pointAt(page, "worker-2", 0.5)));
+  await address(page, "range");
   await page.mouse.move(...(await pointAt(page, "worker-2", 0.7)), { steps: 3 });
   await page.mouse.up();
   const [from, to] = (await address(page, "range")).range.split("-").map(Number);
@@ -103,6 +105,17 @@ pageTest("a finding leads to its worst moment, its stack and its waker", async (
   const details = await region(page, "Details").innerText();
   assert.ok(details.includes(`Thread\n${waker}\n`), details);
   assert.match(details, /futex\(/);
+});
+
+pageTest("a link that is followed while the address is due to be written wins", async (page) => {
+  await open(page, PAGE);
+  await page.evaluate(() => {
+    // The page's timer comes due right behind this one, and so ahead of the hashchange event.
+    setTimeout(() => (location.hash = "range=1000-2000"), 100);
+    dispatchEvent(new KeyboardEvent("keydown", { key: "0" }));
+    for (const began = performance.now(); performance.now() < began + 300;);
+  });
+  assert.equal((await address(page, "range")).range, "1000-2000");
 });
 
 pageTest("hovering and clicking describe a span, and a link comes back to it", async (page) => {
