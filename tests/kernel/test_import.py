@@ -188,6 +188,14 @@ def test_how_a_file_was_saved_changes_nothing(kind):
     assert report("trace.hlt") == clean
 
 
+@pytest.mark.parametrize("first_bytes", [1, 14, 15, 40])
+def test_a_gzip_of_several_members_is_their_concatenation(first_bytes):
+    # The second member is more than zlib's buffer holds.
+    text = ("".join(tell()) + "# padding\n" * 10_000).encode()
+    members = gzip.compress(text[:first_bytes]) + gzip.compress(text[first_bytes:])
+    assert imported(members) == imported(text)
+
+
 @pytest.mark.parametrize(
     "kind, bad",
     [

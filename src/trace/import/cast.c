@@ -65,6 +65,17 @@ void cast_place(struct importer *importer, uint16_t cpu, uint32_t tid)
 		  (struct event){.kind = EVENT_CPU, .cpu = cpu, .aux = CPU_MISSED, .a = tid});
 }
 
+void cast_state_mode(struct importer *importer, uint16_t cpu, struct player *player)
+{
+	if (player->record.tid == TID_IDLE || player->has_run)
+		return;
+	player->has_run = true;
+	cast_emit(importer, (struct event){.kind = EVENT_CPU,
+					   .cpu = cpu,
+					   .a = player->record.tid,
+					   .b = WAIT_MAKE(player->call, FD_NONE)});
+}
+
 void cast_vacate(struct importer *importer, uint16_t cpu)
 {
 	importer->stages[cpu].is_known = false;

@@ -42,7 +42,9 @@ int importer_refuse(struct importer *importer, uint64_t line, const char *proble
 
 int importer_next_byte(struct importer *importer)
 {
-	int byte = gzgetc(importer->file);
+	int byte = importer->head_used < importer->head_bytes
+			   ? (unsigned char)importer->head[importer->head_used++]
+			   : gzgetc(importer->file);
 
 	importer->line += byte == '\n';
 	return byte;
@@ -81,18 +83,17 @@ static int refuse_binary(const char *name, const char *head, struct error *err)
 /* Takes a BOM, and leaves the file at its first line or brace. */
 static int choose_dialect(struct importer *importer, struct error *err)
 {
-	char head[16] = {0};
-	int length = gzread(importer->file, head, sizeof(head) - 1);
+	char *head = importer->head;
 	int byte;
 
+	importer->head_bytes = gzread(importer->file, head, sizeof(importer->head) - 1);
 	if (refuse_binary(importer->name, head, err) < 0)
 		return -1;
-	for (int first = strncmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; length > first;)
-		gzungetc((unsigned char)head[--length], importer->file);
+	importer->head_used = strncmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 	while (isspace(byte = importer_next_byte(importer)))
 		continue;
-	if (byte != EOF)
-		gzungetc(byte, importer->file);
+	if (byte != EOF && importer->head_used)
+		head[--importer->head_used] = (char)byte;
 	importer->dialect = byte == '{' ? &kutrace_dialect : &tracepoint_dialect;
 	return 0;
 }

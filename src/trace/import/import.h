@@ -4,8 +4,8 @@
 #include "trace/source.h"
 
 struct import_settings {
-	enum architecture
-		architecture; /* that numbers the syscalls; 0: the file's or this machine's */
+	/* That numbers the syscalls. 0: the file's, or else this machine's. */
+	enum architecture architecture;
 	bool skips_bad_lines; /* they become warnings instead of an error */
 };
 

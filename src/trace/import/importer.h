@@ -83,6 +83,10 @@ struct importer {
 	struct import_settings settings;
 	char *name;
 	gzFile file;
+	/* Read ahead to tell the format. gzungetc() cannot always take bytes back. */
+	char head[16];
+	int head_bytes;
+	int head_used;
 	uint64_t line; /* of the next byte */
 	uint64_t bad_lines;
 	struct dict strings;
@@ -127,6 +131,8 @@ struct player *cast_introduce(struct importer *importer, uint32_t tid, uint32_t 
 void cast_tell(struct importer *importer, struct player *player, enum thread_news news);
 /* Puts a thread on a CPU without a switch. */
 void cast_place(struct importer *importer, uint16_t cpu, uint32_t tid);
+/* Says whether a thread that runs for the first time is in a syscall, begun at a time unknown. */
+void cast_state_mode(struct importer *importer, uint16_t cpu, struct player *player);
 /* From here on the file does not say who is on the CPU. */
 void cast_vacate(struct importer *importer, uint16_t cpu);
 void cast_switch(struct importer *importer, uint16_t cpu, uint32_t next_tid, uint32_t flags,

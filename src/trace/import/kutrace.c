@@ -92,10 +92,15 @@ static void set_fault(struct importer *importer, uint16_t cpu, struct player *pl
 									       : 0});
 }
 
+static int call_of(const struct note *note)
+{
+	return note->kind == ROW_CALL ? (int)note->other_tid : NO_CALL;
+}
+
 /* An interrupted syscall is several rows, and a row of user code is all that shows its end. */
 static void set_call(struct importer *importer, const struct note *note, struct player *player)
 {
-	int call = note->kind == ROW_CALL ? (int)note->other_tid : NO_CALL;
+	int call = call_of(note);
 
 	set_fault(importer, note->cpu, player, false);
 	if (player->call != call && player->call != NO_CALL)
@@ -105,17 +110,6 @@ static void set_call(struct importer *importer, const struct note *note, struct 
 		cast_enter_call(importer, note->cpu, call,
 				importer->roles[call] == ROLE_FUTEX ? 0 : note->a >> 32, 0);
 	player->result = (int32_t)note->a;
-}
-
-/* A syscall that a thread is in when it is first seen began at a time unknown. */
-static void state_mode(struct importer *importer, const struct note *note, struct player *player)
-{
-	player->has_run = true;
-	player->call = note->kind == ROW_CALL ? (int)note->other_tid : NO_CALL;
-	cast_emit(importer, (struct event){.kind = EVENT_CPU,
-					   .cpu = note->cpu,
-					   .a = note->tid,
-					   .b = WAIT_MAKE(player->call, FD_NONE)});
 }
 
 static void replay_span(struct importer *importer, const struct note *note)
@@ -134,7 +128,8 @@ static void replay_span(struct importer *importer, const struct note *note)
 	if (is_arrival && note->kind == ROW_USER && !note->b)
 		return;
 	if (note->tid != TID_IDLE && !player->has_run)
-		state_mode(importer, note, player);
+		player->call = call_of(note);
+	cast_state_mode(importer, note->cpu, player);
 	if (note->kind == ROW_IRQ)
 		cast_enter_irq(importer, note->cpu, (uint32_t)note->a, note->names[0]);
 	else if (note->tid == TID_IDLE)

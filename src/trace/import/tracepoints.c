@@ -161,18 +161,6 @@ static struct player *meet(struct importer *importer, uint32_t tid, uint32_t pid
 	return cast_introduce(importer, tid, pid, comm);
 }
 
-/* Tells the model where a thread is that it has not yet seen cross into or out of the kernel. */
-static void state_mode(struct importer *importer, uint16_t cpu, struct player *player)
-{
-	if (player->record.tid == TID_IDLE || player->has_run)
-		return;
-	player->has_run = true;
-	cast_emit(importer, (struct event){.kind = EVENT_CPU,
-					   .cpu = cpu,
-					   .a = player->record.tid,
-					   .b = WAIT_MAKE(player->call, FD_NONE)});
-}
-
 /* The head's name can be stale or embellished, so it counts only when it is news. */
 static void replay_head(struct importer *importer, const struct note *note)
 {
@@ -185,7 +173,7 @@ static void replay_head(struct importer *importer, const struct note *note)
 		player->column_comm = note->comm;
 	meet(importer, note->tid, note->pid, note->kind == POINT_SWITCH ? note->names[0] : comm);
 	cast_place(importer, note->cpu, note->tid);
-	state_mode(importer, note->cpu, player);
+	cast_state_mode(importer, note->cpu, player);
 }
 
 static void replay_birth(struct importer *importer, const struct note *note)
@@ -264,7 +252,7 @@ static void replay_point(struct importer *importer, const struct note *note)
 	case POINT_SWITCH:
 		meet(importer, note->other_tid, 0, note->names[1]);
 		cast_switch(importer, note->cpu, note->other_tid, (uint32_t)note->a, FD_NONE);
-		state_mode(importer, note->cpu, cast_player(importer, note->other_tid));
+		cast_state_mode(importer, note->cpu, cast_player(importer, note->other_tid));
 		break;
 	case POINT_WAKING:
 	case POINT_WAKEUP:
