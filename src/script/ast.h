@@ -104,6 +104,11 @@ struct node {
 	unsigned declared_for;
 };
 
+static inline bool is_whole_map(const struct node *node)
+{
+	return node->kind == NODE_MAP && !node->left;
+}
+
 struct probe {
 	struct position at;
 	const char *text;

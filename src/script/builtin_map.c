@@ -6,9 +6,7 @@
 /* Whether it is written (@map, key) and not (@map[key], ...). */
 static bool has_key_apart(const struct node *call)
 {
-	const struct node *map = call->items.items[0];
-
-	return call->items.count == 2 && map->kind == NODE_MAP && !map->left;
+	return call->items.count == 2 && is_whole_map(call->items.items[0]);
 }
 
 static const struct type *check_delete(struct checker *checker, struct node *call)
@@ -88,7 +86,7 @@ static const struct type *check_len(struct checker *checker, struct node *call)
 {
 	struct node *item = call->items.items[0];
 
-	if (item->kind != NODE_MAP || item->left) {
+	if (!is_whole_map(item)) {
 		enum type_kind kind = check_value(checker, item)->kind;
 
 		if (kind != TYPE_KSTACK && kind != TYPE_USTACK)
@@ -108,7 +106,7 @@ static void emit_len(struct emitter *emitter, const struct node *call, struct pl
 {
 	const struct node *item = call->items.items[0];
 
-	if (item->kind != NODE_MAP || item->left) {
+	if (!is_whole_map(item)) {
 		emit_load(emitter, 8, R0, generate_place(emitter, item));
 		emit_op_number(emitter, BPF_AND, R0, MAX_STACK_FRAMES);
 		return;
@@ -116,7 +114,7 @@ static void emit_len(struct emitter *emitter, const struct node *call, struct pl
 	struct place count = frame_take_scratch(emitter, 8);
 
 	emit_zero(emitter, count, 8);
-	struct scope outer = callback_begin(emitter, call->items.items[0]->is.map);
+	struct scope outer = callback_begin(emitter, item->is.map);
 
 	emit_load(emitter, 8, R0, count);
 	emit_op_number(emitter, BPF_ADD, R0, 1);

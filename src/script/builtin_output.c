@@ -107,11 +107,6 @@ static void emit_formatted(struct emitter *emitter, const struct node *call, str
 		       call->items.items + 1, call->items.count - 1);
 }
 
-static bool is_whole_map(const struct node *node)
-{
-	return node->kind == NODE_MAP && !node->left;
-}
-
 static const struct type *check_print(struct checker *checker, struct node *call)
 {
 	struct node **items = call->items.items;

@@ -103,6 +103,8 @@ static void check_let(struct checker *checker, struct node *node)
 	const struct type *type = node->right ? check_value(checker, node->right) : NULL;
 	struct variable *variable = declare(checker, node->left);
 
+	if (node->written == &type_void)
+		fail(checker->script, node->left->at, "a variable cannot be void");
 	if (node->written && !variable->type) {
 		variable->type = type_complete(checker->script, node->written, node->at);
 		variable->is_fixed = true;

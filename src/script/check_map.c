@@ -34,7 +34,7 @@ static struct script_map *find_map(struct checker *checker, struct node *node)
 
 struct script_map *check_whole_map(struct checker *checker, struct node *node)
 {
-	if (node->kind != NODE_MAP || node->left)
+	if (!is_whole_map(node))
 		fail(checker->script, node->at, "expected a whole map here, such as @name");
 	return find_map(checker, node);
 }

@@ -98,8 +98,7 @@ void emit_map(struct emitter *emitter, int to, int map_index);
 void emit_state_pointer(struct emitter *emitter, int to, size_t offset);
 void emit_function_pointer(struct emitter *emitter, int to, int label);
 
-/* Room that is not initialised: on the stack while it lasts, and otherwise in the scratch buffer.
- */
+/* Room that is not initialised: on the stack while that lasts, then in the scratch buffer. */
 struct place frame_take(struct emitter *emitter, size_t size_bytes);
 /* For what is indexed by a variable, or must be hidden from the verifier. */
 struct place frame_take_scratch(struct emitter *emitter, size_t size_bytes);

@@ -15,8 +15,8 @@ static const struct setting {
 } settings[] = {
 	{"max_strlen", FIELD(stored_string_bytes), 256, 8192},
 	{"strlen", FIELD(stored_string_bytes), 256, 8192},
-	{"max_map_keys", FIELD(max_map_keys), 4096, 1 << 26},
-	{"map_keys_max", FIELD(max_map_keys), 4096, 1 << 26},
+	{"max_map_keys", FIELD(max_map_keys), 4096, MAX_MAP_KEYS},
+	{"map_keys_max", FIELD(max_map_keys), 4096, MAX_MAP_KEYS},
 	{"max_probes", FIELD(max_probes), 4096, 1 << 20},
 	{"max_cat_bytes", FIELD(max_cat_bytes), 10240, 1 << 30},
 	{"cat_bytes_max", FIELD(max_cat_bytes), 10240, 1 << 30},

@@ -1,6 +1,7 @@
 /* Attaches each program to its points, and decides which failures a script can do without. */
 #include <errno.h>
 
+#include "capture/loader.h"
 #include "script/runtime.h"
 
 /* Single probes are slow to remove, so more than this many go in one link where the kernel can. */
@@ -47,7 +48,7 @@ static void note_failure(struct script *script, struct point *point)
 {
 	struct error *err = script_keep(script, mem_copy(&script->error, sizeof(*err)));
 
-	if (err->code == EACCES || err->code == EPERM)
+	if ((err->code == EACCES || err->code == EPERM) && loader_check_lockdown(err) == 0)
 		error_hint(err, "this kind of probe needs root here: run it with sudo");
 	point->failure = err;
 }
@@ -98,8 +99,7 @@ static _Noreturn void fail_point(struct script *script, const struct point *poin
 	fail_with(script, point->probe.at, &err);
 }
 
-/* Scripts list a function under the names that it has had, so a block that has several is let off.
- */
+/* Scripts list a function under the names that it has had, so a block with several is let off. */
 static void judge_failure(struct script *script, const struct point *point)
 {
 	enum missing_probes policy = script->config.missing_probes;

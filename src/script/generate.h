@@ -12,8 +12,6 @@ void generate_statement(struct emitter *emitter, const struct node *node);
 void generate_scalar(struct emitter *emitter, const struct node *node);
 /* Jumps if the node's truth is the given one. */
 void generate_branch(struct emitter *emitter, const struct node *node, bool truth, int label);
-/* R0 becomes R0 OPERATION R1, for a binary or an update node. It spares R4. */
-void generate_operation(struct emitter *emitter, const struct node *node);
 /* R0 becomes R0 / R1 or R0 % R1. It spares R4. */
 void generate_division(struct emitter *emitter, uint8_t code, bool is_signed);
 /* R0 becomes zero if and only if that many bytes are equal. */

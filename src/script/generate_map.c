@@ -149,7 +149,7 @@ void generate_delete(struct emitter *emitter, const struct script_map *map, stru
 	if (map->storage == STORAGE_THREADS)
 		try_slot(emitter, map, key, in_slot, missing);
 	call_with_key(emitter, BPF_FUNC_map_delete_elem, map, key);
-	emit_raw(emitter, BPF_ALU | BPF_MOV | BPF_X, R0, R0, 0, 0);
+	emit_wrap(emitter, type_integer(4, false));
 	emit_jump_number(emitter, BPF_JEQ, R0, 0, deleted);
 	label_here(emitter, missing);
 	emit_op_number(emitter, BPF_MOV, R0, 0);
@@ -180,7 +180,7 @@ void generate_map_assignment(struct emitter *emitter, const struct node *node)
 		emit_pointer(emitter, R3, value);
 		emit_op_number(emitter, BPF_MOV, R4, BPF_ANY);
 		call_with_key(emitter, BPF_FUNC_map_update_elem, map, key);
-		emit_raw(emitter, BPF_ALU | BPF_MOV | BPF_X, R0, R0, 0, 0);
+		emit_wrap(emitter, type_integer(4, false));
 		emit_jump_number(emitter, BPF_JEQ, R0, 0, done);
 		count_failure(emitter, map);
 	} else {

@@ -42,7 +42,8 @@ static void scale_for_pointer(struct emitter *emitter, const struct node *node)
 		emit_op_number(emitter, BPF_MUL, is_left ? R1 : R0, pointer->target->size_bytes);
 }
 
-void generate_operation(struct emitter *emitter, const struct node *node)
+/* R0 becomes R0 OPERATION R1, for a binary or an update node. It spares R4. */
+static void generate_operation(struct emitter *emitter, const struct node *node)
 {
 	const struct operation *operation = node->operation;
 	bool is_signed = operation_is_signed(operation, node->left->is.type, node->right->is.type);

@@ -81,6 +81,17 @@ static void skip_blanks(struct lexer *lexer)
 	}
 }
 
+void lexer_skip_line(struct lexer *lexer)
+{
+	for (bool is_quoted = false;; lexer->next++) {
+		if (!is_quoted)
+			skip_blanks(lexer);
+		if (!*lexer->next || *lexer->next == '\n')
+			return;
+		is_quoted ^= *lexer->next == '"';
+	}
+}
+
 static char read_escape(struct lexer *lexer)
 {
 	static const char letters[] = "ntr\\\"'abfve?";

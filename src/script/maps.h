@@ -18,8 +18,7 @@ enum aggregation {
 enum storage {
 	STORAGE_SLOT,	 /* no key: one slot in the state */
 	STORAGE_ARRAY,	 /* an aggregation with no key: a per-CPU element for each bucket */
-	STORAGE_THREADS, /* slots in the state chosen by tid, and a hash for the threads that clash
-			  */
+	STORAGE_THREADS, /* slots in the state chosen by tid, and a hash for those that clash */
 	STORAGE_HASH,	 /* its key is the script's key, then the epoch, then the bucket */
 };
 

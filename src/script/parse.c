@@ -261,7 +261,11 @@ static void parse_map_declaration(struct script_parser *parser)
 	if (word_index("hash percpuhash lruhash percpulruhash", kind->text) < 0)
 		fail(parser->script, kind->at, "maps of kind '%s' are not supported", kind->text);
 	parser_expect(parser, "(");
-	map->max_keys = (uint32_t)parser_take(parser, TOKEN_NUMBER, "the number of keys")->number;
+	const struct token *keys = parser_take(parser, TOKEN_NUMBER, "the number of keys");
+
+	if (keys->number > MAX_MAP_KEYS)
+		fail(parser->script, keys->at, "a map may have at most %d keys", MAX_MAP_KEYS);
+	map->max_keys = (uint32_t)keys->number;
 	map->evicts = strstr(kind->text, "lru");
 	parser_expect(parser, ")");
 }

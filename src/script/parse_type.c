@@ -171,6 +171,10 @@ static void parse_members(struct script_parser *parser, struct type *record,
 			struct member member = parse_declarator(parser, base);
 
 			type_complete(parser->script, member.type, at);
+			if (member.type->kind == TYPE_VOID)
+				fail(parser->script, at, "a field cannot be void");
+			if (*member.name && !member.bit_count)
+				fail(parser->script, at, "a bit field with a name needs a width");
 			defined.parts += 1 + member.type->parts;
 			limit_parts(parser, &defined);
 			list_push(parser->script, &members, member);

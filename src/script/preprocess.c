@@ -91,6 +91,8 @@ static struct tokens substitute(struct preprocessor *pre, const struct macro *ma
 		struct token moved = {token->kind, at, token->text, token->number};
 		struct tokens value = {&moved, 1};
 
+		if (token_is(token, "#"))
+			fail(pre->script, token->at, "# and ## in macros are not supported");
 		for (size_t i = 0; arguments && i < macro->parameters.count; i++)
 			if (token_is(token, macro->parameters.items[i].text))
 				value = arguments[i];
@@ -300,7 +302,7 @@ static void obey_directive(struct preprocessor *pre, struct lexer *lexer)
 		include(pre, lexer);
 	else if (is_obeyed)
 		fail(pre->script, directive.at, "#%s is not supported", directive.text);
-	lexer->next += strcspn(lexer->next, "\n");
+	lexer_skip_line(lexer);
 	lexer->is_in_directive = false;
 }
 

@@ -20,7 +20,7 @@ const struct provider *const *providers_all(void)
 	return providers;
 }
 
-const char *provider_name(struct script *script, const struct provider *provider)
+static const char *provider_name(struct script *script, const struct provider *provider)
 {
 	return script_printf(script, "%.*s", (int)strcspn(provider->names, " "), provider->names);
 }

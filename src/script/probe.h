@@ -1,5 +1,4 @@
-/* Probes: each kind has a provider, which finds the points that a probe names and attaches to them.
- */
+/* Probes: each kind has a provider, which finds a probe's points and attaches to them. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -25,8 +24,8 @@ struct point {
 	struct probe_site site;
 	struct binary *binary;
 	uint64_t address; /* in the binary, as linked */
-	const char
-		*event; /* a raw tracepoint's name, a listed tracepoint's file, or USDT operands */
+	/* A raw tracepoint's name, a listed tracepoint's file, or USDT operands. */
+	const char *event;
 	const struct module_btf *module;
 	uint32_t id; /* of a tracepoint, or in BTF */
 	struct perf_event_attr sampler;
@@ -99,7 +98,6 @@ bool kernel_has_helper(enum bpf_func_id helper);
 
 /* Every provider, followed by NULL. */
 const struct provider *const *providers_all(void);
-const char *provider_name(struct script *script, const struct provider *provider);
 /* By any of its names, or NULL. */
 const struct provider *provider_find(const char *name);
 /* Splits a probe into its provider and parts. */

@@ -1,6 +1,7 @@
 /* Classic tracepoints, whose fields tracefs describes. */
 #include <ctype.h>
 
+#include "capture/loader.h"
 #include "capture/tracefs.h"
 #include "script/probe.h"
 
@@ -15,6 +16,9 @@ char *script_tracefs_read(struct script *script, struct position at, const char 
 	if (tracefs_read(script->tracefs_fd, name, &content, &script->error) == 0)
 		return script_keep(script, content.items);
 	vec_free(&content);
+	/* Under lockdown, tracefs is empty or refuses to be read. */
+	if (loader_check_lockdown(&script->error) < 0)
+		fail_with(script, at, &script->error);
 	return NULL;
 }
 
@@ -27,12 +31,12 @@ bool tracepoint_is_foreign(const char *name)
 static void add_tracepoint(struct script *script, struct search *search, const char *category,
 			   const char *name)
 {
+	const char *path = script_printf(script, "events/%s/%s/format", category, name);
+
 	if (search->is_listing) {
-		search_add(script, search, "%s:%s", category, name)->event =
-			script_printf(script, "events/%s/%s/format", category, name);
+		search_add(script, search, "%s:%s", category, name)->event = path;
 		return;
 	}
-	const char *path = script_printf(script, "events/%s/%s/format", category, name);
 	const char *format = script_tracefs_read(script, search->at, path);
 	const char *id = format ? strstr(format, "\nID: ") : NULL;
 	const char *fields = id ? strstr(id, "\nformat:") : NULL;

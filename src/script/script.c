@@ -89,8 +89,7 @@ void script_free(struct script *script)
 		return;
 	while (script->btfs.count)
 		btf__free(script->btfs.items[--script->btfs.count].btf);
-	if (script->kernel_symbols)
-		kernel_symbols_destroy(script->kernel_symbols);
+	kernel_symbols_destroy(script->kernel_symbols);
 	if (script->tracefs_fd >= 0)
 		close(script->tracefs_fd);
 	map_for_each(entry, &script->source_indexes)

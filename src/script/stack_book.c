@@ -1,5 +1,4 @@
-/* Keeps the stacks that programs send. User frames are named at once, and kernel ones when shown.
- */
+/* Keeps the stacks that programs send. User frames are named at once, kernel ones when shown. */
 #include "base/text.h"
 #include "base/units.h"
 #include "script/runtime.h"

@@ -39,6 +39,8 @@ struct lexer {
 struct lexer lexer_start(struct script *script, const char *name, const struct bytes *text);
 /* With wants_probe, a word that begins no declaration is read as a whole probe. */
 struct token lexer_next(struct lexer *lexer, bool wants_probe);
+/* Goes to the end of a directive's line, which a comment or a backslash can put off. */
+void lexer_skip_line(struct lexer *lexer);
 
 /* All the tokens, with macros expanded. The last is TOKEN_END. */
 struct tokens preprocess(struct script *script, const char *name, const struct bytes *text);

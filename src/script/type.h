@@ -50,10 +50,11 @@ struct type {
 	size_t align_bytes;
 	size_t parts; /* of a declared type: how many others a walk through it meets */
 	bool is_signed;
-	bool is_char;	  /* plain char, an array of which is a string */
-	bool is_literal;  /* an integer that takes on the signedness of those stored beside it */
-	bool is_in_array; /* a string that is a C array, and may fill it without a NUL */
-	bool is_complete; /* a record whose size and fields are known */
+	bool is_char;	    /* plain char, an array of which is a string */
+	bool is_literal;    /* an integer that takes on the signedness of those stored beside it */
+	bool is_in_array;   /* a string that is a C array, and may fill it without a NUL */
+	bool is_complete;   /* a record whose size and fields are known */
+	bool is_being_read; /* from DWARF, which could have it hold itself */
 	enum stack_mode stack_mode;
 	const struct btf *btf; /* where a kernel record or enum is described */
 	uint32_t btf_id;

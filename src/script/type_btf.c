@@ -141,8 +141,7 @@ static const struct type *find_record(struct script *script, const char *name, s
 	const struct type *own = dwarf_find_record(script, name, false);
 	const struct module_btf *module;
 
-	/* A library's debug file is slow to read, and repeats the kernel's names, so it comes last.
-	 */
+	/* A library's debug file is slow to read and repeats the kernel's names: it comes last. */
 	if (own)
 		return own;
 	for (size_t i = 0; (module = module_btf(script, i, at)); i++) {

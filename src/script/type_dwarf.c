@@ -119,11 +119,36 @@ static uint64_t bit_offset_of(Dwarf_Die *member)
 	return bits;
 }
 
+/* A base class is often only declared, and may be defined in no file at hand: then it is void. */
+static const struct type *define_base(struct script *script, const struct type *type)
+{
+	if (type->kind != TYPE_RECORD || type->die || type->is_complete)
+		return type;
+	const struct type *own = dwarf_find_record(script, type->name, false);
+
+	own = own ? own : dwarf_find_record(script, type->name, true);
+	return own ? own : &type_void;
+}
+
+/* The file is not to be trusted: a member must lie within what holds it, and not hold that. */
+static bool fits(const struct field *field, uint64_t offset, const struct type *record)
+{
+	const struct type *item = field->type;
+	size_t size_bytes = field->bit_count ? round_up(field->bit_shift + field->bit_count, 8) / 8
+					     : item->size_bytes;
+
+	while (item->kind == TYPE_ARRAY)
+		item = item->target;
+	return item->kind != TYPE_VOID && !item->is_being_read &&
+	       (!field->bit_count || field->type->kind == TYPE_INTEGER) &&
+	       offset + size_bytes <= record->size_bytes;
+}
+
 void dwarf_complete(struct script *script, struct type *record, struct position at)
 {
 	Dwarf_Die member;
 
-	record->is_complete = true;
+	record->is_complete = record->is_being_read = true;
 	for (int end = dwarf_child(record->die, &member); !end;
 	     end = dwarf_siblingof(&member, &member)) {
 		if ((dwarf_tag(&member) != DW_TAG_member &&
@@ -135,17 +160,16 @@ void dwarf_complete(struct script *script, struct type *record, struct position 
 		struct field field = {name ? script_keep(script, text_escape(name)) : "",
 				      type_of(script, &member, 0), bits / 8, bits % 8,
 				      min_u64(number_of(&member, DW_AT_bit_size), 64)};
-		size_t size_bytes = field.bit_count ? 1 : field.type->size_bytes;
 
-		/* The file is not to be trusted, and a member must not lie outside what holds it.
-		 */
-		if (field.type->kind == TYPE_VOID || field.type == record ||
-		    bits / 8 + size_bytes > record->size_bytes)
+		if (!*field.name)
+			field.type = define_base(script, field.type);
+		if (!fits(&field, bits / 8, record))
 			continue;
 		if (field.type->die || field.type->kind == TYPE_ARRAY)
 			type_complete(script, field.type, at);
 		list_push(script, &record->fields, field);
 	}
+	record->is_being_read = false;
 }
 
 /* Returns NULL if the file has no DWARF. */
@@ -219,8 +243,7 @@ void dwarf_list_parameters(struct script *script, struct point *point, struct pr
 	if (!function)
 		return;
 	const struct type *result = type_of(script, function, 0);
-	/* A struct that is passed or returned by value takes registers by rules not followed here.
-	 */
+	/* A struct passed or returned by value takes registers by rules not followed here. */
 	bool is_known = follows_abi(function, symbol) && symbol->address == point->address &&
 			result->kind != TYPE_RECORD;
 	size_t used = 0;

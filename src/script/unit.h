@@ -13,6 +13,7 @@
 enum {
 	MAX_NESTING = 500,
 	MAX_COMPILER_MIB = 96,
+	MAX_MAP_KEYS = 1 << 26,
 	MAX_VALUE_BYTES = 32000, /* all that a probe holds at once; the kernel allows 32 KiB */
 };
 

@@ -8,7 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import GUEST, HOOKLINE, TIMEOUT_S, hookline, not_on_5_10, run, wait_until, workload
+from harness import GUEST, HOOKLINE, ROOT, TIMEOUT_S, hookline, not_on_5_10, run, wait_until
+from harness import workload
 
 SCRIPTED = workload("scripted")
 GETPPID = "tracepoint:syscalls:sys_enter_getppid"
@@ -158,6 +159,22 @@ def test_readline_gives_typed_lines(start, spawn):
     assert finish(tracer)[0].strip() == "echo one\n: two words"
 
 
+def test_a_class_whose_base_is_defined_in_a_library_has_its_own_fields():
+    Path("a.cc").write_text(
+        """#include <stdexcept>
+        struct origin { int line = 3; };
+        struct failure : std::runtime_error, origin {
+            using runtime_error::runtime_error;
+            int code = 7;
+        };
+        extern "C" void report(failure *what) {}
+        int main() { failure what("planned"); report(&what); }"""
+    )
+    run("c++", "-g", "a.cc", "-o", "a")
+    program = "uprobe:./a:report { @ = (args.what->line, args.what->code); }"
+    assert maps_of(program, "./a") == {"@": [3, 7]}
+
+
 def test_usdt_of_python():
     Path("app.py").write_text("import gc, sys\nsys.audit('greet')\ngc.collect(1)\nsys.audit('bye')")
     program = """usdt:/usr/bin/python3:python:audit { @event = str(arg0); @[@event] = count(); }
@@ -238,6 +255,15 @@ def test_wrong_usage(argv, status, complaint):
 def test_without_privileges_it_says_what_is_missing():
     done = run("setpriv", "--bounding-set", "-all", HOOKLINE, "-e", HELLO, status=1)
     assert "CAP_BPF" in done.stderr and "sudo" in done.stderr
+
+
+@pytest.mark.thorough
+def test_lockdown_is_named_for_kprobes_and_tracepoints():
+    """It cannot be lifted, so this boots a guest of its own."""
+    script = f"for probe in kprobe:vfs_read {GETPPID}; do {HOOKLINE} -d 1 -e $probe{{}} 2>&1; done"
+    environment = {**os.environ, "GUEST_ARGS": "lockdown=confidentiality"}
+    said = run(ROOT / "tools/guest", "6.1", script, status=1, env=environment, timeout=300).stdout
+    assert said.count("boot with lockdown=integrity") == 2, said
 
 
 def test_list():
