@@ -35,7 +35,7 @@ int work_close(struct work *work, int status, struct error *err);
  * is empty.
  */
 struct work_files {
-	struct destination items[3];
+	struct destination items[2];
 	size_t count;
 };
 

@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "prog/code.h"
 #include "prog/origin.h"
 
-bool program_matches(const char *choice, uint32_t id, const char *name, const char *tag)
+static bool program_matches(const char *choice, uint32_t id, const char *name, const char *tag)
 {
 	uint64_t number;
 
@@ -15,6 +16,18 @@ bool program_matches(const char *choice, uint32_t id, const char *name, const ch
 	return (parse_count(choice, &number) && number == id) || strcasecmp(choice, tag) == 0 ||
 	       fnmatch(choice, name, 0) == 0 ||
 	       (strlen(choice) == BPF_OBJ_NAME_LEN - 1 && !strncmp(choice, name, strlen(choice)));
+}
+
+void codes_choose(const struct codes *codes, const char *choice, struct ids *ids)
+{
+	vec_for_each(code, codes)
+		if (choice && program_matches(choice, (*code)->id, (*code)->name, (*code)->tag))
+			ids_add(ids, (*code)->id);
+	for (size_t i = 0; i < ids->count; i++)
+		vec_for_each(code, codes)
+			if ((*code)->id == ids->items[i])
+				vec_for_each(target, &(*code)->tail_calls)
+					ids_add(ids, *target);
 }
 
 static int choose_pinned(const char *path, struct ids *ids, struct error *err)

@@ -62,6 +62,15 @@ struct code {
 	struct map hits;      /* by offset */
 };
 
+struct codes {
+	struct code **items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Adds the ids that match choice, unless it is NULL, and those that any in ids can tail-call. */
+void codes_choose(const struct codes *codes, const char *choice, struct ids *ids);
+
 struct code *code_create(uint32_t id, const char *name, const char *tag, const char *type)
 	NEVER_NULL;
 /* Returns NULL if the program is gone. It has no functions if the kernel hides them. */

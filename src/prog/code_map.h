@@ -20,7 +20,7 @@ struct regions {
 
 /* A zeroed one is empty. */
 struct code_map {
-	VEC(struct code *) codes; /* it owns those that are still listed here */
+	struct codes codes;	  /* it owns those that are still listed here */
 	struct map pages;	  /* of struct regions */
 	struct regions unclaimed; /* functions whose program has not been announced yet */
 	struct dict names;

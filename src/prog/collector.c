@@ -137,20 +137,6 @@ void collector_add_sample(struct collector *collector, const struct kernel_sampl
 	vec_free(&programs);
 }
 
-static void add_chosen(struct collector *collector, const char *choice)
-{
-	struct ids *chosen = &collector->profile->chosen;
-
-	vec_for_each(code, &collector->map.codes)
-		if (choice && program_matches(choice, (*code)->id, (*code)->name, (*code)->tag))
-			ids_add(chosen, (*code)->id);
-	for (size_t i = 0; i < chosen->count; i++)
-		vec_for_each(code, &collector->map.codes)
-			if ((*code)->id == chosen->items[i])
-				vec_for_each(target, &(*code)->tail_calls)
-					ids_add(chosen, *target);
-}
-
 void collector_finish(struct collector *collector, const char *choice)
 {
 	struct profile *profile = collector->profile;
@@ -159,7 +145,7 @@ void collector_finish(struct collector *collector, const char *choice)
 
 	vec_for_each(code, &collector->map.codes)
 		code_refresh(*code);
-	add_chosen(collector, choice);
+	codes_choose(&collector->map.codes, choice, &profile->chosen);
 	vec_for_each(stack, &profile->stacks)
 		vec_for_each(id, &stack->programs)
 			ids_add(&seen, *id);

@@ -107,8 +107,15 @@ static int attach_program(struct hook *hook, struct bpf_program *program, struct
 				     bpf_program__name(program),
 				     bpf_program__section_name(program)));
 	} else {
-		return error_system(err, errno, "cannot attach %s to %s",
-				    bpf_program__name(program), bpf_program__section_name(program));
+		int code = errno;
+		struct error cause;
+
+		/* Lockdown refuses a kprobe, and hides a tracepoint. */
+		if (loader_check_lockdown(&cause) == 0)
+			error_set(&cause, "%s", strerror(code));
+		error_set(err, "cannot attach %s to %s: %s", bpf_program__name(program),
+			  bpf_program__section_name(program), cause.message);
+		return error_hint(err, "%s", cause.hint);
 	}
 	return 0;
 }

@@ -2,9 +2,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "output/formats.h"
 #include "prog/overhead.h"
 #include "prog/saved.h"
+
+/* Of one operation. It leaves room to add differences. */
+#define MAX_TIME_NS (1000000 * NS_PER_S)
 
 void overhead_write_samples(const struct overhead *overhead, FILE *out)
 {
@@ -53,7 +57,7 @@ static bool read_side(struct side *side, json_t *root)
 
 	if (json_unpack(root, "{s:I, s:I, s:i, s:o}", "done", &done, "failed", &failed, "errno",
 			&outcome->last_errno, "rounds_ns", &rounds) != 0 ||
-	    json_array_size(rounds) > MAX_ROUNDS)
+	    failed < 0 || failed > done || json_array_size(rounds) > MAX_ROUNDS)
 		return false;
 	outcome->done = done;
 	outcome->failed = failed;
@@ -61,7 +65,8 @@ static bool read_side(struct side *side, json_t *root)
 		if (!json_array_size(times))
 			return false;
 		json_array_foreach(times, i, time_ns) {
-			if (!json_is_integer(time_ns) || json_integer_value(time_ns) < 0)
+			if (!json_is_integer(time_ns) ||
+			    (uint64_t)json_integer_value(time_ns) > MAX_TIME_NS)
 				return false;
 			vec_push(&outcome->times, json_integer_value(time_ns));
 		}

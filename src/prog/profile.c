@@ -47,27 +47,18 @@ int profile_choose(struct profile *profile, const char *choice, struct error *er
 	struct strings names = {0};
 
 	profile->chosen.count = 0;
-	vec_for_each(code, &profile->codes) {
+	codes_choose(&profile->codes, choice, &profile->chosen);
+	if (profile->chosen.count)
+		return 0;
+	vec_for_each(code, &profile->codes)
 		strings_add(&names, "%s", (*code)->name);
-		if (program_matches(choice, (*code)->id, (*code)->name, (*code)->tag))
-			ids_add(&profile->chosen, (*code)->id);
-	}
-	for (size_t i = 0; i < profile->chosen.count; i++) {
-		const struct code *code = profile_code(profile, profile->chosen.items[i]);
-
-		if (code)
-			vec_for_each(target, &code->tail_calls)
-				ids_add(&profile->chosen, *target);
-	}
 	char *joined = strings_join(&names, ", ");
 
-	if (!profile->chosen.count) {
-		error_set(err, "no program in the profile has the id, name or tag '%s'", choice);
-		error_hint(err, "it has: %s", *joined ? joined : "none");
-	}
+	error_set(err, "no program in the profile has the id, name or tag '%s'", choice);
+	error_hint(err, "it has: %s", *joined ? joined : "none");
 	free(joined);
 	strings_free(&names);
-	return profile->chosen.count ? 0 : -1;
+	return -1;
 }
 
 bool profile_shows(const struct profile *profile, uint32_t id)

@@ -26,7 +26,7 @@ struct profile {
 	bool is_clock, is_precise; /* of the first event */
 	struct strings warnings;
 	VEC(struct profile_stack) stacks;
-	VEC(struct code *) codes;
+	struct codes codes;
 	struct ids chosen; /* the programs to show, or none for all */
 	struct stack_pool stack_pool;
 	struct dict strings;
@@ -63,8 +63,7 @@ bool profile_is_saved(const char *path);
 struct profile_pair {
 	const char *paths[2];	/* before and after */
 	uint64_t operations[2]; /* 0: as the profile says */
-	/* Filled in: the part by which all programs together grew, or 0 unless that is significant.
-	 */
+	/* Filled in: the part by which all programs together grew, or 0 if not significantly. */
 	double growth;
 };
 

@@ -1,4 +1,4 @@
-/* Writes a profile to a file. profile_load.c reads it, and docs/prog.md describes it. */
+/* Writes a profile to a file. profile_load.c reads it. */
 #include "prog/profile.h"
 #include "prog/saved.h"
 

@@ -67,7 +67,6 @@ static bool describe(int fd, struct program *program)
 		.uid = info.created_by_uid,
 		.jited_bytes = info.jited_prog_len,
 		.attach_btf_object = info.attach_btf_obj_id,
-		.attach_btf_id = info.attach_btf_id,
 		.runs = info.run_cnt,
 		.run_ns = info.run_time_ns,
 		.missed_runs = info.recursion_misses,

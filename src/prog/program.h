@@ -13,7 +13,7 @@ struct program {
 	char tag[2 * BPF_TAG_SIZE + 1];
 	uint32_t uid;
 	uint32_t jited_bytes;
-	uint32_t attach_btf_object, attach_btf_id;
+	uint32_t attach_btf_object;
 	/* These three grow only while run-time statistics are on. */
 	uint64_t runs, run_ns, missed_runs;
 	struct ids maps;
@@ -40,8 +40,6 @@ void inventory_free(struct inventory *programs);
 /* Adds the ids that an id, a name or glob, a tag or a pinned path stands for. Fails on none. */
 int inventory_choose(const struct inventory *programs, const char *choice, struct ids *ids,
 		     struct error *err);
-
-bool program_matches(const char *choice, uint32_t id, const char *name, const char *tag);
 
 /* Returns false if the program is gone. Release its maps with vec_free(). */
 bool program_read(uint32_t id, struct program *program);

@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, HOOKLINE, ask, hookline, not_on_5_10, only, run, thorough_in, workload
+from harness import BUILD, HOOKLINE, ROOT, ask, hookline, not_on_5_10, only, run, thorough_in
+from harness import workload
 from prog_support import LOOP, PLANTED, line_number, programs_of, setting, start_loader, warns
 from prog_support import terminal  # noqa: F401
 
@@ -137,6 +138,17 @@ def test_the_top_screen(spawn, terminal, cpu_ms):  # noqa: F811
 def test_hidden_addresses_name_the_setting():
     with setting("/proc/sys/kernel/kptr_restrict", "2"):
         assert "kernel.kptr_restrict is 2" in hookline("prog", "profile", "-a", status=1).stderr
+
+
+@pytest.mark.thorough
+def test_lockdown_is_named_where_it_stops_a_profile():
+    """It cannot be lifted, so this boots a guest of its own."""
+    profile = f"{HOOKLINE} prog profile --op getppid -d 200ms --load"
+    script = f"{profile} {PLANTED} && {profile} {workload('planted-kprobe.bpf.o')} 2>&1"
+    environment = {**os.environ, "GUEST_ARGS": "lockdown=confidentiality"}
+    said = run(ROOT / "tools/guest", "6.1", script, status=1, env=environment, timeout=300).stdout
+    assert "kprobe/__task_pid_nr_ns: kernel lockdown" in said, said
+    assert "boot with lockdown=integrity" in said
 
 
 @pytest.mark.guest("6.1")

@@ -58,6 +58,14 @@ def test_a_baseline_serves_a_hook_that_stays(spawn):
     assert "measured 'getppid'" in other.stderr
 
 
+@pytest.mark.parametrize("change", [{"rounds_ns": [[2**63 - 1]]}, {"failed": -1}])
+def test_a_baseline_with_impossible_figures_is_refused(change):
+    ask("prog overhead", *QUICK, "--save", "base.json")
+    Path("base.json").write_text(json.dumps(json.loads(Path("base.json").read_text()) | change))
+    refusal = hookline("prog", "overhead", *QUICK, "--baseline", "base.json", status=1).stderr
+    assert "base.json is damaged" in refusal
+
+
 @pytest.mark.parametrize("name", ["openat", "getppid", "read", "write", "connect", "exec"])
 def test_each_operation_makes_its_syscall(name):
     call = "execve" if name == "exec" else name
