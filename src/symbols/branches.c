@@ -19,8 +19,7 @@ static size_t operand_bytes(const uint8_t *operand)
 	return 1 + has_index + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
 }
 
-/* The length from the opcode on, for the instructions of opcode map 1 (0f), 2 (0f38) or 3 (0f3a).
- */
+/* The length from the opcode on, for opcode map 1 (0f), 2 (0f38) or 3 (0f3a). */
 static size_t mapped_bytes(const uint8_t *opcode, unsigned map)
 {
 	bool has_immediate =

@@ -1,5 +1,4 @@
-/* Readable names for C++ and Rust symbols. Any other name is copied. The caller frees the result.
- */
+/* Readable names for C++ and Rust symbols. Any other name is copied. The caller frees it. */
 #pragma once
 
 #include "base/mem.h"

@@ -240,8 +240,7 @@ static void release_library(void *data)
 	struct object *library = data;
 
 	map_free(&library->blocks, release_block);
-	if (library->binary)
-		binary_close(library->binary);
+	binary_close(library->binary);
 }
 
 void exit_finder_destroy(struct exit_finder *finder)

@@ -9,8 +9,7 @@
 struct exit_site {
 	struct binary *binary; /* the function's own, or a library that the finder holds open */
 	uint64_t file_offset;
-	bool restarts; /* not a return but a jump back to the first instruction, as Go's prologue
-			  has */
+	bool restarts; /* not a return but a jump back to the start, as in Go's prologue */
 };
 
 struct exits {

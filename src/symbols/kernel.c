@@ -17,8 +17,7 @@ struct kernel_symbols {
 	bool is_loaded;
 	bool has_failed;
 	struct error failure;
-	struct bytes first_text; /* holds the names of the first reading */
-	struct dict later_names;
+	struct bytes text; /* holds the names */
 	VEC(struct kernel_symbol) sorted;
 };
 
@@ -35,8 +34,7 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 	if (!symbols)
 		return;
 	vec_free(&symbols->sorted);
-	vec_free(&symbols->first_text);
-	dict_free(&symbols->later_names, NULL);
+	vec_free(&symbols->text);
 	free(symbols->path);
 	free(symbols);
 }
@@ -72,20 +70,14 @@ static int compare_symbols(const void *left, const void *right)
 					: ORDER((uintptr_t)a->name, (uintptr_t)b->name);
 }
 
-/* The core kernel's symbols never change, so a later reading takes only the others. */
-static void add_lines(struct kernel_symbols *symbols, char *text, bool is_first)
+static void add_lines(struct kernel_symbols *symbols)
 {
+	char *text = (char *)symbols->text.items;
 	struct kernel_symbol symbol;
 
-	for (char *line; (line = strsep(&text, "\n"));) {
-		if (!parse_line(line, &symbol) || (!is_first && symbol.module == core_module))
-			continue;
-		if (!is_first) {
-			symbol.name = dict_intern(&symbols->later_names, symbol.name);
-			symbol.module = dict_intern(&symbols->later_names, symbol.module);
-		}
-		vec_push(&symbols->sorted, symbol);
-	}
+	for (char *line; (line = strsep(&text, "\n"));)
+		if (parse_line(line, &symbol))
+			vec_push(&symbols->sorted, symbol);
 	vec_sort(&symbols->sorted, compare_symbols);
 }
 
@@ -109,36 +101,16 @@ int kernel_symbols_load(struct kernel_symbols *symbols, struct error *err)
 {
 	if (!symbols->is_loaded) {
 		symbols->is_loaded = true;
-		symbols->has_failed = file_read(symbols->path, MAX_FILE_BYTES, &symbols->first_text,
+		symbols->has_failed = file_read(symbols->path, MAX_FILE_BYTES, &symbols->text,
 						&symbols->failure) < 0;
 		if (!symbols->has_failed) {
-			add_lines(symbols, (char *)symbols->first_text.items, true);
+			add_lines(symbols);
 			symbols->has_failed = check_visible(symbols, &symbols->failure) < 0;
 		}
 	}
 	if (symbols->has_failed && err)
 		*err = symbols->failure;
 	return symbols->has_failed ? -1 : 0;
-}
-
-int kernel_symbols_refresh(struct kernel_symbols *symbols, struct error *err)
-{
-	if (!symbols->is_loaded || symbols->has_failed)
-		return kernel_symbols_load(symbols, err);
-	struct bytes text = {0};
-	int status = file_read(symbols->path, MAX_FILE_BYTES, &text, err);
-
-	if (status == 0) {
-		size_t kept = 0;
-
-		vec_for_each(symbol, &symbols->sorted)
-			if (symbol->module == core_module)
-				symbols->sorted.items[kept++] = *symbol;
-		symbols->sorted.count = kept;
-		add_lines(symbols, (char *)text.items, false);
-	}
-	vec_free(&text);
-	return status;
 }
 
 const struct kernel_symbol *kernel_symbols_at(struct kernel_symbols *symbols, uint64_t address)

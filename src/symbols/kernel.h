@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/stack.h"
 
-/* The strings last as long as the table; the struct itself only until a refresh. */
+/* It lasts as long as the table. */
 struct kernel_symbol {
 	uint64_t address;
 	const char *name;
@@ -23,8 +23,6 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols);
  * Hidden symbols can still be listed and found by name, with address 0.
  */
 int kernel_symbols_load(struct kernel_symbols *symbols, struct error *err);
-/* Reads it again, for the modules and BPF programs that came or went. */
-int kernel_symbols_refresh(struct kernel_symbols *symbols, struct error *err);
 
 /* The symbol that holds the address, or NULL. The offset is address - symbol->address. */
 const struct kernel_symbol *kernel_symbols_at(struct kernel_symbols *symbols, uint64_t address);

@@ -4,17 +4,23 @@ dependencies += [
   dependency('zlib'),
   cc.find_library('iberty'),
   cc.find_library('dl', required: false),
+  # It is loaded on first use.
+  dependency('capstone').partial_dependency(compile_args: true, includes: true, link_args: is_static),
 ]
 sources += files(
   'binary.c',
   'binary_find.c',
+  'branches.c',
   'cfi.c',
   'debug_file.c',
   'debuginfod.c',
   'demangle.c',
+  'disassembler.c',
   'elf_file.c',
+  'exits.c',
   'ifunc.c',
   'kernel.c',
+  'linkage.c',
   'lookup.c',
   'mapping.c',
   'object.c',
@@ -25,11 +31,3 @@ sources += files(
   'symtab.c',
   'unwind.c',
 )
-
-# Capstone is loaded on first use.
-dependencies += dependency('capstone').partial_dependency(
-  compile_args: true,
-  includes: true,
-  link_args: is_static,
-)
-sources += files('branches.c', 'disassembler.c', 'exits.c', 'linkage.c')

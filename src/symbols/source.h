@@ -8,8 +8,7 @@
 
 struct source_index;
 
-/* Reads the debug sections, which can take long. NULL if there are none. The file must outlive it.
- */
+/* Reads the debug sections, which can take long. NULL if none. The file must outlive it. */
 struct source_index *source_index_create(const struct elf_file *file);
 void source_index_destroy(struct source_index *index);
 

@@ -19,7 +19,7 @@ static void rewrite(int fd, const char *text)
 	"ffffffff81000000 T first\nffffffff81000000 T alias\nffffffff81000100 t second\n"          \
 	"ffffffff82000000 D jiffies\n"
 
-TEST(kernel_symbols_follow_modules_and_programs)
+TEST(kernel_symbols_are_found_unless_hidden)
 {
 	char path[] = "/tmp/kallsyms-XXXXXX";
 	int fd = mkstemp(path);
@@ -33,14 +33,8 @@ TEST(kernel_symbols_follow_modules_and_programs)
 	assert_null(kernel_symbols_at(symbols, 0x1000));
 	assert_null(kernel_symbols_at(symbols, 0xffffffffa0000000));
 	assert_false(kernel_symbols_named(symbols, "jiffies")->is_function);
-	struct frame before = kernel_symbols_frame(symbols, 0xffffffffc0001010);
-
-	rewrite(fd, CORE_SYMBOLS "ffffffffc0001000 t bpf_prog_0123_run\t[bpf]\n");
-	assert_int_equal(kernel_symbols_refresh(symbols, &err), 0);
-	assert_string_equal(before.function, "early");
-	assert_string_equal(before.object, "xfs");
-	assert_string_equal(kernel_symbols_frame(symbols, 0xffffffffc0001010).object, "bpf");
-	assert_null(kernel_symbols_named(symbols, "late"));
+	assert_string_equal(kernel_symbols_frame(symbols, 0xffffffffc0001010).function, "early");
+	assert_string_equal(kernel_symbols_frame(symbols, 0xffffffffc0001010).object, "xfs");
 	kernel_symbols_destroy(symbols);
 
 	rewrite(fd, "0000000000000000 T first\n0000000000000000 T second\n");
@@ -163,7 +157,7 @@ TEST(own_functions_and_variables_are_found)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(kernel_symbols_follow_modules_and_programs),
+		cmocka_unit_test(kernel_symbols_are_found_unless_hidden),
 		cmocka_unit_test(names_are_demangled),
 		cmocka_unit_test(libc_is_found_by_short_names_and_its_ifuncs_resolved),
 		cmocka_unit_test(an_ifunc_in_a_library_that_is_not_loaded_gives_every_choice),
