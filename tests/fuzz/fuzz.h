@@ -11,8 +11,7 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size_bytes, size_t room_bytes);
 /* Whether an input should meet every command, and not only the one that it chooses. */
 extern bool fuzz_is_exhaustive;
 
-/* Makes the data the content of a file in memory, and returns its path, which is always the same.
- */
+/* Puts the data in a file in memory, and returns its path, which is always the same. */
 const char *fuzz_file(const void *data, size_t size_bytes);
 
 /* Runs a command of hookline's. Its words are split at spaces, and "@" stands for the path. */

@@ -1,4 +1,4 @@
-foreach name : ['import', 'perf_map', 'profile', 'script', 'trace']
+foreach name : ['baseline', 'binary', 'import', 'perf_map', 'profile', 'script', 'trace']
   target = files('fuzz.c', 'fuzz_' + name + '.c')
   if get_option('fuzzers')
     executable(
