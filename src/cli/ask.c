@@ -81,6 +81,10 @@ static int answer(struct job *job, struct input_settings *settings, struct askin
 	struct renderer *renderer = &asking->destination.renderer;
 	struct input input;
 
+	if (settings->scope.interval_ns &&
+	    (renderer->format == FORMAT_SVG || renderer->format == FORMAT_PPROF))
+		return error_usage(err,
+				   "svg and pprof hold one result, so they take no --interval");
 	if (input_open(&input, settings, &asking->destination, job->analysis->wants_another_pass,
 		       err) < 0)
 		return -1;

@@ -222,6 +222,15 @@ static int compare_profiles(const struct compare_settings *settings, const struc
 	return STATUS_OVER_LIMIT;
 }
 
+static int spare_run(const char *output_path, const char *path, struct error *err)
+{
+	char *trace = mem_printf("%s/" FOLDER_TRACE, path);
+	int status = destination_spare(output_path, trace, err);
+
+	free(trace);
+	return status < 0 ? -1 : destination_spare(output_path, path, err);
+}
+
 static int settle_paths(struct compare_settings *settings, const struct arguments *arguments,
 			struct error *err)
 {
@@ -236,7 +245,7 @@ static int settle_paths(struct compare_settings *settings, const struct argument
 		strings_add(&paths[which], "%s", arguments->words.items[which]);
 	for (int which = 0; which < SIDES; which++)
 		vec_for_each(path, &paths[which])
-			if (destination_spare(settings->output.path, *path, err) < 0)
+			if (spare_run(settings->output.path, *path, err) < 0)
 				return -1;
 	return 0;
 }

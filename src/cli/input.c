@@ -1,10 +1,12 @@
 #include "cli/input.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "capture/privilege.h"
+#include "cli/folder.h"
 #include "cli/message.h"
 #include "cli/recording.h"
 #include "trace/reader.h"
@@ -81,6 +83,8 @@ static int spool(struct input *input, int fd, struct error *err)
 static int open_path(struct input *input, const char *path, bool must_seek, struct error *err)
 {
 	*input = (struct input){reader_open(path, err)};
+	if (!input->source && err->code == EISDIR)
+		error_hint(err, "for a capture folder, give the " FOLDER_TRACE " in it");
 	if (!input->source)
 		return -1;
 	if (!must_seek || input->source->seek)

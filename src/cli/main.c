@@ -1,10 +1,12 @@
 /* Finds the command, runs it, and turns its outcome into a message and an exit status. */
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "capture/privilege.h"
+#include "cli/completion.h"
 #include "cli/help.h"
 #include "cli/message.h"
 #include "cli/parse.h"
@@ -59,27 +61,45 @@ static bool asks_for_help(const char *word)
 	return word && (!strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h"));
 }
 
+static bool is_family(const char *word)
+{
+	struct next_words members = completion_words_after(word);
+	bool has_members = *word && members.count;
+
+	vec_free(&members);
+	return has_members;
+}
+
+static int suggest_command(const char *typed, struct error *err)
+{
+	size_t least = 3;
+
+	error_usage(err, "no command '%s'", typed);
+	error_hint(err, "'hookline --help' lists the commands");
+	for (const struct command *const *command = commands_all(); *command; command++) {
+		size_t distance = text_distance(typed, (*command)->name);
+
+		if (distance < least) {
+			least = distance;
+			error_hint(err, "did you mean '%s'?", (*command)->name);
+		}
+	}
+	return -1;
+}
+
 /* Lists a family of subcommands, or suggests the nearest name. */
 static int explain_unknown(char **argv, bool wants_help, struct error *err)
 {
-	size_t length = strlen(argv[0]);
-	size_t least = 3;
-
-	error_usage(err, "no command '%s'", argv[0]);
-	error_hint(err, "'hookline --help' lists the commands");
-	for (const struct command *const *command = commands_all(); *command; command++) {
-		const char *name = (*command)->name;
-		size_t distance = text_distance(argv[0], name);
-
-		if (strncmp(name, argv[0], length) == 0 && name[length] == ' ') {
-			help_list(wants_help ? stdout : stderr, argv[0]);
-			return wants_help ? STATUS_OK : STATUS_USAGE;
-		}
-		if (distance < least) {
-			least = distance;
-			error_hint(err, "did you mean '%s'?", name);
-		}
+	if (!is_family(argv[0]))
+		return suggest_command(argv[0], err);
+	if (wants_help || !argv[1]) {
+		help_list(wants_help ? stdout : stderr, argv[0]);
+		return wants_help ? STATUS_OK : STATUS_USAGE;
 	}
+	char *typed = mem_printf("%s %s", argv[0], argv[1]);
+
+	suggest_command(typed, err);
+	free(typed);
 	return -1;
 }
 
@@ -115,10 +135,23 @@ static int dispatch(char **argv, struct error *err)
 	return explain_unknown(argv, wants_help || asks_for_help(argv[1]), err);
 }
 
+/* Otherwise a trace could get the number of a closed one, and messages would be written into it. */
+static void reserve_standard_streams(void)
+{
+	int fd;
+
+	do
+		fd = open("/", O_PATH | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
 int main(int argc, char **argv)
 {
 	struct error err = {0};
 
+	reserve_standard_streams();
 	mem_on_exhaustion(exit_exhausted);
 	privilege_init();
 	int status = argc ? dispatch(argv + 1, &err) : STATUS_USAGE;

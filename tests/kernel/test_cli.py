@@ -36,14 +36,20 @@ def test_a_histogram_is_consistent_with_its_buckets():
 
 
 @pytest.mark.parametrize(
-    "argv", [["report", "old.hlt"], ["runqlat", "-i", "old.hlt"], ["compare", SAMPLE, "old.hlt"]]
+    "argv",
+    [
+        ["report", "trace.hlt"],
+        ["runqlat", "-i", "trace.hlt"],
+        ["compare", SAMPLE, "trace.hlt"],
+        ["compare", ".", SAMPLE],
+    ],
 )
 def test_a_result_never_replaces_its_trace(argv):
-    shutil.copy(SAMPLE, "old.hlt")
-    Path("link").symlink_to("old.hlt")
-    for output in ["./old.hlt", "link"]:
+    shutil.copy(SAMPLE, "trace.hlt")
+    Path("link").symlink_to("trace.hlt")
+    for output in ["./trace.hlt", "link"]:
         assert "is the input" in hookline(*argv, "-o", output, status=2).stderr
-    assert Path("old.hlt").read_bytes() == SAMPLE.read_bytes()
+    assert Path("trace.hlt").read_bytes() == SAMPLE.read_bytes()
 
 
 def test_what_a_killed_run_left_does_not_stop_the_next_with_its_id():
@@ -57,6 +63,15 @@ def test_what_a_killed_run_left_does_not_stop_the_next_with_its_id():
     assert "futex" in Path("answer").read_text()
 
 
+def test_closed_standard_streams_do_not_become_the_trace():
+    run("sh", "-c", '"$0" record -- true >&- 2>&-', HOOKLINE)
+    assert b"hookline: wrote" not in Path("trace.hlt").read_bytes()
+
+
+def test_a_capture_folder_is_explained():
+    assert "the trace.hlt in it" in hookline("report", ".", status=1).stderr
+
+
 def test_help_that_cannot_be_written_is_a_failure():
     done = run("sh", "-c", '"$0" --help >/dev/full', HOOKLINE, status=1)
     assert "No space left" in done.stderr
@@ -66,6 +81,8 @@ def test_help_that_cannot_be_written_is_a_failure():
     "argv, says",
     [
         (["reprot"], "did you mean 'report'?"),
+        (["prog", "lst"], "did you mean 'prog list'?"),
+        (["prog"], "prog overhead"),
         (["report", "--form", "1"], "did you mean --"),
         (["report"], "give a trace file, or a target"),
         (["record", "-d", "soon", "-p", "1"], "--duration needs a duration"),
@@ -75,6 +92,8 @@ def test_help_that_cannot_be_written_is_a_failure():
         (["record", "ls"], "put -- before it"),
         (["runqlat", "-i", SAMPLE, "-p", "1"], "not both"),
         (["report", SAMPLE, "--from", "2", "--to", "1"], "--to must be later"),
+        (["report", SAMPLE, "--interval", "0.1", "--format", "svg"], "no --interval"),
+        (["report", SAMPLE, "--interval", "0.1", "--format", "pprof"], "no --interval"),
         (["report", SAMPLE, "--format", "xml"], "no format 'xml'"),
     ],
 )
