@@ -1,10 +1,13 @@
 """merge, with three network namespaces for hosts, whose traces are then given other clocks."""
 
+import base64
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -116,6 +119,15 @@ def test_path_follows_the_slow_request_to_the_sleep_two_hosts_away(service):
     assert time_in(steps, "front") > 0
     text = hookline("path", "merged.hlt", "--slowest", 1, "--comm", "front").stdout
     assert "back" in text and "nanosleep" in text and "for the network" in text
+
+
+def test_the_page_has_wakers_on_other_hosts(service):
+    """The viewer draws an arrow from each actor that is one of its threads."""
+    page = hookline("view", "merged.hlt", "-o", "-").stdout
+    index = json.loads(zlib.decompress(base64.b64decode(re.search("<!--([^-]+)-->", page)[1])))
+    senders = [row["thread"] for row in index["actors"] if row["context"] == "network"]
+    hosts = {index["threads"][row]["tid"] // IDS_PER_HOST for row in senders if row >= 0}
+    assert hosts == {0, 1, 2}
 
 
 def test_a_drifting_clock_is_followed(service):

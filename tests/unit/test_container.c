@@ -62,7 +62,7 @@ static int lay_out(void **state)
 	put(TASKS "k8s.io/" ID("ccc2") "/config.json", IN_POD("shop-1"));
 	PUT_CGROUP(POD("ccc1"), "1");
 	PUT_CGROUP(POD("ccc2"), "1");
-	put(TASKS "default/queue/config.json", "{}");
+	put(TASKS "default/queue/config.json", "{\"annotations\": {\"nerdctl/name\": \"jobs\"}}");
 	put(TASKS "default/queue/init.pid", "4242");
 	put("/proc/4242/cgroup", "0::/default/queue/init.scope\n");
 	return 0;
@@ -108,6 +108,7 @@ TEST(each_engine_is_found_by_name_and_by_id)
 	expect("bbb101234567", CACHE);
 	expect("shop-1/app", POD("ccc2"));
 	expect("queue", "/default/queue");
+	expect("jobs", "/default/queue");
 	expect("eee1", WEB "/docker/" ID("eee1"));
 }
 
