@@ -1,4 +1,6 @@
 /* Keeps the stacks that programs send. User frames are named at once, kernel ones when shown. */
+#include <string.h>
+
 #include "base/text.h"
 #include "base/units.h"
 #include "script/runtime.h"
@@ -132,9 +134,12 @@ static struct named_frame name_kernel_frame(struct script *script, uint64_t addr
 
 	if (kernel_symbols_load(symbols, &err) < 0)
 		script_warn(script, "%s; %s", err.message, err.hint);
-	const struct kernel_symbol *symbol =
-		kernel_symbols_at(symbols, address - is_return_address);
+	const struct kernel_symbol *symbol = kernel_symbols_at(symbols, address);
 
+	/* Before 5.16, a stack shows where a return probe diverts to, and no call comes before
+	 * that. */
+	if (is_return_address && !(symbol && strcmp(symbol->name, "kretprobe_trampoline") == 0))
+		symbol = kernel_symbols_at(symbols, address - 1);
 	if (!symbol)
 		return (struct named_frame){address};
 	return (struct named_frame){address, address - symbol->address, (char *)symbol->name};

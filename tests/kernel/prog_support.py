@@ -10,10 +10,11 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import GUEST, HOOKLINE, ROOT, run, wait_until, workload
+from harness import GUEST, HOOKLINE, ROOT, not_on_5_10, run, wait_until, workload
 
 PLANTED = workload("planted.bpf.o")
 LOOP = workload("getppid_loop")
+needs_bpf_loop = not_on_5_10("the planted programs lack bpf_loop")
 
 
 def line_number(path, text):

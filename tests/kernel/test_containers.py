@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, ask, hookline, only, run, wait_until, workload
+from harness import HOOKLINE, ask, hookline, not_on_5_10, only, run, wait_until, workload
 from timeline import report, start_attached
 
 ISOLATE = "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net"
@@ -136,6 +136,7 @@ def test_podman_itself(image):
 
 @pytest.mark.guest("6.1")
 @pytest.mark.thorough
+@not_on_5_10("runc cannot start the container in this guest")
 def test_containerd_itself(spawn, image):
     Path("config.toml").write_text('version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]')
     spawn("containerd", "-c", "config.toml", "--log-level", "error")

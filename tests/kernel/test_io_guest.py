@@ -19,6 +19,7 @@ from twins import buckets_in, start_twin, stop_twin
 pytestmark = [pytest.mark.guest("6.1", "6.12"), *[pytest.mark.thorough] * (GUEST == "6.12")]
 BLOCK = 4096
 SLOW_DISK_NS = 3 * MS
+CAN_POLL = GUEST != "5.10"  # its null disks have no polling queues
 
 
 def disk_figures(disk):
@@ -46,7 +47,8 @@ def use_disks():
     write_blocks("vda", 5, BLOCK, os.O_DSYNC)
     run(workload("rings"), "read", "/dev/vda")
     write_blocks("nullb0", 20, 8 * BLOCK)
-    run(workload("rings"), "iopoll", "/dev/nullb1")
+    if CAN_POLL:
+        run(workload("rings"), "iopoll", "/dev/nullb1")
 
 
 def send_through_loss():
@@ -74,14 +76,12 @@ def connect_through_full_queue():
 
 
 def add_null_disks():
-    if GUEST == "5.10":
-        pytest.skip("on Linux 5.10, null disks have no polling queues")
     run("modprobe", "-a", "sch_netem", "configfs")
     run("modprobe", "null_blk", "nr_devices=0")
     run("mount", "-t", "configfs", "none", "/sys/kernel/config", status=None)
     for name, settings in {
         "nullb0": {"irqmode": 2, "completion_nsec": SLOW_DISK_NS, "mbps": 2},
-        "nullb1": {"poll_queues": 1},
+        "nullb1": {"poll_queues": 1} if CAN_POLL else {},
     }.items():
         folder = Path("/sys/kernel/config/nullb", name)
         folder.mkdir()
@@ -139,7 +139,7 @@ def test_a_requeued_request_counts_once_from_its_last_issue(seen):
     row = disk_row(seen, "nullb0", "write")
     assert (row["latency"]["count"], row["bytes"]) == seen.disks["nullb0", "write"]
     # Later kernels' driver turns a request away before it counts as issued.
-    assert (row["requeued"] > 0) == (GUEST == "6.1")
+    assert (row["requeued"] > 0) == (GUEST in ("5.10", "6.1"))
     # It is held back for up to 20 ms at a time, which is queueing and not the disk's latency.
     assert SLOW_DISK_NS <= row["latency"]["min_ns"] < 2 * SLOW_DISK_NS
     assert row["queued"]["max_ns"] > SLOW_DISK_NS

@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD, HOOKLINE, ROOT, ask, hookline, not_on_5_10, only, run, thorough_in
 from harness import workload
 from prog_support import LOOP, PLANTED, line_number, programs_of, setting, start_loader, warns
-from prog_support import terminal  # noqa: F401
+from prog_support import needs_bpf_loop, terminal  # noqa: F401
 
 POLICY = BUILD / "examples" / "policy.bpf.o"
 FIXED = BUILD / "examples" / "policy-fixed.bpf.o"
@@ -57,6 +57,7 @@ def test_a_denied_open_is_not_called_cheap(file):
 
 
 @pytest.mark.guest("6.12")
+@needs_bpf_loop
 def test_a_hook_that_never_ran_is_not_called_cheap():
     unrelated = workload("planted-unrelated.bpf.o")
     answer = ask("prog overhead", "--load", unrelated, "--op", "getppid", "--rounds", 1)
@@ -73,6 +74,7 @@ KERNEL_COUNTS = "run_cnt:", "run_time_ns:"
 
 
 @pytest.mark.guest("6.1")
+@needs_bpf_loop
 def test_list_agrees_with_the_kernel(spawn):
     loader = start_loader(spawn, 600_000)
     rows = ask("prog list", "-d", "700ms")["programs"]
@@ -87,6 +89,7 @@ def test_list_agrees_with_the_kernel(spawn):
 
 
 @pytest.mark.guest("6.1")
+@needs_bpf_loop
 def test_programs_are_chosen_by_tag_and_by_pin(spawn):
     start_loader(spawn, 0, FIXED)
     os.mkdir("pins")
@@ -103,6 +106,7 @@ def test_programs_are_chosen_by_tag_and_by_pin(spawn):
 
 
 @pytest.mark.guest("6.1")
+@needs_bpf_loop
 def test_statistics_go_off_after_kill_9(spawn):
     loader = start_loader(spawn, 0)
     top = spawn(HOOKLINE, "prog", "top", "--format", "jsonl", stdout=subprocess.PIPE)
@@ -116,6 +120,7 @@ def test_statistics_go_off_after_kill_9(spawn):
 @pytest.mark.guest("6.1", "6.12")
 @thorough_in("6.12")
 @pytest.mark.parametrize("cpu_ms", [0, pytest.param(600_000, marks=pytest.mark.thorough)])
+@needs_bpf_loop
 def test_the_top_screen(spawn, terminal, cpu_ms):  # noqa: F811
     if not os.path.ismount("/dev/pts"):
         os.makedirs("/dev/pts", exist_ok=True)
@@ -152,6 +157,7 @@ def test_lockdown_is_named_where_it_stops_a_profile():
 
 
 @pytest.mark.guest("6.1")
+@needs_bpf_loop
 def test_it_runs_hardened_with_a_cpu_offline_and_without_root():
     caps = "+bpf,+perfmon,+sys_admin,+syslog,+dac_read_search"
     user = ["setpriv", "--reuid=65534", f"--inh-caps={caps}", f"--ambient-caps={caps}"]
@@ -168,6 +174,7 @@ def test_it_runs_hardened_with_a_cpu_offline_and_without_root():
 
 
 @pytest.mark.guest("6.1")
+@needs_bpf_loop
 def test_root_is_told_of_hardening_before_it_matters():
     with setting("/proc/sys/net/core/bpf_jit_harden", "2"):
         answer = ask("prog annotate", "--load", PLANTED, "--", LOOP, 300)
@@ -177,6 +184,7 @@ def test_root_is_told_of_hardening_before_it_matters():
 @pytest.mark.thorough
 @pytest.mark.guest("6.1", "6.12")
 @pytest.mark.parametrize("enabled", ["none", "pids"])
+@needs_bpf_loop
 def test_a_kprobe_program_is_seen_in_a_cgroup(spawn, enabled):
     # Cgroups get the perf_event controller only once some controller has been enabled.
     if enabled != "none":

@@ -298,7 +298,8 @@ def test_kprobes_and_trampolines_time_reads():
     assert found["@ns"]["count"] == 9 and 0 < found["@ns"]["total"] < found["@elapsed"]
     assert (found["@in"], found["@bytes"]) == ({"vfs_read": 9}, 9 * 777)
     assert (found["@file"], found["@got"]) == ({"/dev/zero": 9}, {"777": 9})
-    assert re.findall(r"(\w+)\+", *found["@stack"]) == ["vfs_read", "ksys_read"]
+    caller = "kretprobe_trampoline" if GUEST == "5.10" else "ksys_read"
+    assert re.findall(r"(\w+)\+", *found["@stack"]) == ["vfs_read", caller]
 
 
 @pytest.mark.guest

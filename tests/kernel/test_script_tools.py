@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, ROOT, TIMEOUT_S, free_port, hookline, run, wait_until, workload
+from harness import HOOKLINE, ROOT, TIMEOUT_S, free_port, hookline, not_on_5_10, run, wait_until
+from harness import workload
 
 FOLDER = Path("/usr/sbin")
 LOCAL = r"127\.0\.0\.1"
@@ -93,6 +94,7 @@ def test_tools_see_a_known_workload(spawn, tools):
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("part", range(5))
+@not_on_5_10("Debian 12's bpftrace cannot read the kernel's types")
 def test_tools_give_bpftraces_results(spawn, part):
     if not Path("/sys/kernel/tracing/events").exists():
         run("mount", "-t", "tracefs", "none", "/sys/kernel/tracing")

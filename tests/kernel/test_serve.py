@@ -259,7 +259,8 @@ def unit_command():
     copy = shutil.copy(HOOKLINE, "/run/hookline-serve")
     user = ["--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs"]
     words = unit["ExecStart"].replace("$OPTIONS", options).split()[1:]
-    return ["setpriv", *user, f"--inh-caps={caps}", f"--ambient-caps={caps}", copy, *words]
+    memory = "prlimit", f"--memlock={unit['LimitMEMLOCK'].replace('infinity', 'unlimited')}"
+    return [*memory, "setpriv", *user, f"--inh-caps={caps}", f"--ambient-caps={caps}", copy, *words]
 
 
 def daemonset_command():

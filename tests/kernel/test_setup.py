@@ -3,11 +3,12 @@
 import json
 import os
 import re
+import resource
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, ask, hookline, only, run, thorough_in
+from harness import GUEST, HOOKLINE, ask, hookline, only, run, thorough_in
 
 pytestmark = pytest.mark.guest
 
@@ -23,6 +24,8 @@ UID = 4321
 @pytest.fixture
 def home(tmp_path):
     """A strict machine with the user ada and an older hookline. Gives a folder of hers."""
+    if GUEST == "5.10":  # as docs/kernels.md tells its users to
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY,) * 2)
     before = {path: path.read_text() for path in SYSCTLS}
     for name in "upper", "work":
         (tmp_path / name).mkdir()

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from harness import GUEST, MS, ask, hookline, not_on_5_10, run, thorough_in, wait_until, workload
-from prog_support import LOOP, start_loader
+from prog_support import LOOP
 from timeline import start_attached
 
 WAITERS = workload("waiters")
@@ -133,13 +133,14 @@ def test_waits_in_page_faults():
 @pytest.mark.thorough
 def test_code_in_modules_and_bpf_programs_is_named(spawn):
     """The guest's files come through the module 9pnet, and those in /run/job are not cached."""
-    start_loader(spawn, 0)
+    busy = "rawtracepoint:sys_enter { $n = nsecs; unroll(90) { $n = $n * $n % 1000003; } @ = $n; }"
+    start_attached(spawn, "run", "-e", busy, stdout=subprocess.DEVNULL)
     script = f"cat /run/job/command; {LOOP} 300"
     hookline("record", "--sample", 499, "--stack-min", 0, "--", "sh", "-c", script)
     waits = ask("offcputime", "--min", 0, "-i", "trace.hlt")["stacks"]
     assert any("p9_client_rpc" in row["kernel"] for row in waits)
     functions = [row["function"] for row in ask("profile", "-i", "trace.hlt")["functions"]]
-    assert any(re.fullmatch(r"bpf_prog_\w+_scramble", name) for name in functions)
+    assert any(re.fullmatch(r"bpf_prog_\w+_hookline_run", name) for name in functions)
 
 
 @pytest.mark.slow
