@@ -14,6 +14,7 @@ add_project_arguments(
   '-fopenmp-simd',
   '-Wno-missing-field-initializers',
   '-Wno-unused-parameter',
+  cc.get_supported_arguments('-Wno-pass-failed'), # clang, if a simd loop stays scalar
   '-Wshadow',
   '-Wstrict-prototypes',
   language: 'c',

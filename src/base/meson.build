@@ -13,6 +13,7 @@ sources += files(
   'stack.c',
   'table.c',
   'text.c',
+  'thread.c',
   'units.c',
   'vec.c',
 )

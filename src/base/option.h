@@ -13,7 +13,6 @@ enum option_type {
 	OPTION_TEXTS,	 /* struct strings; the option repeats */
 	OPTION_WORDS,	 /* the same, and it takes every word up to the next option */
 	OPTION_COUNT,	 /* uint64_t */
-	OPTION_REAL,	 /* double; a "%" may follow */
 	OPTION_DURATION, /* uint64_t nanoseconds */
 	OPTION_SIZE,	 /* uint64_t bytes */
 	OPTION_IDS,	 /* struct ids; comma-separated, and the option repeats */

@@ -9,20 +9,6 @@
 #include "base/mem.h"
 #include "capture/loader.h"
 
-/* Returns its descriptor, or a negative errno. */
-static int load(const struct bpf_insn *code, size_t count)
-{
-	return bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", code, count, NULL);
-}
-
-static int load_empty_program(void)
-{
-	const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV},
-					{.code = BPF_JMP | BPF_EXIT}};
-
-	return load(code, ARRAY_COUNT(code));
-}
-
 static bool has_helper(enum bpf_func_id helper)
 {
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, helper, NULL) > 0;
@@ -37,7 +23,7 @@ static bool can_run_on_cpu(void)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU,
 		    .cpu = sched_getcpu());
-	int fd = load_empty_program();
+	int fd = loader_load_empty(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0);
 
 	if (fd < 0)
 		return false;
@@ -58,7 +44,8 @@ static bool has_atomics(void)
 		 .imm = BPF_ADD | BPF_FETCH},
 		{.code = BPF_JMP | BPF_EXIT},
 	};
-	int fd = load(code, ARRAY_COUNT(code));
+	int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", code, ARRAY_COUNT(code),
+			       NULL);
 
 	if (fd >= 0)
 		close(fd);
@@ -110,7 +97,7 @@ int ability_explain(const struct ability *ability, struct error *err)
 
 int abilities_can_be_tried(struct error *err)
 {
-	int fd = load_empty_program();
+	int fd = loader_load_empty(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0);
 
 	if (fd == -EPERM || fd == -EACCES || fd == -ENOMEM || fd == -ENOSYS)
 		return loader_explain(err, fd, "load BPF programs");

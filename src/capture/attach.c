@@ -5,12 +5,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "capture/loader.h"
+#include "capture/process.h"
 
 #define PMU_FOLDER "/sys/bus/event_source/devices/"
 
@@ -30,19 +31,10 @@ static int create_multi_uprobe(struct multi_uprobe_request *request)
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, request, sizeof(*request));
 }
 
-static int load_empty_program(int attach_type)
-{
-	const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV},
-					{.code = BPF_JMP | BPF_EXIT}};
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type);
-
-	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", code, ARRAY_COUNT(code), &options);
-}
-
 bool attach_has_multi_uprobe(void)
 {
 	uint64_t offset = 0;
-	int program_fd = load_empty_program(ATTACH_MULTI_UPROBE);
+	int program_fd = loader_load_empty(BPF_PROG_TYPE_KPROBE, ATTACH_MULTI_UPROBE, 0);
 	struct multi_uprobe_request request = {.program_fd = program_fd,
 					       .path = (uintptr_t) "/",
 					       .offsets = (uintptr_t)&offset,
@@ -63,7 +55,7 @@ bool attach_has_multi_uprobe(void)
 bool attach_has_multi_kprobe(void)
 {
 	const char *name = "no such function";
-	int program_fd = load_empty_program(ATTACH_MULTI_KPROBE);
+	int program_fd = loader_load_empty(BPF_PROG_TYPE_KPROBE, ATTACH_MULTI_KPROBE, 0);
 	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi = {.syms = &name, .cnt = 1});
 
 	if (program_fd < 0)
@@ -82,15 +74,10 @@ bool attach_has_kprobe(void)
 
 static int keep(struct attachments *attachments, int fd, struct error *err)
 {
-	struct rlimit limit;
-
 	if (fd < 0)
 		return error_system(err, errno, "the kernel refused the probe");
 	vec_push(&attachments->fds, fd);
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd > limit.rlim_cur / 2) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
+	process_raise_file_limit();
 	return 0;
 }
 

@@ -45,6 +45,7 @@ _Noreturn static void be_child(const struct child *child, int gate_fd, char *con
 	char go;
 
 	stop_restore();
+	process_restore_file_limit();
 	if (!privilege_leave())
 		_exit(127);
 	if (output_fd >= 0)

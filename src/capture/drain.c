@@ -8,11 +8,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/units.h"
 #include "capture/kernel_ring.h"
 #include "capture/loader.h"
 #include "capture/privilege.h"
-#include "capture/stop.h"
 #include "trace/funnel.h"
 
 /* How long after its clock read a record is expected to be in the ring. */

@@ -5,28 +5,17 @@ struct faults {
 	bool has_no_ends;
 };
 
-static int attach_counter(struct live *live, uint64_t counter, const char *program,
-			  struct error *err)
-{
-	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
-				       .size = sizeof(attr),
-				       .config = counter,
-				       .sample_period = 1,
-				       .sample_type =
-					       ARCH_NATIVE == ARCH_ARM64 ? PERF_SAMPLE_ADDR : 0};
-
-	return attach_sampler(&live->programs.attachments, programs_fd(&live->programs, program),
-			      &attr, err);
-}
-
 static int attach(struct live *live, void *state, struct error *err)
 {
 	struct error cause;
 
-	if (attach_counter(live, PERF_COUNT_SW_PAGE_FAULTS_MIN, "on_minor_done", &cause) == 0 &&
-	    attach_counter(live, PERF_COUNT_SW_PAGE_FAULTS_MAJ, "on_major_done", &cause) == 0 &&
+	if (programs_sample(&live->programs, "on_minor_done", PERF_COUNT_SW_PAGE_FAULTS_MIN, 1,
+			    &cause) == 0 &&
+	    programs_sample(&live->programs, "on_major_done", PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1,
+			    &cause) == 0 &&
 	    (ARCH_NATIVE != ARCH_ARM64 ||
-	     attach_counter(live, PERF_COUNT_SW_PAGE_FAULTS, "on_fault_counted", &cause) == 0))
+	     programs_sample(&live->programs, "on_fault_counted", PERF_COUNT_SW_PAGE_FAULTS, 1,
+			     &cause) == 0))
 		return 0;
 	((struct faults *)state)->has_no_ends = true;
 	strings_add(&live->warnings, "page faults are %s: %s (see hookline doctor)",

@@ -27,14 +27,9 @@ struct functions_state {
 
 static bool allows_trampoline(struct live *live, const char *function)
 {
-	const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV},
-					{.code = BPF_JMP | BPF_EXIT}};
 	int id = btf__find_by_name_kind(live->programs.offer.btf, function, BTF_KIND_FUNC);
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FEXIT,
-		    .attach_btf_id = id);
-	int program_fd = id > 0 ? bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", code,
-						ARRAY_COUNT(code), &options)
-				: -1;
+	int program_fd =
+		id > 0 ? loader_load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, id) : -1;
 
 	if (program_fd < 0)
 		return false;

@@ -85,18 +85,6 @@ static int configure(struct live *live, void *state, struct error *err)
 	return 0;
 }
 
-static int attach_software(struct live *live, const char *program, uint64_t counter,
-			   uint64_t period, struct error *err)
-{
-	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
-				       .size = sizeof(attr),
-				       .config = counter,
-				       .sample_period = period};
-
-	return attach_sampler(&live->programs.attachments, programs_fd(&live->programs, program),
-			      &attr, err);
-}
-
 /* A stack is completed at the end of a syscall or fault. If those are not recorded, it needs hooks.
  */
 static int attach_resumption(struct live *live, const struct stacks *stacks, struct error *err)
@@ -104,10 +92,10 @@ static int attach_resumption(struct live *live, const struct stacks *stacks, str
 	struct error cause;
 
 	if (!records(live, EVENTS_FAULTS) && !stacks->has_resume_hook &&
-	    (attach_software(live, "on_fault_resumed", PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1, &cause) <
-		     0 ||
-	     attach_software(live, "on_fault_resumed", PERF_COUNT_SW_PAGE_FAULTS_MIN, 1, &cause) <
-		     0))
+	    (programs_sample(&live->programs, "on_fault_resumed", PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1,
+			     &cause) < 0 ||
+	     programs_sample(&live->programs, "on_fault_resumed", PERF_COUNT_SW_PAGE_FAULTS_MIN, 1,
+			     &cause) < 0))
 		strings_add(&live->warnings,
 			    "waits in page faults have no user stack: %s (see hookline doctor)",
 			    cause.message);
@@ -136,8 +124,8 @@ static int attach(struct live *live, void *state, struct error *err)
 		return -1;
 	if (!records(live, EVENTS_SAMPLES))
 		return 0;
-	return attach_software(live, "on_sample", PERF_COUNT_SW_CPU_CLOCK, sample_period_ns(live),
-			       err);
+	return programs_sample(&live->programs, "on_sample", PERF_COUNT_SW_CPU_CLOCK,
+			       sample_period_ns(live), err);
 }
 
 static void list_sleepers(struct live *live, struct stacks *stacks, uint64_t min_ns)

@@ -1,7 +1,7 @@
 /* The recorder's BPF programs: where each attaches, and which events need it. */
 #pragma once
 
-#include "base/dict.h"
+#include "capture/offer.h"
 
 enum hook_weight {
 	HOOK_ESSENTIAL, /* without it, its groups cannot be recorded */
@@ -24,17 +24,5 @@ struct hook {
 /* In the order of attaching, and followed by a zeroed one. */
 extern const struct hook recorder_hooks[];
 
-/* What the running kernel offers, by its BTF. */
-struct kernel_offer {
-	struct btf *btf;
-	struct dict tracepoints;
-};
-
-int kernel_offer_load(struct kernel_offer *offer, struct error *err);
-void kernel_offer_free(struct kernel_offer *offer);
-bool kernel_has_tracepoint(const struct kernel_offer *offer, const char *name);
-/* 0 if there is no such tracepoint. */
-unsigned kernel_tracepoint_arguments(const struct kernel_offer *offer, const char *name);
 /* False for one that only stands in for a tracepoint that this kernel has. */
 bool hook_applies(const struct hook *hook, const struct kernel_offer *offer);
-bool kernel_has_function(const struct kernel_offer *offer, const char *name);

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "capture/stop.h"
+#include "base/thread.h"
 
 struct kernel_ring {
 	struct ring_buffer *reader;

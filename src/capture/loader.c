@@ -224,6 +224,16 @@ int loader_explain(struct error *err, int code, const char *what)
 	return error_hint(err, "%s", cause.hint);
 }
 
+int loader_load_empty(int type, int attach_type, int attach_btf_id)
+{
+	const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV},
+					{.code = BPF_JMP | BPF_EXIT}};
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
+		    .attach_btf_id = attach_btf_id);
+
+	return bpf_prog_load(type, NULL, "GPL", code, ARRAY_COUNT(code), &options);
+}
+
 uint64_t loader_missed_runs(int program_fd)
 {
 	struct bpf_prog_info info = {0};

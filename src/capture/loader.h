@@ -25,5 +25,9 @@ int loader_check_lsm(struct error *err);
 /* Fills err with "cannot WHAT" and the likeliest cause of the errno, of either sign. Returns -1. */
 int loader_explain(struct error *err, int code, const char *what);
 
+/* Loads a program that only returns 0, to try the kernel. Gives its descriptor or a negative errno.
+ */
+int loader_load_empty(int type, int attach_type, int attach_btf_id);
+
 /* How often the kernel skipped a program because one was already running on the CPU. */
 uint64_t loader_missed_runs(int program_fd);

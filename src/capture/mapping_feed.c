@@ -175,16 +175,11 @@ static void visit(void *context, const struct perf_event_header *header)
 	}
 }
 
-static int by_time(const void *left, const void *right)
-{
-	return ORDER(((const struct event *)left)->time_ns, ((const struct event *)right)->time_ns);
-}
-
 void mapping_feed_read(struct mapping_feed *feed, struct batch *batch)
 {
 	vec_for_each(ring, &feed->rings)
 		perf_ring_read(ring, visit, &(struct reading){feed, batch});
-	vec_sort(&batch->events, by_time);
+	vec_sort(&batch->events, events_by_time);
 }
 
 void mapping_feed_close(struct mapping_feed *feed)

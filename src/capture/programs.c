@@ -179,6 +179,20 @@ int programs_hook(struct programs *programs, const char *name, const char *trace
 	return 0;
 }
 
+int programs_sample(struct programs *programs, const char *name, uint64_t counter, uint64_t period,
+		    struct error *err)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = counter,
+		.sample_period = period,
+		.sample_type = counter == PERF_COUNT_SW_PAGE_FAULTS ? PERF_SAMPLE_ADDR : 0,
+	};
+
+	return attach_sampler(&programs->attachments, programs_fd(programs, name), &attr, err);
+}
+
 int programs_attach(struct programs *programs, struct error *err)
 {
 	vec_for_each(hook, &programs->hooks)

@@ -34,6 +34,9 @@ int programs_fd(const struct programs *programs, const char *name);
 /* Attaches a loaded program to the tracepoint, which a typed one has had since it was loaded. */
 int programs_hook(struct programs *programs, const char *name, const char *tracepoint,
 		  struct error *err);
+/* Runs a program on each CPU, once in a period of one of the kernel's software counters. */
+int programs_sample(struct programs *programs, const char *name, uint64_t counter, uint64_t period,
+		    struct error *err);
 /* Loads a copy of a LEGACY program that has this for its cookie. Returns its descriptor, or -1. */
 int programs_copy_with_cookie(const struct programs *programs, const char *name, uint32_t cookie,
 			      struct error *err);

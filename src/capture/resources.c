@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "bpf/shared.h"
+#include "capture/cgroup.h"
 #include "capture/process.h"
 
 enum { MAX_PROCESSES = 4096, MAX_CGROUPS = 64 };

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "base/units.h"
+#include "capture/cgroup.h"
 #include "capture/container.h"
 #include "capture/privilege.h"
 #include "capture/stop.h"
@@ -48,7 +50,7 @@ static int add_process(struct session *session, pid_t id)
 {
 	int fd = process_open(id);
 
-	if (fd < 0 && errno != ESRCH) {
+	if (fd < 0 && errno != ESRCH && proc_is_ours()) {
 		id = (pid_t)process_status_number(id, "Tgid");
 		fd = process_open(id);
 	}
@@ -118,7 +120,7 @@ static void end_at(struct session *session, uint64_t time_ns)
 	eventfd_write(session->end_fd, 1);
 }
 
-void session_end(struct session *session)
+static void session_end(struct session *session)
 {
 	end_at(session, clock_now_ns());
 }

@@ -57,8 +57,6 @@ int session_open(struct session *session, const struct target_settings *settings
 int session_explain(const struct session *session, struct error *err);
 /* Call it once the hooks are attached. */
 int session_start(struct session *session, struct error *err);
-/* Ends the measurement now, if it has not ended. */
-void session_end(struct session *session);
 
 /* Adds a warning if the --during command has failed. */
 void session_check_during(struct session *session, struct strings *warnings);

@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/units.h"
 #include "capture/loader.h"
 #include "capture/privilege.h"
-#include "capture/stop.h"
 
 /* How long after its clock read a stack is expected to be pending or in the ring. */
 #define SETTLE_NS (10 * NS_PER_MS)
@@ -63,17 +63,12 @@ static int hold(void *context, void *stack, size_t size_bytes)
 	return feed->held_bytes < BACKLOG_BYTES ? 0 : -ENOBUFS;
 }
 
-static int by_time(const void *left, const void *right)
-{
-	return ORDER(((const struct event *)left)->time_ns, ((const struct event *)right)->time_ns);
-}
-
 static void push_until(struct stack_feed *feed, uint64_t complete_ns)
 {
 	struct batch batch = {0};
 	size_t kept = 0;
 
-	vec_sort(&feed->held, by_time);
+	vec_sort(&feed->held, events_by_time);
 	vec_for_each(event, &feed->held) {
 		if (event->time_ns > complete_ns) {
 			feed->held.items[kept++] = *event;

@@ -1,7 +1,6 @@
 /* The signals that end a measurement or ask for a dump. They belong to the process: one user. */
 #pragma once
 
-#include <pthread.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -17,7 +16,3 @@ int stop_fd(void);
 uint64_t stop_time_ns(void);
 /* When the latest SIGUSR1 came, or 0. */
 uint64_t stop_dump_time_ns(void);
-
-/* Starts a named thread that takes no signals. */
-int start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
-		 struct error *err);

@@ -67,8 +67,6 @@ static const char *store(const struct binding *binding, const char *value)
 		return NULL;
 	case OPTION_IDS:
 		return parse_ids(value, field) ? NULL : "ids such as 812 or 812,907";
-	case OPTION_REAL:
-		return parse_real(value, field) ? NULL : "a number such as 5 or 2.5";
 	case OPTION_COUNT:
 		if (!parse_count(value, field))
 			return "a whole number";

@@ -182,6 +182,7 @@ static int run(const struct command *command, void *raw_settings, const struct a
 	int status = -1;
 
 	if (check(settings, &limit, err) < 0 ||
+	    destination_spare(settings->output.path, settings->baseline, err) < 0 ||
 	    destination_open(&destination, &settings->output, err) < 0)
 		return -1;
 	if (work_open_operation(&work, &settings->work, arguments->command, err) == 0 &&

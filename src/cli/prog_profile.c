@@ -194,7 +194,9 @@ static int run(struct settings *settings, const struct arguments *arguments, boo
 	int status = -1;
 
 	settle_format(settings, is_annotate);
-	if (destination_open(&destination, &settings->output, err) < 0)
+	if (destination_spare(settings->output.path, settings->input, err) < 0 ||
+	    destination_spare(settings->flame, settings->input, err) < 0 ||
+	    destination_open(&destination, &settings->output, err) < 0)
 		return -1;
 	settings->target.command = arguments->command;
 	if (destination_needs_stdout(&destination) || (settings->is_html && !destination.path))

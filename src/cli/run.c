@@ -246,6 +246,8 @@ static int run(const struct command *command, void *data, const struct arguments
 	const char *name = settings->program ? "-e" : arguments->words.items[0];
 	int status = 0;
 
+	if (!settings->program && destination_spare(settings->path, name, err) < 0)
+		return -1;
 	take_parameters(settings, arguments, &positional);
 	settings->run.target_fd = -1;
 	if (settings->program)

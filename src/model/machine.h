@@ -94,6 +94,7 @@ struct model {
 	VEC(uint32_t) free_slots;
 	uint64_t serial;
 	struct map names;
+	struct map past_names; /* of cgroups that are gone, which keyframes leave out */
 	struct stack_pool stacks;
 	bool keeps_only_sleepers_stacks; /* which keyframes restate */
 	const struct thread_filter *filter;

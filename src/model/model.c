@@ -58,6 +58,7 @@ void model_destroy(struct model *model)
 	map_free(&model->tasks, NULL);
 	map_free(&model->processes, NULL);
 	map_free(&model->names, free);
+	map_free(&model->past_names, free);
 	stack_pool_free(&model->stacks);
 	dict_free(&model->comms_seen, NULL);
 	free(model->cpus);

@@ -10,15 +10,35 @@ const char *const reason_names[REASONS] = {"futex", "poll",  "sleep",	    "net",
 const char *const waker_names[WAKER_CONTEXTS] = {"unknown", "thread",  "timer",
 						 "disk",    "network", "interrupt"};
 
+enum { MAX_PAST_NAMES = 8192 };
+
+static void retire_name(struct model *model, uint64_t key)
+{
+	char *text = map_remove(&model->names, key);
+
+	if (!text)
+		return;
+	if (model->past_names.count >= MAX_PAST_NAMES)
+		map_free(&model->past_names, free);
+	free(map_get(&model->past_names, key));
+	map_put(&model->past_names, key, text);
+}
+
 void apply_name(struct model *model, const struct event *event)
 {
+	if (event->a == NAME_KEY(NAME_CGROUP, event->a) && !event->payload_bytes) {
+		retire_name(model, event->a);
+		retire_name(model, NAME_KEY(NAME_CPU_QUOTA, event->a));
+		return;
+	}
 	free(map_get(&model->names, event->a));
 	map_put(&model->names, event->a, mem_string(event->payload));
 }
 
 const char *model_name(const struct model *model, enum name_space space, uint64_t id)
 {
-	return map_get(&model->names, NAME_KEY(space, id));
+	return map_get(&model->names, NAME_KEY(space, id))
+		       ?: map_get(&model->past_names, NAME_KEY(space, id));
 }
 
 double model_cpu_quota(const struct model *model, uint64_t cgroup_id)

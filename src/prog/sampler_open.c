@@ -5,13 +5,13 @@
 #include <glob.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/units.h"
+#include "capture/cgroup.h"
 #include "prog/program.h"
 #include "prog/sampler_state.h"
 
@@ -150,12 +150,10 @@ static int watch_processes(struct sampler *sampler, const struct ids *pids,
 			   struct counters *counters, uint64_t frequency_hz, struct error *err)
 {
 	struct ids threads = {0};
-	struct rlimit files;
 	int status = 0;
 
 	/* It takes a descriptor for each event, thread and CPU. */
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+	process_raise_file_limit();
 	vec_for_each(pid, pids) {
 		add_threads(&threads, *pid);
 		ids_add(&threads, *pid);

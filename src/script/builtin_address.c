@@ -1,6 +1,7 @@
 /* Addresses of all kinds, sizes, and numbers that are turned into names when they are printed. */
 #include <arpa/inet.h>
 
+#include "capture/cgroup.h"
 #include "capture/process.h"
 #include "script/generate.h"
 #include "symbols/kernel.h"

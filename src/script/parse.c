@@ -273,7 +273,8 @@ static void parse_map_declaration(struct script_parser *parser)
 void parse_script(struct script *script, const char *name, const struct bytes *text)
 {
 	struct block outside = {0};
-	struct script_parser parser = {script, preprocess(script, name, text).items, &outside};
+	const struct token *first = preprocess(script, name, text).items;
+	struct script_parser parser = {script, first, first, &outside};
 
 	while (parser.next->kind != TOKEN_END) {
 		const struct token *token = parser.next;

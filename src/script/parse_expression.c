@@ -120,7 +120,8 @@ static struct node *parse_primary(struct script_parser *parser)
 	default:
 		if (token_is(token, "("))
 			return parse_group(parser, ")");
-		if (token_is(token, "{") && token[1].kind != TOKEN_END && !token_is(token - 1, "/"))
+		if (token_is(token, "{") && token[1].kind != TOKEN_END &&
+		    (token == parser->first || !token_is(token - 1, "/")))
 			fail(parser->script, token->at,
 			     "expected a value: a block as one is not supported");
 		parser->next--;

@@ -6,6 +6,7 @@
 
 struct script_parser {
 	struct script *script;
+	const struct token *first;
 	const struct token *next;
 	struct block *block; /* the one being read */
 	int nesting;

@@ -247,7 +247,7 @@ static bool test_condition(struct preprocessor *pre, struct lexer *lexer, struct
 		if (token->kind == TOKEN_WORD)
 			*token = truth_token(token->at, false);
 	put(pre, &value, (struct token){TOKEN_END, directive.at, ""});
-	struct script_parser parser = {pre->script, value.items};
+	struct script_parser parser = {pre->script, value.items, value.items};
 	struct node *condition = parse_expression(&parser);
 
 	parser_take(&parser, TOKEN_END, "the end of the line");

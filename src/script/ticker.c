@@ -3,8 +3,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/units.h"
-#include "capture/stop.h"
 #include "script/runtime.h"
 
 struct timer {

@@ -43,6 +43,11 @@ void batch_add_name(struct batch *batch, uint64_t time_ns, uint64_t key, const c
 					 .payload_bytes = strnlen(text, MAX_PAYLOAD_BYTES)});
 }
 
+int events_by_time(const void *left, const void *right)
+{
+	return ORDER(((const struct event *)left)->time_ns, ((const struct event *)right)->time_ns);
+}
+
 void batch_clear(struct batch *batch)
 {
 	vec_for_each(payload, &batch->payloads)

@@ -19,6 +19,9 @@ void batch_add(struct batch *batch, const struct event *event);
 void batch_add_packed(struct batch *batch, const struct event *event);
 void batch_add_name(struct batch *batch, uint64_t time_ns, uint64_t key, const char *text);
 
+/* For vec_sort. */
+int events_by_time(const void *left, const void *right);
+
 static inline size_t batch_size_bytes(const struct batch *batch)
 {
 	return batch->events.capacity * sizeof(struct event) + batch->payload_bytes;

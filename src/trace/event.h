@@ -64,7 +64,7 @@ enum name_space {
 	NAME_FACT = 1, /* enum fact */
 	NAME_WARNING,  /* numbered from 0: what the recorder could not do */
 	NAME_IRQ,
-	NAME_CGROUP,
+	NAME_CGROUP,	    /* its path; an empty one says that it is gone */
 	NAME_CPU_QUOTA,	    /* by cgroup id: the tightest cpu.max of it and those above it */
 	NAME_FUNCTION = 16, /* "vfs_read" or "BINARY:FUNCTION": see bpf/functions.h */
 	NAME_COUNTER = 24,  /* by its index in a counts_record: the event, as perf spells it */

@@ -131,12 +131,15 @@ int outfile_commit(struct outfile *file, const char *old_suffix, struct error *e
 	if (!file->scratch_path)
 		return 0;
 	char *old_path = mem_printf("%s%s", file->path, old_suffix);
+	bool was_moved = rename(file->path, old_path) == 0;
 	int status = 0;
 
-	if (rename(file->path, old_path) != 0 && errno != ENOENT)
+	if (!was_moved && errno != ENOENT)
 		status = error_system(err, errno, "cannot keep the earlier trace as %s", old_path);
 	else if (rename(file->scratch_path, file->path) != 0)
 		status = error_system(err, errno, "cannot write %s", file->path);
+	if (status < 0 && was_moved)
+		rename(old_path, file->path);
 	free(old_path);
 	if (status == 0) {
 		free(file->scratch_path);
@@ -163,6 +166,11 @@ int outfile_finish(struct outfile *file, struct error *err)
 	int status = put_chunk(&file->sink, &header, body.items, err);
 
 	vec_free(&body);
+	/* A network file system may tell of a full disk only when a descriptor is closed. */
+	int copy = status == 0 ? fcntl(file->fd, F_DUPFD_CLOEXEC, 3) : -1;
+
+	if (copy >= 0 && close(copy) != 0)
+		return error_system(err, errno, "cannot write %s", file->path);
 	return status;
 }
 

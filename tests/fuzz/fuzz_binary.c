@@ -7,6 +7,12 @@
 
 enum { MAX_FUNCTIONS = 32 };
 
+/* libelf 0.188 forgets the sections that it has read once libdw makes it read the whole file. */
+const char *__lsan_default_suppressions(void) /* NOLINT(*-reserved-identifier,cert-dcl*) */
+{
+	return "leak:libelf.so";
+}
+
 static void find_exits(struct binary *binary, const struct function *function)
 {
 	struct error err;

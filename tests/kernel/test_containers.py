@@ -1,12 +1,15 @@
 """Processes in other namespaces, from outside and from inside; and --container, in a guest."""
 
 import json
+import secrets
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
+from diagnosis import cgroup
 from harness import HOOKLINE, ask, hookline, not_on_5_10, only, run, wait_until, workload
 from timeline import report, start_attached
 
@@ -146,3 +149,25 @@ def test_containerd_itself(spawn, image):
     )
     check_engine("queue", int(run("ctr", "task", "list").stdout.split()[4]))
     run("ctr", "task", "delete", "--force", "queue")
+
+
+@pytest.mark.guest("6.1")
+@pytest.mark.thorough
+def test_cgroups_that_are_gone_keep_their_names_in_a_report_and_leave_the_keyframes(spawn):
+    names = [secrets.token_hex(120) for _ in range(150)]
+    (CGROUPS / "cgroup.subtree_control").write_text("+cpu")
+    target = spawn("sh", "-c", 'while read job; do sh -c "$job"; echo; done', **PIPES)
+    whole = start_attached(spawn, "record", "--no-stacks", "-p", target.pid)
+    flight = start_attached(
+        spawn, "record", "--no-stacks", "--last", "1s", "-o", "last.hlt", "-p", target.pid
+    )
+    for name in names:
+        with cgroup(name, {"cpu.max": "200000 100000"}) as members:
+            print(f"echo $$ >{members}; sleep 0.3", file=target.stdin, flush=True)
+            target.stdout.readline()
+    time.sleep(12)  # for a keyframe
+    target.stdin.close()
+    assert whole.wait() == flight.wait() == 0
+    named = {row["cgroup"] for row in report("trace.hlt")["contained"]}
+    assert len(named & {f"/{name}" for name in names}) > 100  # one that is read too late has none
+    assert Path("last.hlt").stat().st_size < 75 * 120

@@ -1,0 +1,15 @@
+/* Cgroups of version 2, by their paths. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* The folder of the cgroup with that path, for the caller to free. NULL if it is not mounted. */
+char *cgroup_folder(const char *path);
+/* The tightest cpu.max of the cgroup and those above it, for the caller to free, or NULL. */
+char *cgroup_cpu_quota(const char *path);
+/* The id of a v2 cgroup, given as a folder or as a path within the hierarchy. */
+int cgroup_find(const char *path, uint64_t *id, struct error *err);
+/* A descriptor of its folder, or -1. */
+int cgroup_open(const char *path, struct error *err);
