@@ -7,6 +7,8 @@ import pytest
 from harness import GUEST, starter
 
 OLDEST_AND_NEWEST = "5.10", "7"  # they get every guest test
+# Linux 5.10 also gets the tests of record, why and the tools that are not marked for guests.
+CORE = "execsnoop faults funclatency io record stacks strace time why".split()
 
 
 def pytest_addoption(parser):
@@ -23,7 +25,10 @@ def belongs_here(item):
         return not marker or marker.name == "everywhere"
     if GUEST == "arm64":  # it has few of the programs that tests use
         return bool(marker) and GUEST in marker.args
-    if not marker or marker.args in [(only,) for only in ("arm64", "7") if only != GUEST]:
+    if not marker:
+        is_core = item.path.stem.removeprefix("test_") in CORE
+        return GUEST == "5.10" and is_core and not item.get_closest_marker("thorough")
+    if marker.args in [(only,) for only in ("arm64", "7") if only != GUEST]:
         return False
     return not marker.args or GUEST in (*OLDEST_AND_NEWEST, *marker.args)
 
@@ -35,7 +40,8 @@ def pytest_collection_modifyitems(config, items):
     items[:] = filter(belongs_here, items)
     # make test has time only for those that name 5.10.
     for item in items:
-        if GUEST == "7" or (GUEST == "5.10" and GUEST not in kernel_marker(item).args):
+        named = getattr(kernel_marker(item), "args", ())
+        if GUEST == "7" or (GUEST == "5.10" and GUEST not in named):
             item.add_marker("thorough")
 
 

@@ -28,6 +28,13 @@ def not_on_5_10(reason):
     return pytest.mark.skipif(GUEST == "5.10", reason=f"on Linux 5.10, {reason}")
 
 
+def warnings_of(answer):
+    """On Linux 5.10, without those that say what the kernel lacks."""
+    return [
+        text for text in answer["warnings"] if GUEST != "5.10" or not text.startswith("this kernel")
+    ]
+
+
 def workload(name):
     return BUILD / "tests" / "workloads" / name
 

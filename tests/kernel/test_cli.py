@@ -159,3 +159,14 @@ def test_the_report_stays_short_with_5000_threads():
     record(KNOWN, "crowd", 5000)
     assert len(report("trace.hlt")["threads"]) == 5001
     assert len(hookline("report", "trace.hlt").stdout.splitlines()) < 60
+
+
+def test_a_scripts_output_never_replaces_the_script():
+    Path("one.bt").write_text("BEGIN { exit(); }")
+    assert "is the input" in hookline("run", "-o", "./one.bt", "one.bt", status=2).stderr
+    assert Path("one.bt").read_text() == "BEGIN { exit(); }"
+
+
+def test_a_load_gets_the_file_limit_that_hookline_was_given():
+    limited = "prlimit", "--nofile=90:900", HOOKLINE
+    assert run(*limited, "record", "--during", "ulimit -Sn", "--", "sleep", 9).stdout == "90\n"

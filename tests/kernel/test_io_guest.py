@@ -20,6 +20,7 @@ pytestmark = [pytest.mark.guest("6.1", "6.12"), *[pytest.mark.thorough] * (GUEST
 BLOCK = 4096
 SLOW_DISK_NS = 3 * MS
 CAN_POLL = GUEST != "5.10"  # its null disks have no polling queues
+TWINS = [["tcplife"]] + [["biolatency", "-d", "vda"]] * (GUEST != "5.10")
 
 
 def disk_figures(disk):
@@ -95,7 +96,7 @@ def seen(tmp_path_factory):
     trace = Path("trace.hlt").resolve()
     add_null_disks()
     with starter() as spawn, own_network():
-        twins = start_twin(spawn, "biolatency", "-d", "vda"), start_twin(spawn, "tcplife")
+        twins = {argv[0]: start_twin(spawn, *argv) for argv in TWINS}
         recorder = start_attached(spawn, "record", "-a")
         before = {disk: disk_figures(disk) for disk in ("vda", "nullb0")}
         use_disks()
@@ -113,8 +114,7 @@ def seen(tmp_path_factory):
             lossy_port=ports[0],
             late_port=ports[1],
             retransmitted=tcp_counter("RetransSegs"),
-            biolatency=stop_twin(twins[0]),
-            tcplife=stop_twin(twins[1]),
+            **{name: stop_twin(twin) for name, twin in twins.items()},
         )
 
 
@@ -145,6 +145,7 @@ def test_a_requeued_request_counts_once_from_its_last_issue(seen):
     assert row["queued"]["max_ns"] > SLOW_DISK_NS
 
 
+@not_on_5_10("the twin does not start")
 def test_biolatency_agrees_with_its_twin(seen):
     theirs = buckets_in(seen.biolatency)
     ours = [row["latency"] for row in seen.ask("biolatency")["disks"] if row["disk"] == "vda"]

@@ -51,9 +51,11 @@ def test_the_fallbacks_give_the_same_answers(check, monkeypatch):
 
 
 @pytest.mark.slow
-def test_why_finds_a_planted_cause_through_the_fallbacks(monkeypatch):
+@pytest.mark.parametrize("scene", ["mutex", "file_lock", "ping_pong", "tiny_writes"])
+def test_why_finds_a_planted_cause_through_the_fallbacks(scene, monkeypatch):
+    """The last three need more speed than the guest with Linux 5.10 has."""
     monkeypatch.setenv("HOOKLINE_BTF", str(OWN_TYPES))
-    test_why.test_the_planted_cause_ranks_first_and_its_twin_is_spared("mutex", runs=1)
+    test_why.test_the_planted_cause_ranks_first_and_its_twin_is_spared(scene, runs=1)
 
 
 @pytest.mark.everywhere("5.10")

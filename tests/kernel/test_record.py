@@ -12,7 +12,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, MS, ROOT, ask, hookline, only, run, wait_until
+from harness import GUEST, HOOKLINE, MS, ROOT, ask, hookline, not_on_5_10, only, run, wait_until
+from harness import warnings_of
 from timeline import KNOWN, calls_by_name, is_alive, record, report, start_attached
 
 TRACE = Path("trace.hlt")
@@ -60,7 +61,7 @@ def test_during_is_untraced_and_delay_skips_the_warm_up(spawn):
     during = f"{KNOWN} calls 5; sleep 0.3; exit 3"
     answer = ask("record", "-p", target.pid, "--during", during)
     assert answer["window_ns"] >= 300 * MS
-    assert report(TRACE)["warnings"] == ["the --during command failed with status 3"]
+    assert warnings_of(report(TRACE)) == ["the --during command failed with status 3"]
     assert "getppid" not in calls_by_name()
     script = f"{KNOWN} calls 5; sleep 2; {KNOWN} calls 9"
     assert (
@@ -161,7 +162,7 @@ def test_losses_are_counted_printed_and_stored_and_their_time_is_unknown():
 
 
 def test_sleepers_are_found_again_after_a_loss():
-    script = f"sleep 1 & {KNOWN} calls 20000; wait"
+    script = f"sleep {8 if GUEST else 1} & {KNOWN} calls 20000; wait"
     record("sh", "-c", script, options=["--ring-size", "4K"])
     sleeper = only(report(TRACE)["threads"], comm="sleep")
     assert sleeper["blocked_ns"]["sleep"] > 300 * MS
@@ -175,7 +176,7 @@ def test_the_flight_recorder_writes_the_recent_past_when_asked_and_at_the_end(sp
     tracer.send_signal(signal.SIGUSR1)
     wait_until(TRACE.exists)
     first = report(TRACE)
-    assert first["window_ns"] == 500 * MS and not first["warnings"]
+    assert first["window_ns"] == 500 * MS and not warnings_of(first)
     assert only(first["threads"], pid=target.pid)["lifetime_ns"] == 500 * MS
     tracer.terminate()
     assert tracer.wait() == 0
@@ -189,6 +190,7 @@ def test_the_flight_recorder_stays_within_its_size():
     assert report(TRACE)["threads"][0]["syscalls"] > 0
 
 
+@not_on_5_10("the guest has no terminals")
 def test_a_terminal_gets_a_status_line():
     leader, follower = pty.openpty()
     subprocess.run([HOOKLINE, "record", "--", "sleep", "0.5"], stderr=follower, check=True)
@@ -230,7 +232,7 @@ def test_doctor_names_missing_btf():
 def test_a_stranger_that_takes_a_traced_processs_id_is_not_followed():
     """Otherwise its files would be named in the trace, and held open."""
     as_500 = "echo 499 >/proc/sys/kernel/ns_last_pid; "
-    traced = as_500 + "./ours 0.1; : >gone; read line <never"
+    traced = as_500 + f"./ours {3 if GUEST else 0.1}; : >gone; read line <never"
     during = (
         f"until [ -e gone ]; do :; done; {as_500} ./theirs 0.3 & echo $!; wait; ls -l /proc/1/fd"
     )

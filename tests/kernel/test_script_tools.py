@@ -106,6 +106,7 @@ def test_tools_give_bpftraces_results(spawn, part):
 
 
 @pytest.mark.thorough
+@not_on_5_10("some tools read fields that came later")
 def test_every_tool_starts():
     run("modprobe", "-a", "md_mod", "xfs")
     tools = sorted(FOLDER.glob("*.bt"))

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import GUEST, HOOKLINE, ask, hookline, only, run, thorough_in
+from harness import GUEST, HOOKLINE, ask, hookline, only, run, thorough_in, warnings_of
 
 pytestmark = pytest.mark.guest
 
@@ -74,7 +74,7 @@ def check_that_a_member_traces(home, tool):
     assert output.stat().st_uid == UID
     answer = ask("context-switches", "-i", output) if tool == "record" else json.load(output.open())
     assert only(answer["threads"], comm="sh")["voluntary"] > 0
-    assert answer["warnings"] == []
+    assert warnings_of(answer) == []
 
 
 def check_that_doctor_is_right_about_sudo(home):

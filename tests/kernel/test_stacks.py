@@ -105,6 +105,7 @@ def test_a_thread_that_sleeps_throughout(sleeper):
 
 
 @pytest.mark.slow
+@not_on_5_10("a sleeping thread's stack cannot be read")
 def test_a_sleeper_has_its_stack_in_a_window_and_in_a_flight_recording(sleeper):
     hookline("record", "-p", sleeper.pid, "-d", "1.5s", "--last", "200ms", "-o", "last.hlt")
     assert rows_in(ask("offcputime", "-i", "last.hlt", "--to", "50ms"), "wait_forever")

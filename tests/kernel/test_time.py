@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import GUEST, HOOKLINE, MS, ask, only, run, wait_until, workload
+from harness import GUEST, HOOKLINE, MS, ask, not_on_5_10, only, run, wait_until, workload
 from pytest import approx
 from timeline import KNOWN, calls_by_name, record, report, start_attached, stolen_ns
 
@@ -30,6 +30,7 @@ def test_syscall_counts_equal_straces():
     assert only(report("trace.hlt")["threads"], comm="known")["syscalls"] == len(names)
 
 
+@not_on_5_10("emulated switches are so slow that the two clocks differ by over 3%")
 def test_cpu_time_agrees_with_getrusage():
     before = stolen_ns()
     [truth] = record(KNOWN, "compute", 700)

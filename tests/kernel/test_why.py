@@ -8,7 +8,8 @@ import sys
 
 import pytest
 from diagnosis import PLANT, RUNS, examine, findings_of, kinds, play
-from harness import HOOKLINE, MS, ROOT, ask, free_port, hookline, only, run, wait_until
+from harness import GUEST, HOOKLINE, MS, ROOT, ask, free_port, hookline, not_on_5_10, only, run
+from harness import wait_until
 
 # The kind that each scene plants, and the function that the evidence must name.
 SCENES = {
@@ -27,6 +28,12 @@ SCENES = {
     "loop_sleep": ("blocked_event_loop", "doze"),
     "loop_burst": ("blocked_event_loop", "crunch"),
 }
+NOT_ON_5_10 = {
+    "deadlock": "a sleeping thread's stack cannot be read",
+    "file_lock": "starting from the guest's slow files outweighs the lock",
+    "ping_pong": "the emulator cannot switch fast enough for a storm",
+    "tiny_writes": "the emulator cannot write fast enough",
+}
 
 
 def diagnose(scene, health, *options, **length):
@@ -38,6 +45,8 @@ def diagnose(scene, health, *options, **length):
 @pytest.mark.parametrize("runs", RUNS)
 @pytest.mark.parametrize("scene", SCENES)
 def test_the_planted_cause_ranks_first_and_its_twin_is_spared(scene, runs):
+    if GUEST == "5.10" and scene in NOT_ON_5_10:
+        pytest.skip(f"on Linux 5.10, {NOT_ON_5_10[scene]}")
     kind, function = SCENES[scene]
     for _ in range(runs):
         findings, truth = diagnose(scene, "sick")
@@ -102,6 +111,7 @@ def kinds_beside_neighbours(*command):
 
 
 @pytest.mark.slow
+@not_on_5_10("the emulated pool really is short of CPUs")
 def test_rust_waits_are_told_from_its_locks():
     run("/usr/bin/rustc", ROOT / "tests/workloads/languages/pool.rs")
     assert kinds_beside_neighbours("./pool", "idle") == []
