@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@ __attribute__((format(printf, 3, 0))) static void fill(struct error *err, int co
 		size_t used = strlen(fresh.message);
 
 		snprintf(fresh.message + used, sizeof(fresh.message) - used, ": %s",
-			 strerror(fresh.code));
+			 strerror(fresh.code == KERNEL_ENOTSUPP ? EOPNOTSUPP : fresh.code));
 	}
 	*err = fresh;
 }

@@ -5,6 +5,9 @@
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
+/* The kernel lets this one out, though the C library has no name for it. */
+enum { KERNEL_ENOTSUPP = 524 };
+
 struct error {
 	char message[1024];
 	char hint[1024]; /* the fix, or empty */

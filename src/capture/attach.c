@@ -74,6 +74,10 @@ bool attach_has_kprobe(void)
 
 static int keep(struct attachments *attachments, int fd, struct error *err)
 {
+	if (fd < 0 && errno == EMFILE) {
+		error_system(err, errno, "each probe takes a descriptor on this kernel");
+		return error_hint(err, "choose fewer, or raise the limit with ulimit -n");
+	}
 	if (fd < 0)
 		return error_system(err, errno, "the kernel refused the probe");
 	vec_push(&attachments->fds, fd);
@@ -113,8 +117,10 @@ static int attach_singly(struct attachments *attachments, int program_fd,
 
 	if (!file_read_line(sites->path ? PMU_FOLDER "uprobe/type" : PMU_FOLDER "kprobe/type", type,
 			    sizeof(type)))
-		return error_system(err, EOPNOTSUPP, "this kernel was built without %s",
-				    sites->path ? "uprobes" : "kprobes");
+		return errno == EMFILE
+			       ? keep(attachments, -1, err)
+			       : error_system(err, EOPNOTSUPP, "this kernel was built without %s",
+					      sites->path ? "uprobes" : "kprobes");
 	for (size_t i = 0; i < sites->count; i++) {
 		const struct probe_site *site = &sites->items[i];
 		struct perf_event_attr attr = {

@@ -14,7 +14,7 @@
 #include "capture/loader.h"
 #include "capture/privilege.h"
 
-enum { MAX_PROBED_PROCESSES = 256, KERNEL_ENOTSUPP = 524 };
+enum { MAX_PROBED_PROCESSES = 256 };
 
 struct functions_state {
 	struct function_sites sites;

@@ -11,7 +11,7 @@ import test_execsnoop
 import test_funclatency
 import test_old_kernels
 import test_record
-import test_script_run
+import test_script_cases
 import test_stacks
 import test_time
 import test_why
@@ -71,10 +71,15 @@ def test_what_arm64_records_is_whole():
         test_execsnoop.test_failures_and_strings_that_are_not_resident_are_shown,
         test_funclatency.test_a_glob_times_each_function_as_the_program_itself_does,
         test_funclatency.test_each_level_of_a_recursion_has_its_own_latency,
-        test_script_run.test_kprobes_and_trampolines_time_reads,
         test_why.test_a_mutex_is_known_by_its_wakeups_when_there_are_no_stacks,
         test_old_kernels.test_a_kernel_without_types_takes_them_from_a_file,
     ],
 )
 def test_it_does_as_on_x86(check, request):
     check(*map(request.getfixturevalue, inspect.signature(check).parameters))
+
+
+@in_the_guest
+@pytest.mark.parametrize("name", ["kstack"])
+def test_a_script_runs_as_on_x86(name):
+    test_script_cases.test_case(ROOT / f"tests/kernel/scripts/{name}.bt")

@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, MS, ROOT, ask, hookline, only, run, thorough_in, wait_until, workload
+from harness import HOOKLINE, MS, ROOT, ask, hookline, not_on_5_10, only, run, thorough_in
+from harness import wait_until, workload
 from twins import buckets_in, start_twin, stop_twin
 
 TIMED = workload("timed")
@@ -66,6 +67,7 @@ def test_an_ifunc_is_timed_in_its_implementation():
 
 
 @pytest.mark.slow
+@not_on_5_10("each probe takes a descriptor, and the guest allows 4,096")
 def test_all_of_libc_can_be_timed_without_harm():
     answer, truth = measure("libc:*", TIMED)
     assert truth["caught"] == 5
@@ -179,3 +181,10 @@ def test_a_function_of_a_module_falls_back_to_a_kprobe():
 def test_hundreds_of_library_functions_are_timed():
     answer, _ = measure("libc:[su]*", TIMED)
     assert counts(answer)["usleep"] == (13, 0) and counts(answer)["strncasecmp"] == (9, 0)
+
+
+def test_running_out_of_descriptors_is_named():
+    """The fallbacks take one for each probe."""
+    argv = "funclatency", "--btf", "/sys/kernel/btf/vmlinux", "libc:str*", "--", "true"
+    refusal = run("prlimit", "--nofile=50:50", HOOKLINE, *argv, status=125).stderr
+    assert "Too many open files" in refusal and "built without" not in refusal

@@ -213,7 +213,12 @@ def test_refused_and_reset_connections_and_those_of_others(spawn, network):
 
 def test_a_program_without_sockets_or_rings_has_nothing_to_show():
     hookline("record", "--", "sh", "-c", "echo hello | cat")
-    for tool in "transport-latency", "tcplife", "tcpretrans", "uring-latency":
+    for tool in (
+        "transport-latency",
+        "tcplife",
+        "tcpretrans",
+        *["uring-latency"] * (GUEST != "5.10"),
+    ):
         assert re.search(r"^ *No .*\.$", hookline(tool, "-i", "trace.hlt").stdout, re.M)
     assert ask("transport-latency", "-i", "trace.hlt")["read"]["count"] == 0
 

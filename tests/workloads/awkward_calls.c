@@ -36,7 +36,7 @@ static void exec_in_folder(void)
 {
 	char *words[] = {"true", "at", NULL};
 
-	dup2(open("/bin", O_PATH), 9);
+	dup2(open("/usr/bin", O_PATH), 9);
 	syscall(SYS_execveat, 9, "missing", words, NULL, 0);
 	syscall(SYS_execveat, 9, "true", words, NULL, 0);
 }
