@@ -80,6 +80,6 @@ def test_it_does_as_on_x86(check, request):
 
 
 @in_the_guest
-@pytest.mark.parametrize("name", ["kstack"])
-def test_a_script_runs_as_on_x86(name):
-    test_script_cases.test_case(ROOT / f"tests/kernel/scripts/{name}.bt")
+@pytest.mark.parametrize("case", test_script_cases.CASES, ids=lambda case: case.stem)
+def test_a_script_runs_as_on_x86(case):
+    test_script_cases.test_case(case)

@@ -47,14 +47,12 @@ executable(
 )
 
 # Scripts walk its stacks by frame pointers, and read its DWARF.
-if not meson.is_cross_build()
-  executable(
-    'scripted',
-    'scripted.c',
-    override_options: ['optimization=0', 'debug=true'],
-    dependencies: dependency('threads'),
-  )
-endif
+executable(
+  'scripted',
+  'scripted.c',
+  override_options: ['optimization=0', 'debug=true'],
+  dependencies: dependency('threads'),
+)
 executable('rings', 'rings.c')
 executable('traffic', 'traffic.c')
 
