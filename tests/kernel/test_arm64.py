@@ -82,4 +82,8 @@ def test_it_does_as_on_x86(check, request):
 @in_the_guest
 @pytest.mark.parametrize("case", test_script_cases.CASES, ids=lambda case: case.stem)
 def test_a_script_runs_as_on_x86(case):
+    if case.stem in ("keys_of_many_types", "uprobe", "user_symbols", "ustack"):
+        pytest.skip("it names x86-64's registers, stack arguments or instructions")
+    if case.stem == "kstack":
+        pytest.skip("this kernel gives a tracepoint no stack on arm64")
     test_script_cases.test_case(case)
