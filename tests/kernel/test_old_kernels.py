@@ -159,4 +159,4 @@ def test_a_kernel_that_lacks_too_much_is_refused():
 def test_doctor_names_the_fallbacks_in_use():
     answer = ask("doctor")
     missing = {row["name"] for row in answer["checks"] if not row["ok"]} & FALLBACKS
-    assert answer["ready"] and missing == (FALLBACKS if GUEST else set())
+    assert answer["ready"] and missing == (FALLBACKS if GUEST == "5.10" else set())

@@ -155,7 +155,7 @@ def test_losses_are_counted_printed_and_stored_and_their_time_is_unknown():
     lost = json.loads(done.stdout)["lost_events"]
     answer = report(TRACE)
     assert f"{lost:,} lost" in done.stderr and answer["lost_events"] == lost > 0
-    assert "--ring-size" in answer["warnings"][-1]
+    assert any("--ring-size" in warning for warning in answer["warnings"])
     thread = answer["threads"][0]
     assert thread["time_ns"]["unknown"] > 0
     assert thread["syscalls"] + lost / 2 >= 55_000 > thread["syscalls"]

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, ROOT, TIMEOUT_S, free_port, hookline, not_on_5_10, run, wait_until
-from harness import workload
+from harness import GUEST, HOOKLINE, ROOT, TIMEOUT_S, free_port, hookline, not_on_5_10, run
+from harness import wait_until, workload
 
 FOLDER = Path("/usr/sbin")
 LOCAL = r"127\.0\.0\.1"
@@ -106,7 +106,7 @@ def test_tools_give_bpftraces_results(spawn, part):
 
 
 @pytest.mark.thorough
-@not_on_5_10("some tools read fields that came later")
+@pytest.mark.skipif(GUEST != "6.1", reason="some tools read fields that only Linux 6.1 has")
 def test_every_tool_starts():
     run("modprobe", "-a", "md_mod", "xfs")
     tools = sorted(FOLDER.glob("*.bt"))

@@ -37,7 +37,8 @@ redis redis.healthy no
 
 @pytest.fixture
 def disk():
-    run("modprobe", "-a", "ext4", "crc32c_generic")
+    run("modprobe", "ext4")
+    run("modprobe", "crc32c_generic", status=None)  # newer kernels have it built in
     run("mkfs.ext4", "-qF", "-E", "nodiscard", "/dev/vda", "32M")
     Path("disk").mkdir()
     run("mount", "/dev/vda", "disk")
