@@ -28,6 +28,7 @@ scene quota sick - {small_quota}
 scene quota healthy - {large_quota}
 scene commits sick disk/log {large_quota}
 scene commits healthy disk/log {large_quota}
+rm -f disk/data # pages that an earlier round cached do not count against the limit
 scene working_set sick disk/data {small_memory}
 scene working_set healthy disk/data {large_quota}
 redis redis.sick always

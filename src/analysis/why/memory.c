@@ -23,6 +23,7 @@ struct record {
 	/* The thread's totals when its last fault ended. */
 	uint64_t faulting_ns;
 	uint64_t blocked_ns;
+	uint64_t reclaim_ns;
 	const struct stack *stack; /* of its last wait for memory */
 	uint64_t stall_start_ns;
 	uint64_t stall_end_ns;
@@ -57,9 +58,10 @@ static void on_fault(void *state, struct actor *actor, const struct fault *fault
 
 	record->faulting_ns += cpu_ns;
 	record->blocked_ns += blocked_ns;
-	/* A stall inside the fault has been counted, and is most of it. */
+	/* The stalls inside the fault have been counted. */
 	if (record->stall_end_ns > fault->start_ns)
-		cpu_ns = 0;
+		cpu_ns -= min_u64(cpu_ns, actor->reclaim_ns - record->reclaim_ns);
+	record->reclaim_ns = actor->reclaim_ns;
 	struct burden burden = burden_of(fault->start_ns, cpu_ns + blocked_ns, cpu_ns);
 
 	if (fault->flags & FAULT_MAJOR || blocked_ns)
