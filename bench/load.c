@@ -194,6 +194,25 @@ static double time_ns(void (*operation)(void), long count, clockid_t clock)
 	return (now_ns(clock) - start_ns) / (double)count;
 }
 
+static int by_size(const void *left, const void *right)
+{
+	double difference = *(const double *)left - *(const double *)right;
+
+	return (difference > 0) - (difference < 0);
+}
+
+/* The median of short trials, which a disturbance at the start does not move. */
+static double usual_ns(void (*operation)(void))
+{
+	double trials[101];
+	size_t count = sizeof(trials) / sizeof(*trials);
+
+	for (size_t i = 0; i < count; i++)
+		trials[i] = time_ns(operation, 1000, CLOCK_MONOTONIC);
+	qsort(trials, count, sizeof(*trials), by_size);
+	return trials[count / 2];
+}
+
 /* Returns a negative number for a failure. */
 static double answer(const char *line)
 {
@@ -214,9 +233,8 @@ int main(void)
 
 	if (pipe(there) || pipe(back) || pthread_create(&partner, NULL, echo, NULL))
 		return 1;
-	steps_per_call = (long)((double)steps_per_call *
-				(10000 - time_ns(call_getppid, 20000, CLOCK_MONOTONIC)) /
-				time_ns(compute, 20000, CLOCK_MONOTONIC));
+	steps_per_call = (long)((double)steps_per_call * (10000 - usual_ns(call_getppid)) /
+				usual_ns(compute));
 	while (fgets(line, sizeof(line), stdin)) {
 		double mean_ns = answer(line);
 

@@ -44,7 +44,7 @@ static int start(void *state, struct error *err)
 	return 0;
 }
 
-static void on_cpu_span(void *state, const struct span *span)
+static inline void on_cpu_span(void *state, const struct span *span)
 {
 	struct report *self = state;
 

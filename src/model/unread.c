@@ -65,11 +65,6 @@ void unread_drop_before(struct unread *unread, uint64_t time_ns)
 		unread->taken++;
 }
 
-uint64_t unread_oldest_ns(const struct unread *unread)
-{
-	return unread->taken < unread->count ? unread->items[unread->taken].time_ns : 0;
-}
-
 uint64_t unread_amount(const struct unread *unread)
 {
 	uint64_t amount = 0;

@@ -25,6 +25,10 @@ void unread_add(struct unread *unread, struct parcel parcel);
 uint64_t unread_take(struct unread *unread, uint64_t start_ns, uint64_t amount);
 /* Nothing was waiting at this time. */
 void unread_drop_before(struct unread *unread, uint64_t time_ns);
-uint64_t unread_oldest_ns(const struct unread *unread);
 uint64_t unread_amount(const struct unread *unread);
 void unread_free(struct unread *unread);
+
+static inline uint64_t unread_oldest_ns(const struct unread *unread)
+{
+	return unread->taken < unread->count ? unread->items[unread->taken].time_ns : 0;
+}

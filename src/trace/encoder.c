@@ -183,7 +183,8 @@ static void store_column(struct encoder *encoder, const struct bytes *column, st
 							  column->count, COMPRESSION_LEVEL)
 				      : column->count;
 
-	if (!ZSTD_isError(stored) && stored < column->count)
+	/* The low bytes of times are nearly random, and not worth a reader's decompressing. */
+	if (!ZSTD_isError(stored) && stored < column->count - column->count / 16)
 		header.stored_bytes = stored;
 	else if (column->count)
 		memcpy(data, column->items, column->count);
