@@ -59,6 +59,11 @@ def steps_in(*source):
     return calls_by_name(*source)["getppid"]["latency"]["count"]
 
 
+def has_events(growing_trace, count):
+    done = hookline("report", "--json", growing_trace, status=None)
+    return done.returncode == 0 and json.loads(done.stdout)["events"] >= count
+
+
 def assert_strolled_unharmed(target):
     assert target.order("steps", 7) == 1 and target.answer() == 7
 
@@ -121,6 +126,9 @@ def test_a_disk_that_fills(spawn, small_disk, tool):
     held = held_by(tracer.pid)
     target.order("steps", 10)
     wait_until(output.exists)
+    if tool == "record":  # a full chunk can be larger than the disk, so a small one goes first
+        target.order("steps", 2000)
+        wait_until(lambda: has_events(output, 4000))
     while tracer.poll() is None:
         assert target.order("steps", 2000) == 2000
         time.sleep(0.02)

@@ -31,6 +31,8 @@ static struct {
 	long long least_unread_ns, most_unread_ns, least_life_ns;
 } done;
 
+/* Once a side has shut down, the other can end the connection at any moment. */
+static long long shutdown_ns;
 static char buffer[1 << 20];
 static const char *scene;
 
@@ -214,6 +216,7 @@ static void send_until_lossy(int fd)
 		SENT(write(fd, buffer, 1 << 14));
 		CHECK(getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}));
 	}
+	shutdown_ns = now_ns();
 	CHECK(shutdown(fd, SHUT_WR));
 	GOT(read(fd, buffer, 1));
 }
@@ -293,7 +296,7 @@ static void start_side(const struct scene *chosen, int listener, const struct pl
 	long long start_ns = now_ns();
 
 	(place ? chosen->client : chosen->server)(fd);
-	done.least_life_ns = now_ns() - start_ns;
+	done.least_life_ns = (shutdown_ns ? shutdown_ns : now_ns()) - start_ns;
 	tell(side, fd);
 	exit(0);
 }

@@ -38,7 +38,25 @@ static void play_quota(void)
 		compute(4 * MS);
 }
 
-/* A sampling event is a timer that interrupts this thread alone. */
+/* The best of several turns, so that other threads do not count. */
+static long steps_in_a_millisecond(void)
+{
+	long most = 0;
+
+	for (int turn = 0; turn < 5; turn++) {
+		long steps = 0;
+
+		for (long until_ns = now_ns() + MS; now_ns() < until_ns;)
+			steps++;
+		most = steps > most ? steps : most;
+	}
+	return most;
+}
+
+/*
+ * A sampling event is a timer that interrupts this thread alone. What one costs depends on the
+ * machine, so the sick scene adds more until they take half of its time.
+ */
 static void play_interrupts(void)
 {
 	struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
@@ -46,9 +64,13 @@ static void play_interrupts(void)
 					.config = PERF_COUNT_SW_CPU_CLOCK,
 					.sample_type = PERF_SAMPLE_CALLCHAIN,
 					.sample_period = is_sick ? 100 * US : 20 * MS};
+	long undisturbed = steps_in_a_millisecond();
+	int timers = 0;
 
-	for (int i = 0; i < 32; i++)
-		must(syscall(SYS_perf_event_open, &timer, 0, -1, -1, 0));
+	do {
+		for (int i = 0; i < 32; i++, timers++)
+			must(syscall(SYS_perf_event_open, &timer, 0, -1, -1, 0));
+	} while (is_sick && timers < 256 && steps_in_a_millisecond() > undisturbed / 2);
 	work_and_rest(2 * MS, 2 * MS);
 }
 
