@@ -72,6 +72,18 @@ bool attach_has_kprobe(void)
 	return access(PMU_FOLDER "kprobe", F_OK) == 0;
 }
 
+bool attach_may_uprobe(void)
+{
+	char type[16];
+
+	if (!file_read_line(PMU_FOLDER "uprobe/type", type, sizeof(type)))
+		return false;
+	struct perf_event_attr attr = {.type = strtoul(type, NULL, 10), .size = sizeof(attr)};
+
+	/* Only who may gets as far as being told that the path is missing. */
+	return syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0 && errno == EINVAL;
+}
+
 static int keep(struct attachments *attachments, int fd, struct error *err)
 {
 	if (fd < 0 && errno == EMFILE) {

@@ -21,6 +21,8 @@ enum { ATTACH_MULTI_KPROBE = 42, ATTACH_MULTI_UPROBE = 48 };
 bool attach_has_multi_kprobe(void);
 bool attach_has_multi_uprobe(void);
 bool attach_has_kprobe(void);
+/* Whether this thread may attach single uprobes. Some kernels ask CAP_SYS_ADMIN for that. */
+bool attach_may_uprobe(void);
 
 /* A cookie is what bpf_get_attach_cookie() returns. Leave it 0 on a kernel without that helper. */
 struct probe_site {

@@ -10,6 +10,7 @@
 #include "capture/live.h"
 #include "capture/loader.h"
 #include "capture/mapping_feed.h"
+#include "capture/privilege.h"
 
 static const struct column check_columns[] = {
 	{"name", "CHECK", CELL_TEXT},	 {"ok", NULL, CELL_BOOL},  {"status", "STATUS", CELL_TEXT},
@@ -125,7 +126,7 @@ static void list_sudo_commands(struct table *verdict)
 
 	strings_add(&commands, "prog list, top, overhead, profile and annotate");
 	strings_add(&commands, "run and list, with tracepoint probes");
-	if (!attach_has_multi_uprobe())
+	if (!attach_has_multi_uprobe() && !privilege_ask_without_admin(attach_may_uprobe))
 		strings_add(&commands, "funclatency and record --func on a program's functions, "
 				       "and run with uprobes or USDT probes");
 	table_take_list(verdict, &commands);

@@ -71,7 +71,8 @@ static void check_uring(struct live *live)
 	    kernel_tracepoint_arguments(&programs->offer, "io_uring_submit_sqe") <= 2)
 		return;
 	programs_drop(programs, EVENTS_URING);
-	strings_add(&live->warnings, "io_uring requests are not recorded: that takes Linux 6.0");
+	strings_add(&live->warnings,
+		    "this kernel's io_uring requests are not recorded (that takes Linux 6.0)");
 }
 
 static int configure(struct live *live, void *state, struct error *err)

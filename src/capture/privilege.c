@@ -88,6 +88,22 @@ bool privilege_leave(void)
 	return capset(&header, none) == 0;
 }
 
+bool privilege_ask_without_admin(bool (*question)(void))
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
+	struct __user_cap_data_struct fewer[_LINUX_CAPABILITY_U32S_3];
+
+	if (capget(&header, held) != 0)
+		return false;
+	memcpy(fewer, held, sizeof(held));
+	fewer[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+	bool answer = capset(&header, fewer) == 0 && question();
+
+	capset(&header, held);
+	return answer;
+}
+
 static uint64_t find_needed(uint64_t held, unsigned uses)
 {
 	static const struct {

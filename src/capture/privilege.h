@@ -18,6 +18,9 @@ void privilege_init(void);
  */
 bool privilege_leave(void);
 
+/* The answer that the calling thread gets with CAP_SYS_ADMIN out of effect. */
+bool privilege_ask_without_admin(bool (*question)(void));
+
 /* What a thread may still have to do, besides reading the targets. */
 enum privilege_use {
 	USE_FILES = 1,	 /* create and rename files, and give them to the user who ran sudo */

@@ -7,7 +7,17 @@ from itertools import islice
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, ask, hookline, only, run, thorough_in, wait_until, workload
+from harness import (
+    HOOKLINE,
+    ask,
+    hookline,
+    not_on_5_10,
+    only,
+    run,
+    thorough_in,
+    wait_until,
+    workload,
+)
 from twins import start_twin
 
 
@@ -50,6 +60,7 @@ def test_an_empty_argument_does_not_cut_a_failed_exec():
     assert (failed["argv"], failed["is_cut"]) == (["/no/such/program", "", "last"], False)
 
 
+@not_on_5_10("the guest's execveat finds nothing under a descriptor, with or without hookline")
 def test_execveat_is_shown():
     assert execs_of(workload("awkward_calls"), "execveat")[1:] == [
         ("/dev/fd/9/missing", ["true", "at"], -2, False),
