@@ -46,12 +46,38 @@ static Dwarf_Die *find_range(const struct ranges *ranges, uint64_t address)
 							       : NULL;
 }
 
+/* libdw reads on past the end of a section of strings. It has unpacked them by now. */
+static bool has_unended_strings(Elf *elf)
+{
+	size_t names;
+	GElf_Shdr header;
+
+	if (elf_getshdrstrndx(elf, &names) != 0)
+		return true;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(elf, names, header.sh_name)
+					   : NULL;
+
+		if (!name || !(strstr(name, "debug_str") || strstr(name, "debug_line_str")) ||
+		    strstr(name, "debug_str_offsets"))
+			continue;
+		const Elf_Data *data = elf_getdata(section, NULL);
+
+		if (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
+			return true;
+	}
+	return false;
+}
+
 struct source_index *source_index_create(const struct elf_file *file)
 {
 	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 
-	if (!dwarf)
+	if (!dwarf || has_unended_strings(file->elf)) {
+		dwarf_end(dwarf);
 		return NULL;
+	}
 	struct source_index *index = mem_alloc(sizeof(*index));
 	Dwarf_Die die;
 
