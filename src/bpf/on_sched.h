@@ -130,10 +130,13 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 	struct cpu_page *page = this_page();
 	struct task_state *state = page ? traced(page, woken) : NULL;
 
-	if (!state)
-		return 0;
-	stacks_on_wake(page, state);
-	emit_wake(page, woken, state->tid);
+	if (state) {
+		stacks_on_wake(page, state);
+		emit_wake(page, woken, state->tid);
+	} else if (page && is_storage_busy(page)) {
+		/* It may be traced. The reader ignores the wakeup of a thread that is not. */
+		emit_wake(page, woken, visible_tid(woken));
+	}
 	return 0;
 }
 

@@ -207,6 +207,15 @@ static __always_inline struct task_state *traced(struct cpu_page *page, struct t
 	return state->is_traced ? state : NULL;
 }
 
+/*
+ * Before Linux 6.2, every look-up fails in an interrupt that has cut into another use of task
+ * storage, such as a fork's. That shows where the interrupted thread is known to have some.
+ */
+static __always_inline bool is_storage_busy(const struct cpu_page *page)
+{
+	return page->is_traced && !state_of(current_task());
+}
+
 /* The tid that events give a thread whose state, if it is traced, is this. */
 static __always_inline __u32 event_tid(struct task_struct *task, const struct task_state *state)
 {

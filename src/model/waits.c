@@ -1,8 +1,11 @@
 /* Threads that are off their CPUs: why they are blocked, who wakes them, and the run queue. */
 #include "model/machine.h"
 
-/* A wakeup longer than this before the switch was one that found the thread still running. */
-#define EARLY_WAKE_LIMIT_NS (10 * NS_PER_MS)
+/*
+ * A wakeup longer than this before the switch was one that found the thread still running. It is
+ * long because a hypervisor can pause either CPU between the two.
+ */
+#define EARLY_WAKE_LIMIT_NS (200 * NS_PER_MS)
 
 static enum block_reason reason_of_fd(enum fd_kind kind, uint32_t flags)
 {

@@ -13,7 +13,7 @@ def test_sixteen_cpus_give_every_event_in_order(tmp_path):
     run(
         *(
             ROOT / "tools" / "guest",
-            "6.1",
+            "6.12",
             f"{HOOKLINE} record -o $OUT/trace.hlt -- sh -c '{work}'",
         ),
         env={**os.environ, "GUEST_CPUS": "16", "GUEST_OUT": str(tmp_path), "GUEST_TIMEOUT": "900"},
@@ -24,7 +24,7 @@ def test_sixteen_cpus_give_every_event_in_order(tmp_path):
     assert answer["lost_events"] == answer["unpaired_events"] == 0
     assert answer["total"]["time_ns"]["unknown"] == 0
     assert [cpu["time_ns"]["syscall"] > 0 for cpu in answer["cpus"]] == [True] * 16
-    assert calls_by_name()["getppid"]["latency"]["count"] == 16 * 2000 + 99
+    assert calls_by_name()["getppid"]["latency"]["count"] == 16 * 2000 + 99 + 1  # the shell's
     hopper = max(thread["tid"] for thread in answer["threads"])
     assert (
         only(ask("context-switches", "-i", "trace.hlt")["threads"], tid=hopper)["migrations"] > 97

@@ -219,6 +219,14 @@ def test_inside_a_pid_namespace_an_id_used_again_is_two_threads():
     assert len(answer["processes"]) == 3
 
 
+@pytest.mark.guest("6.1")
+def test_a_wakeup_that_interrupts_a_fork_is_seen():
+    """Before Linux 6.2, task storage cannot be read there."""
+    record(KNOWN, "spawn-among-timers", 1000)
+    answer = report("trace.hlt")
+    assert answer["lost_events"] == answer["unpaired_events"] == 0
+
+
 @pytest.mark.guest
 def test_everything_leaves_out_the_idle_task_and_hookline():
     run(HOOKLINE, "record", "-a", "--during", "sleep 0.5")

@@ -137,6 +137,22 @@ TEST(a_wakeup_before_the_switch_keeps_its_waker)
 	assert_int_equal(seen.tally.unpaired, 0);
 }
 
+TEST(a_paused_cpu_can_part_a_wakeup_from_the_switch_but_not_for_ever)
+{
+	for (int is_stale = 0; is_stale <= 1; is_stale++) {
+		uint64_t switch_ns = (is_stale ? 1000 : 50) * NS_PER_MS;
+		const struct event events[] = {
+			ENTER(10, 0, READ, FD_PIPE),
+			WAKE(14, 1, ALPHA, WAKER_THREAD),
+			SWITCH(switch_ns, 0, ALPHA, TID_IDLE, SCHED_SLEEPS),
+			SWITCH(switch_ns + 5, 0, TID_IDLE, ALPHA, 0),
+		};
+
+		PLAY(events, 0, switch_ns + 10);
+		assert_int_equal(seen.tally.unpaired, is_stale);
+	}
+}
+
 TEST(a_wakeup_from_an_interrupt_is_not_the_interrupted_threads)
 {
 	const struct event events[] = {
@@ -241,6 +257,7 @@ int main(void)
 		cmocka_unit_test(a_wait_over_the_windows_edge_is_cut),
 		cmocka_unit_test(a_thread_preempted_on_its_way_to_sleep_is_runnable),
 		cmocka_unit_test(a_wakeup_before_the_switch_keeps_its_waker),
+		cmocka_unit_test(a_paused_cpu_can_part_a_wakeup_from_the_switch_but_not_for_ever),
 		cmocka_unit_test(a_wakeup_from_an_interrupt_is_not_the_interrupted_threads),
 		cmocka_unit_test(interrupts_and_faults_nest_inside_a_call),
 		cmocka_unit_test(a_loss_on_any_cpu_makes_a_sleepers_time_unknown),

@@ -342,6 +342,27 @@ static void crowd(void)
 	sleep_ms(150);
 }
 
+static void *doze(void *unused)
+{
+	for (;;)
+		sleep_ms(2);
+	return NULL;
+}
+
+static void *linger(void *unused)
+{
+	pause();
+	return NULL;
+}
+
+/* Timers wake threads on the CPU where another is starting more. */
+static void spawn_among_timers(void)
+{
+	stay_on(0);
+	for (long i = 0; i < number; i++)
+		start(i < 4 ? doze : linger, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -362,6 +383,7 @@ int main(int argc, char **argv)
 		{"exec-from-thread", exec_from_thread},
 		{"reuse-id", reuse_id},
 		{"crowd", crowd},
+		{"spawn-among-timers", spawn_among_timers},
 	};
 
 	number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
