@@ -8,7 +8,7 @@ import socket
 import statistics
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping, Optional, Sequence
@@ -137,8 +137,10 @@ def running(argv: Optional[Argv]) -> Iterator[int]:
         wait_until_settled(process)
         yield process.pid
     finally:
-        process.send_signal(signal.SIGINT)
-        process.wait()
+        while process.poll() is None:  # bpftrace now and then misses the first
+            process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(60)
 
 
 def free_port() -> int:
