@@ -19,6 +19,9 @@ struct memory {
 
 struct record {
 	struct burden minor;
+	/* Its minor faults and CPU time, as of the last fault in its process's start-up. */
+	uint64_t start_up_minor_ns;
+	uint64_t start_up_cpu_ns;
 	struct map samples;
 	/* The thread's totals when its last fault ended. */
 	uint64_t faulting_ns;
@@ -66,8 +69,12 @@ static void on_fault(void *state, struct actor *actor, const struct fault *fault
 
 	if (fault->flags & FAULT_MAJOR || blocked_ns)
 		add_shortage(state, actor, PART_MAJOR, burden);
-	else if (fault->start_ns >= actor->program->first_seen_ns + START_UP_NS)
+	else
 		burden_add(&record->minor, burden);
+	if (fault->start_ns < actor->program->first_seen_ns + START_UP_NS) {
+		record->start_up_minor_ns = record->minor.total_ns;
+		record->start_up_cpu_ns = account_cpu_ns(&actor->account);
+	}
 	if (actor->sampled_ns >= fault->start_ns)
 		stacks_add(&record->samples, actor->sampled_stack, burden.total_ns);
 }
@@ -160,24 +167,27 @@ static void add_finding(struct memory *self, const struct toll *toll)
 	dict_free(&parts, NULL);
 }
 
-/* Every program takes minor faults, so they must be much of a thread's work. */
+/* Every program takes minor faults, so they must be much of a thread's work after start-up. */
 static void report(void *state)
 {
 	struct memory *self = state;
 	struct inquiry *inquiry = self->detection.inquiry;
 	struct toll toll = {0};
+	uint64_t after_start_up_ns = 0;
 
 	for_each_actor(actor, inquiry) {
 		const struct record *record = record_of(self, actor);
+		uint64_t cpu_ns = account_cpu_ns(&actor->account) - record->start_up_cpu_ns;
+		uint64_t minor_ns = record->minor.total_ns - record->start_up_minor_ns;
 
-		if (ratio(record->minor.total_ns, account_cpu_ns(&actor->account)) <
-		    MINOR_FAULT_SHARE)
+		if (ratio(minor_ns, cpu_ns) < MINOR_FAULT_SHARE)
 			continue;
+		after_start_up_ns += minor_ns;
 		toll_add(&toll, actor, record->minor, NULL);
 		stacks_merge(&toll.by_stack, &record->samples);
 	}
 	bool is_found =
-		(toll.all.total_ns >= MINOR_FAULT_COST_NS && toll_is_real(&toll, inquiry)) ||
+		(after_start_up_ns >= MINOR_FAULT_COST_NS && toll_is_real(&toll, inquiry)) ||
 		toll_is_real(&self->shortage, inquiry) ||
 		self->shortage.all.worst_ns >= MEMORY_STALL_NS;
 
