@@ -84,7 +84,11 @@ static void see_wait(struct futex *futex, struct actor *actor, const struct call
 /* Whoever has had to wait for a mutex wakes it on unlocking. A parked thread is woken by others. */
 void futex_see_call(struct actor *actor, const struct call *call)
 {
-	struct futex *futex = map_get(&actor->program->futexes, call->object);
+	struct map *futexes = &actor->program->futexes;
+	/* A futex's first release can end before any wait for it has. */
+	bool has_woken = !futex_waits(call->fd) && call->result > 0;
+	struct futex *futex = has_woken ? map_ensure(futexes, call->object, sizeof(*futex))
+					: map_get(futexes, call->object);
 
 	if (!futex)
 		return;
@@ -92,7 +96,7 @@ void futex_see_call(struct actor *actor, const struct call *call)
 		see_wait(futex, actor, call);
 		return;
 	}
-	if (call->result > 0)
+	if (has_woken)
 		see_release(futex, actor, call->start_ns);
 	if (actor->taken_futex != call->object)
 		return;
