@@ -2,10 +2,14 @@
 #include "model/machine.h"
 
 /*
- * A wakeup longer than this before the switch was one that found the thread still running. It is
- * long because a hypervisor can pause either CPU between the two.
+ * A wakeup longer than this before the switch was one that found the thread still running. A
+ * hypervisor can pause either CPU between the two, so it is longer where both are known to be in
+ * the same syscall.
  */
-#define EARLY_WAKE_LIMIT_NS (200 * NS_PER_MS)
+static uint64_t early_wake_limit_ns(const struct model *model)
+{
+	return (model->info.groups & EVENTS_SYSCALLS ? 200 : 10) * NS_PER_MS;
+}
 
 static enum block_reason reason_of_fd(enum fd_kind kind, uint32_t flags)
 {
@@ -124,7 +128,8 @@ static void explain_arrival(struct model *model, struct task *task)
 {
 	struct wait *wait = &task->wait;
 
-	if (task->early_wake_ns && task->early_wake_ns + EARLY_WAKE_LIMIT_NS >= wait->start_ns) {
+	if (task->early_wake_ns &&
+	    task->early_wake_ns + early_wake_limit_ns(model) >= wait->start_ns) {
 		task->span.state = STATE_RUNQUEUE;
 		wait->waker = task->early_waker;
 		wait->was_queued = true;

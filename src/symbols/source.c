@@ -73,8 +73,10 @@ static bool has_unended_strings(Elf *elf)
 struct source_index *source_index_create(const struct elf_file *file)
 {
 	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	Dwarf *shared = dwarf_getalt(dwarf); /* what dwz has moved to another file */
 
-	if (!dwarf || has_unended_strings(file->elf)) {
+	if (!dwarf || has_unended_strings(file->elf) ||
+	    (shared && has_unended_strings(dwarf_getelf(shared)))) {
 		dwarf_end(dwarf);
 		return NULL;
 	}
