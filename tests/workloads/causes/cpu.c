@@ -49,6 +49,7 @@ static long steps_in_a_millisecond(void)
 		for (long until_ns = now_ns() + MS; now_ns() < until_ns;)
 			steps++;
 		most = steps > most ? steps : most;
+		nap(2 * MS);
 	}
 	return most;
 }
