@@ -9,7 +9,9 @@
 	}
 
 const struct type type_void = {.kind = TYPE_VOID, .name = "void"};
-const struct type type_literal = INTEGER(8, true, .is_literal = true);
+const struct type type_literal = INTEGER(8, true, .is_literal = true, .literal_bytes = 8);
+const struct type type_bool = INTEGER(1, false, .is_bool = true, .name = "bool");
+const struct type type_difference = INTEGER(8, true, .is_difference = true);
 const struct type type_char = INTEGER(1, true, .is_char = true);
 
 const struct type *type_integer(size_t size_bytes, bool is_signed)
@@ -22,6 +24,38 @@ const struct type *type_integer(size_t size_bytes, bool is_signed)
 	};
 
 	return &integers[(size_bytes > 1) + (size_bytes > 2) + (size_bytes > 4)][is_signed];
+}
+
+const struct type *type_float(struct script *script, size_t size_bytes)
+{
+	static const struct type floats[] = {INTEGER(4, false, .is_float = true, .name = "float"),
+					     INTEGER(8, false, .is_float = true, .name = "double")};
+
+	if (size_bytes == 4 || size_bytes == 8)
+		return &floats[size_bytes / 8];
+	return type_array(script, &floats[1], min_u64(size_bytes / 8, 4));
+}
+
+#define LITERALS(size)                                                                             \
+	{                                                                                          \
+		INTEGER(8, true, .literal_bytes = (size), .is_literal = true),                     \
+			INTEGER(8, true, .literal_bytes = (size))                                  \
+	}
+
+const struct type *type_of_literal(uint64_t value, bool is_negative)
+{
+	static const struct type literals[][2] = {LITERALS(1), LITERALS(2), LITERALS(4),
+						  LITERALS(8)};
+	uint64_t bits = is_negative ? ~value : value;
+
+	if (bits > INT64_MAX)
+		return TYPE_UINT64;
+	return &literals[(bits > INT8_MAX) + (bits > INT16_MAX) + (bits > INT32_MAX)][is_negative];
+}
+
+const struct type *type_narrowest(const struct type *type)
+{
+	return type->literal_bytes ? type_integer(type->literal_bytes, type->is_signed) : type;
 }
 
 struct type *type_new(struct script *script, struct type type)
@@ -80,6 +114,17 @@ static const struct type *join_scalars(const struct type *first, const struct ty
 	    (first->size_bytes == second->size_bytes && first->is_signed == second->is_signed))
 		return first;
 	return second->size_bytes == 8 && !second->is_literal ? second : TYPE_INT64;
+}
+
+const struct type_field *type_counterpart(const struct type *tuple, const struct type *other,
+					  size_t index)
+{
+	if (!type_has_names(tuple) || !type_has_names(other))
+		return &tuple->fields.items[index];
+	vec_for_each(field, &tuple->fields)
+		if (is_same(field->name, other->fields.items[index].name))
+			return field;
+	return NULL;
 }
 
 static const struct type *join_tuples(struct script *script, const struct type *first,
@@ -199,13 +244,13 @@ const struct type *type_known(struct script *script, const char *name)
 {
 	/* The common typedefs spare most scripts the time and memory of reading BTF. */
 	static const char *const integers[] = {
-		"uint8 uint8_t u8 __u8 bool _Bool",
+		"uint8 uint8_t u8 __u8",
 		"int8 int8_t s8 __s8",
 		"uint16 uint16_t u16 __u16 __be16 __le16 umode_t sa_family_t in_port_t",
 		"int16 int16_t s16 __s16",
-		"uint32 uint32_t u32 __u32 __be32 __le32 uid_t gid_t dev_t mode_t socklen_t float",
+		"uint32 uint32_t u32 __u32 __be32 __le32 uid_t gid_t dev_t mode_t socklen_t",
 		"int32 int32_t s32 __s32 pid_t clockid_t",
-		"uint64 uint64_t u64 __u64 __be64 __le64 size_t uintptr_t sector_t ino_t double",
+		"uint64 uint64_t u64 __u64 __be64 __le64 size_t uintptr_t sector_t ino_t",
 		"int64 int64_t s64 __s64 ssize_t off_t loff_t intptr_t time_t",
 	};
 	const struct dict_entry *declared = dict_find(&script->types, name, strlen(name));
@@ -215,6 +260,10 @@ const struct type *type_known(struct script *script, const char *name)
 	for (size_t i = 0; i < ARRAY_COUNT(integers); i++)
 		if (word_index(integers[i], name) >= 0)
 			return type_integer(1 << i / 2, i % 2);
+	if (word_index("bool _Bool", name) >= 0)
+		return &type_bool;
+	if (word_index("float double", name) >= 0)
+		return type_float(script, *name == 'f' ? 4 : 8);
 	return is_same(name, "void") ? &type_void : c_integer(name);
 }
 

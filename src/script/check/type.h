@@ -48,13 +48,19 @@ struct type {
 	const char *name; /* of a record, an enum or a type that only prints */
 	size_t size_bytes;
 	size_t align_bytes;
-	size_t parts; /* of a declared type: how many others a walk through it meets */
+	size_t parts;	      /* of a declared type: how many others a walk through it meets */
+	size_t literal_bytes; /* of a number in the script: the narrowest integer that holds it */
 	bool is_signed;
-	bool is_char;	    /* plain char, an array of which is a string */
-	bool is_literal;    /* an integer that takes on the signedness of those stored beside it */
-	bool is_in_array;   /* a string that is a C array, and may fill it without a NUL */
-	bool is_complete;   /* a record whose size and fields are known */
-	bool is_being_read; /* from DWARF, which could have it hold itself */
+	bool is_bool;
+	bool is_float; /* a member of a struct that only takes up room */
+	/* Made from unsigned values: it prints and compares with a sign, but divides without. */
+	bool is_difference;
+	bool is_char;	     /* plain char, an array of which is a string */
+	bool is_literal;     /* an integer that takes on the signedness of those stored beside it */
+	bool is_in_array;    /* a string that is a C array, and may fill it without a NUL */
+	bool is_to_variable; /* a pointer from &, whose target grows with the variable's type */
+	bool is_complete;    /* a record whose size and fields are known */
+	bool is_being_read;  /* from DWARF, which could have it hold itself */
 	enum stack_mode stack_mode;
 	const struct btf *btf; /* where a kernel record or enum is described */
 	uint32_t btf_id;
@@ -64,11 +70,16 @@ struct type {
 	VEC(struct type_field) fields;
 };
 
-extern const struct type type_void, type_literal, type_char;
+extern const struct type type_void, type_literal, type_char, type_bool, type_difference;
 
 const struct type *type_integer(size_t size_bytes, bool is_signed);
 #define TYPE_INT64 type_integer(8, true)
 #define TYPE_UINT64 type_integer(8, false)
+const struct type *type_float(struct script *script, size_t size_bytes);
+/* The type of a number in the script. It is 64 bits wide, and remembers how few would do. */
+const struct type *type_of_literal(uint64_t value, bool is_negative);
+/* The integer of those few bits, or else the type itself. */
+const struct type *type_narrowest(const struct type *type);
 
 struct type *type_new(struct script *script, struct type type);
 const struct type *type_pointer(struct script *script, const struct type *target);
@@ -87,7 +98,7 @@ static inline bool type_is_enum(const struct type *type)
 	return type->kind == TYPE_INTEGER && (type->btf || type->enumerators);
 }
 
-/* Whether it is the tuple that args gives. */
+/* Whether it is a tuple such as (size=2, colour="red"), or the one that args gives. */
 static inline bool type_has_names(const struct type *type)
 {
 	return type->kind == TYPE_TUPLE && type->fields.count && *type->fields.items->name;
@@ -99,6 +110,9 @@ static inline size_t type_slot_bytes(const struct type *type)
 	return round_up(type->size_bytes + type->is_in_array, 8);
 }
 
+/* The item of a tuple that stands for this item of one that it can be joined with, or NULL. */
+const struct type_field *type_counterpart(const struct type *tuple, const struct type *other,
+					  size_t index);
 /* A type that holds the values of both, which is the first if that will do; or NULL. */
 const struct type *type_join(struct script *script, const struct type *first,
 			     const struct type *second);

@@ -45,14 +45,16 @@ static const struct type *convert(struct script *script, const struct btf *btf, 
 	struct type *type;
 
 	switch (btf_kind(raw)) {
-	case BTF_KIND_INT:
 	case BTF_KIND_FLOAT:
+		return type_float(script, raw->size);
+	case BTF_KIND_INT:
 		if (raw->size > 8)
 			return type_array(script, TYPE_UINT64, raw->size / 8);
 		if (is_same(name, "char"))
 			return &type_char;
-		return type_integer(raw->size,
-				    btf_is_int(raw) && btf_int_encoding(raw) & BTF_INT_SIGNED);
+		if (btf_int_encoding(raw) & BTF_INT_BOOL && raw->size == 1)
+			return &type_bool;
+		return type_integer(raw->size, btf_int_encoding(raw) & BTF_INT_SIGNED);
 	case BTF_KIND_ENUM:
 	case BTF_KIND_ENUM64:
 		type = type_new(script, *type_integer(raw->size, btf_kflag(raw)));

@@ -81,6 +81,10 @@ static const struct type *scalar_of(struct script *script, Dwarf_Die *type)
 
 	if (name && is_same(name, "char"))
 		return &type_char;
+	if (encoding == DW_ATE_float)
+		return type_float(script, size_bytes);
+	if (encoding == DW_ATE_boolean && size_bytes == 1)
+		return &type_bool;
 	if (size_bytes > 8)
 		return type_array(script, TYPE_UINT64, 2);
 	return type_integer(size_bytes,
