@@ -75,6 +75,7 @@ sources += files(
   'why/next_command.c',
   'why/phrases.c',
   'why/request_causes.c',
+  'why/request_claims.c',
   'why/request_findings.c',
   'why/retransmits.c',
   'why/small_io.c',

@@ -107,7 +107,7 @@ struct audience {
 	struct listeners on_span, on_cpu_span, on_call, on_wait, on_slice, on_fault, on_lock,
 		on_sample, on_stint, on_request, on_thread_end, on_event;
 	struct listeners on_wait_end, on_steal;
-	struct listeners on_fault_sample, on_pause;
+	struct listeners on_fault_sample, on_pause, on_parked;
 	struct listeners on_transfer, on_connection, on_arrival, on_retransmit, on_block_request,
 		on_uring_request, on_socket_end;
 };

@@ -57,7 +57,5 @@ void apply_parked(struct model *model, const struct event *event)
 		.is_serving = record->is_serving,
 	};
 
-	vec_for_each(listener, &model->observers)
-		if (listener->observer->on_parked && model_selects(model, &who))
-			listener->observer->on_parked(listener->state, &parked);
+	TELL_OWNED(model, on_parked, &who, &parked)
 }

@@ -11,7 +11,8 @@
 				apply(on_transfer) apply(on_connection) apply(on_arrival)          \
 					apply(on_retransmit) apply(on_block_request)               \
 						apply(on_uring_request) apply(on_socket_end)       \
-							apply(on_pause) apply(on_fault_sample)
+							apply(on_pause) apply(on_fault_sample)     \
+								apply(on_parked)
 
 static void seat(struct audience *audience, const struct listener *listener)
 {

@@ -7,7 +7,7 @@
  */
 #include "analysis/step_text.h"
 #include "analysis/why/detector.h"
-#include "analysis/why/request_causes.h"
+#include "analysis/why/request_claims.h"
 #include "model/streams.h"
 
 enum manner { MANNER_SLEEP, MANNER_CALL, MANNER_PARK, MANNER_COMPUTE, MANNERS };

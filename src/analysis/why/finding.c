@@ -6,7 +6,7 @@
 #include "analysis/step_text.h"
 #include "analysis/why/next_command.h"
 #include "analysis/why/phrases.h"
-#include "analysis/why/request_causes.h"
+#include "analysis/why/request_claims.h"
 #include "analysis/why/thresholds.h"
 
 enum {

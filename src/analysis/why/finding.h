@@ -20,6 +20,7 @@ struct finding {
 	const struct request_impact *impact;
 	const char *paused_program; /* of gc_pause, which holds up processes and not threads */
 	const struct stack *code;   /* what to blame, if that is not the cost's heaviest stack */
+	bool is_interpreter_lock;
 };
 
 #define EVIDENCE_COLUMNS(stack_heading)                                                            \

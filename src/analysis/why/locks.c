@@ -279,6 +279,7 @@ static void report_lock(struct why_context *context, const struct lock *lock)
 		.kind = "lock_contention",
 		.cost = cost,
 		.code = sampled_holder(lock),
+		.is_interpreter_lock = is_interpreter_lock(lock),
 		.summary = summary_of(lock, name, releaser),
 		.advice = advice_for(lock),
 		.tool = "offcputime",

@@ -6,7 +6,17 @@
 #pragma once
 
 #include "analysis/request_totals.h"
-#include "analysis/why/finding.h"
+#include "analysis/why/request_findings.h"
+
+struct cause_list {
+	struct request_cause **items;
+	size_t count;
+	size_t capacity;
+};
+
+#define for_each_cause(cause, list)                                                                \
+	vec_for_each(entry_, list)                                                                 \
+		for (struct request_cause * (cause) = *entry_; (cause); (cause) = NULL)
 
 struct request_causes *request_causes_create(struct why_context *context) NEVER_NULL;
 void request_causes_destroy(struct request_causes *causes);
@@ -18,10 +28,8 @@ const struct request_totals *request_causes_totals(const struct request_causes *
 /* Call these in this order. The first adds the table of where the requests' time goes. */
 void request_causes_judge(struct request_causes *causes, struct result *result);
 bool request_causes_are_explained(const struct request_causes *causes);
-/* The endpoint whose requests account for most of these stalls of an event loop, or NULL. */
-const struct endpoint *request_causes_stalling(const struct request_causes *causes,
-					       const struct cost *stalls);
-/* Fills the impact of a finding about threads. Returns false if it is not to be shown. */
-bool request_causes_claim(struct request_causes *causes, const struct finding *finding,
-			  struct request_impact *impact);
+const struct cause_list *request_causes_list(const struct request_causes *causes);
+/* The time of all requests. */
+uint64_t request_causes_total_ns(const struct request_causes *causes);
+/* Adds a finding for each cause that is real, and that no finding about threads has claimed. */
 void request_causes_report(struct request_causes *causes);

@@ -1,0 +1,166 @@
+#include "analysis/why/request_claims.h"
+
+#include <string.h>
+
+#include "analysis/why/thresholds.h"
+
+static const char *kind_name(const struct request_cause *cause)
+{
+	return cause_finding_kind(cause->kind == FOUND_DOWNSTREAM ? CAUSE_CALL : cause->step.cause);
+}
+
+static bool shares_thread(const struct cost *one, const struct cost *other)
+{
+	map_for_each(entry, &one->by_thread)
+		if (map_get(&other->by_thread, entry->key))
+			return true;
+	return false;
+}
+
+static bool has_same_caller(const struct cost *one, const struct cost *other)
+{
+	const char *first = stack_caller(stacks_heaviest(&one->by_stack));
+	const char *second = stack_caller(stacks_heaviest(&other->by_stack));
+
+	return !first || !second || strcmp(first, second) == 0;
+}
+
+static bool stalls_loop(const struct request_cause *cause)
+{
+	switch (cause->kind) {
+	case FOUND_QUEUEING:
+		return true;
+	case FOUND_COMPUTING:
+		return cause->step.longest_ns >= LOOP_COMPUTE_NS;
+	case FOUND_SLEEP:
+		return cause->cause_ns[CAUSE_SLEEP];
+	case FOUND_DOWNSTREAM:
+		return cause->cause_ns[CAUSE_PEER];
+	default:
+		return false;
+	}
+}
+
+const struct endpoint *request_causes_stalling(const struct request_causes *causes,
+					       const struct cost *stalls)
+{
+	const struct endpoint *endpoint = NULL;
+	uint64_t most_ns = stalls->all.total_ns / 2;
+
+	for_each_cause(cause, request_causes_list(causes)) {
+		uint64_t held_ns = cause->cause_ns[CAUSE_COMPUTING] + cause->cause_ns[CAUSE_SLEEP] +
+				   cause->cause_ns[CAUSE_PEER];
+
+		/* Many short requests can add up to as much as the stalls. */
+		if (held_ns <= most_ns || !shares_thread(&cause->cost, stalls) ||
+		    2 * max_u64(cause->step.longest_ns, held_ns / cause->requests) <
+			    stalls->all.total_ns / stalls->all.count)
+			continue;
+		most_ns = held_ns;
+		endpoint = cause->step.endpoint;
+	}
+	return endpoint && !endpoint_is_inferred(endpoint) ? endpoint : NULL;
+}
+
+static bool explains(const struct finding *finding, const struct request_cause *cause)
+{
+	const struct thread_totals *thread = cause->cost.worst_thread;
+
+	if (finding->paused_program)
+		return !cause->is_claimed && cause->kind == FOUND_BY_THREADS &&
+		       cause->step.cause == CAUSE_PAUSE &&
+		       !strcmp(cause->step.endpoint->service->name, finding->paused_program);
+	if (cause->is_claimed || cause->kind == FOUND_ROUND_TRIPS || cause->site ||
+	    !shares_thread(&cause->cost, finding->cost))
+		return false;
+	if (strcmp(finding->kind, "blocked_event_loop") == 0)
+		return stalls_loop(cause);
+	/* An event loop has no workers to add: its queue is the work of whatever holds it up. */
+	if (cause->kind == FOUND_QUEUEING)
+		return thread && thread->runs_event_loop && cause->holder.pid &&
+		       strcmp(finding->kind, cause_finding_kind(cause->holder.cause)) == 0;
+	if (cause->kind == FOUND_LOCK && cause->step.holder.lock_type == LOCK_TYPE_INTERPRETER)
+		return finding->is_interpreter_lock;
+	if (cause->kind == FOUND_LOCK && (endpoint_is_database(cause->step.endpoint) ||
+					  !has_same_caller(&cause->cost, finding->cost)))
+		return false;
+	return strcmp(finding->kind, kind_name(cause)) == 0;
+}
+
+/* A database that computes, or an application that makes calls, because of what it is asked. */
+static bool is_told_already(const struct request_causes *causes, const struct finding *finding)
+{
+	const struct thread_totals *thread = cost_main_thread(finding->cost);
+	bool is_load =
+		!strcmp(finding->kind, "cpu_bound") || !strcmp(finding->kind, "switch_storm");
+
+	if (!is_load || !thread)
+		return false;
+	for_each_cause(cause, request_causes_list(causes)) {
+		const char *callee = cause->step.endpoint->service->name;
+
+		if (cause->is_real && cause->caller &&
+		    (cause->kind == FOUND_ROUND_TRIPS || cause->kind == FOUND_DOWNSTREAM) &&
+		    !strcmp(callee, thread->row.process_comm))
+			return true;
+	}
+	return false;
+}
+
+/* Workers run out when they all wait for a service whose event loop stands still. */
+static bool is_behind_stall(const struct request_causes *causes, const struct finding *finding,
+			    const struct request_cause *queue)
+{
+	if (queue->is_claimed || queue->kind != FOUND_QUEUEING || !queue->holder.callee ||
+	    strcmp(finding->kind, "blocked_event_loop") != 0)
+		return false;
+	for_each_cause(cause, request_causes_list(causes)) {
+		if (cause->kind == FOUND_QUEUEING && cause->is_real &&
+		    cause->step.endpoint->service == queue->holder.callee->service &&
+		    shares_thread(&cause->cost, finding->cost))
+			return true;
+	}
+	return false;
+}
+
+/* Whether it cost only threads that never worked on a request. */
+static bool is_beside_requests(const struct cost *cost)
+{
+	map_for_each(entry, &cost->by_thread)
+		if (((const struct thread_totals *)key_pointer(entry))->serves &&
+		    cost_is_borne_by(cost, entry))
+			return false;
+	return cost->by_thread.count;
+}
+
+bool request_causes_claim(const struct request_causes *causes, const struct finding *finding,
+			  struct request_impact *impact)
+{
+	uint64_t all_ns = request_causes_total_ns(causes);
+	uint64_t cost_ns = finding->cost->all.total_ns;
+	bool is_felt = false;
+
+	if (is_told_already(causes, finding))
+		return false;
+	for_each_cause(cause, request_causes_list(causes)) {
+		if (!explains(finding, cause) && !is_behind_stall(causes, finding, cause))
+			continue;
+		cause->is_claimed = true;
+		is_felt |= cause->is_real;
+		impact->latency_ns += cause->impact.latency_ns;
+		totals_merge(&impact->endpoints, &cause->impact.endpoints);
+	}
+	if (!all_ns || is_beside_requests(finding->cost))
+		return true;
+	/* An interpreter's threads always take turns, which matters only if requests feel it. */
+	if (!is_felt && finding->is_interpreter_lock && ratio(cost_ns, all_ns) < REQUEST_SHARE)
+		return false;
+	/* Steps do not show what connections, packets and calls cost, nor a lock that is never got.
+	 */
+	bool is_overhead =
+		!strcmp(finding->kind, "connection_churn") || !strcmp(finding->kind, "small_io");
+
+	if (!impact->latency_ns)
+		impact->latency_ns = cost_ns;
+	return !is_overhead || ratio(cost_ns, all_ns) >= REQUEST_SIDE_SHARE;
+}
