@@ -54,18 +54,18 @@ class Server:
         return f"https://127.0.0.1:{self.tls_port}"
 
 
-def go_program(name):
-    program, source = BUILD / "tests" / "services" / name, SERVICES / f"{name}.go"
+def go_program(name, folder=SERVICES):
+    program, source = BUILD / "tests" / "services" / name, folder / f"{name}.go"
     if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
         run("go", "build", "-o", program, source, timeout=300)
     return program
 
 
-def tokio_program(name):
-    folder = BUILD / "tokio"
+def tokio_program(name, crate=ROOT / "tests/workloads/tokio_server", built_in="tokio"):
+    folder = BUILD / built_in
     path = folder / "target/release" / name
     if not GUEST:
-        shutil.copytree(ROOT / "tests/workloads/tokio_server", folder, dirs_exist_ok=True)
+        shutil.copytree(crate, folder, dirs_exist_ok=True)
         run(
             *"env RUSTC=/usr/bin/rustc /usr/bin/cargo build --release --offline".split(),
             '--config=source.crates-io.replace-with="debian"',
