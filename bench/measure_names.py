@@ -1,7 +1,11 @@
-"""What the names of requests add to a saturated server's CPU time, to ours, and to a trace."""
+"""The CPU time that a default recording adds to a saturated server, and what names are of that.
+
+With --peer it is compared with an earlier hookline's, beyond the floor of two empty syscall hooks.
+"""
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import Callable
 
@@ -9,35 +13,49 @@ from rig import LOAD_CPU, TRACER_CPU, Argv, Bench, Sample
 from rig import cpu_ns, free_port, on_cpu, output, running, show
 
 REDIS_REQUESTS = 150_000
-SIDES: dict[str, Argv] = {"without": ["--no-request-names"], "with": []}
+
+
+def tracers(bench: Bench, pid: int) -> dict[str, Argv]:
+    sides: dict[str, Argv] = {
+        "the floor": [bench.build / "bench" / "floor"],
+        "without names": [bench.hookline, "record", "--no-request-names", "-p", pid],
+        "with names": [bench.hookline, "record", "-p", pid],
+    }
+    return {**sides, "the peer": [bench.peer, "record", "-p", pid]} if bench.peer else sides
 
 
 def measure_server(bench: Bench, name: str, server: Argv, load: Callable[[], int]) -> None:
     """load returns the number of requests. The tracer shares the client's CPU."""
-    own_ns = {side: Sample([]) for side in SIDES}
-    size = {side: Sample([]) for side in SIDES}
+    own: dict[str, Sample] = {}
+    size: dict[str, Sample] = {}
 
-    def server_ns(pid: int, side: str) -> float:
-        with running(
-            on_cpu(TRACER_CPU, [bench.hookline, "record", *SIDES[side], "-p", pid])
-        ) as own:
-            before, own_before = cpu_ns(pid), cpu_ns(own)
+    def server_ns(pid: int, side: str, tracer: Argv) -> float:
+        Path("trace.hlt").write_bytes(b"")
+        with running(on_cpu(TRACER_CPU, tracer)) as tracer_pid:
+            before, own_before = cpu_ns(pid), cpu_ns(tracer_pid)
             count = load()
-            used_ns = cpu_ns(pid) - before
-            own_ns[side].values.append((cpu_ns(own) - own_before) / count)
-        size[side].values.append(os.path.getsize("trace.hlt") / count)
+            used_ns, own_ns = cpu_ns(pid) - before, cpu_ns(tracer_pid) - own_before
+        own.setdefault(side, Sample([])).values.append(own_ns / count)
+        size.setdefault(side, Sample([])).values.append(os.path.getsize("trace.hlt") / count)
         return used_ns / count
 
     with running(on_cpu(LOAD_CPU, server)) as pid:
+        sides = tracers(bench, pid)
         times = bench.interleave(
-            {"without": lambda: server_ns(pid, "without"), "with": lambda: server_ns(pid, "with")}
+            {side: partial(server_ns, pid, side, tracer) for side, tracer in sides.items()}
         )
-    added = times["with"] - times["without"]
-    show(f"{name}'s CPU time a request, without names", times["without"], "ns")
-    show("added by names", (added / times["without"]).scaled(100), "%", at_most=3)
-    for side in SIDES:
-        show(f"hookline's CPU time a request, {side} names", own_ns[side], "ns")
-        show(f"bytes a request, {side} names", size[side], "B")
+    floor = times.pop("the floor")
+    show(f"{name}'s CPU time a request, at the floor", floor, "ns")
+    for side, time in times.items():
+        show(f"added to that, {side}", time - floor, "ns")
+        show("  the recorder's own CPU time a request", own[side], "ns")
+        show("  bytes a request", size[side], "B")
+    by_names = (times["with names"] - times["without names"]) / times["without names"]
+    show("added to the server by names", by_names.scaled(100), "%", at_most=3)
+    if bench.peer:
+        total = {side: own[side] - (floor - time) for side, time in times.items()}
+        ratio = total["with names"] / total["the peer"]
+        show("all that is added, over the peer's", ratio, "x", at_most=0.7)
 
 
 def measure_redis(bench: Bench) -> None:
@@ -65,7 +83,7 @@ def measure_nginx(bench: Bench) -> None:
     )
 
     def load() -> int:
-        wrk = ["wrk", "-t1", "-c50", "-d2s", f"http://127.0.0.1:{port}/index.html"]
+        wrk = ["wrk", "-t1", "-c50", "-d1s", f"http://127.0.0.1:{port}/index.html"]
         return int(re.findall(r"(\d+) requests in", output(on_cpu(TRACER_CPU, wrk)))[0])
 
     server = ["nginx", "-p", os.getcwd(), "-e", "stderr", "-c", "nginx.conf"]

@@ -181,6 +181,7 @@ class Load:
 class Bench:
     build: Path
     rounds: int
+    peer: Optional[Path]  # an earlier hookline
 
     @property
     def hookline(self) -> Path:

@@ -29,11 +29,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=", ".join(known))
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--rounds", type=int, default=5, help="turns that each side gets")
+    parser.add_argument("--peer", type=Path, help="an earlier hookline, to compare with")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no benchmark {', '.join(unknown)}: choose from {', '.join(known)}")
     become_able_to_trace()
-    bench = Bench(arguments.build.resolve(), arguments.rounds)
+    peer = arguments.peer and arguments.peer.resolve()
+    bench = Bench(arguments.build.resolve(), arguments.rounds, peer)
     for name in arguments.names or known:
         print(f"\n== {name}", flush=True)
         with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
