@@ -40,16 +40,20 @@ static int trace_require(const struct trace_info *info, uint32_t groups, const c
 		{EVENTS_FUNCTIONS, "function calls", "--func FUNCTION"},
 		{EVENTS_ARGS, "syscall arguments", "--args"},
 		{EVENTS_COUNTERS, "counters", "--counters"},
-		{EVENTS_SYSCALLS, "syscalls"},
+		{EVENTS_SYSCALLS | EVENTS_TRANSFERS, "syscalls"},
 		{EVENTS_SCHED, "wakeups"},
 		{EVENTS_STACKS, "stacks", "--stack-min 1ms"},
 		{UINT32_MAX, "the events"},
 	};
+	uint32_t lacking = groups & ~groups_with_implied(info->groups);
 
 	for (size_t i = 0; i < ARRAY_COUNT(needs); i++) {
-		if (!(groups & ~info->groups & needs[i].group))
+		if (!(lacking & needs[i].group))
 			continue;
 		error_set(err, "%s needs %s that this trace lacks", tool, needs[i].what);
+		if (info->groups & EVENTS_LIGHT && needs[i].group & (EVENTS_SYSCALLS | EVENTS_ARGS))
+			return error_hint(err, "record without --light%s",
+					  needs[i].flag ? ", and with --args" : "");
 		if (needs[i].flag)
 			return error_hint(err, "record them with: hookline record %s",
 					  needs[i].flag);

@@ -54,6 +54,7 @@ struct thread_struct {
 
 struct thread_info {
 	unsigned long flags;
+	__u64 preempt_count;
 	__u32 status;
 	__u32 cpu;
 } RELOCATED;

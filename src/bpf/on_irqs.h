@@ -1,7 +1,7 @@
 /* Hard and soft interrupts. Their context is followed even when they are not recorded. */
 #pragma once
 
-#include "bpf/runqueue.h"
+#include "bpf/light.h"
 #include "bpf/tasks.h"
 
 static __always_inline int enter_hard(enum waker_context context, __u32 id)
@@ -89,8 +89,7 @@ int on_irq_exit(void *arguments)
 	return 0;
 }
 
-/* Where the timer's interrupt has no tracepoint, as on Hyper-V, each timer that it runs stands in.
- */
+/* Where the timer's interrupt has no hook, on Hyper-V or with --light, each timer stands in. */
 SEC("raw_tp")
 int on_hrtimer(void *arguments)
 {
@@ -99,7 +98,9 @@ int on_hrtimer(void *arguments)
 	if (!page || page->hard_context || page->soft_context == WAKER_TIMER)
 		return 0;
 	page->is_in_bare_timer = true;
-	return enter_hard(WAKER_TIMER, IRQ_TIMER);
+	enter_hard(WAKER_TIMER, IRQ_TIMER);
+	light_before_timer(page);
+	return 0;
 }
 
 SEC("raw_tp")
@@ -107,8 +108,10 @@ int on_hrtimer_exit(void *arguments)
 {
 	struct cpu_page *page = this_page();
 
-	if (page && page->is_in_bare_timer)
-		exit_hard(page);
+	if (!page || !page->is_in_bare_timer)
+		return 0;
+	light_after_timer(page);
+	exit_hard(page);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/calls.h"
+#include "bpf/light.h"
 #include "bpf/on_stacks.h"
 #include "bpf/runqueue.h"
 #include "bpf/tasks.h"
@@ -35,7 +36,9 @@ static __always_inline void switch_from_traced(struct cpu_page *page, struct tas
 
 	if (!(flags & SCHED_SLEEPS))
 		watch_cpu(page);
-	if (records(EVENTS_REASONS) && flags & SCHED_SLEEPS)
+	if (is_light())
+		wait = flags & SCHED_SLEEPS ? light_on_sleep(page, prev, now_ns) : 0;
+	else if (records(EVENTS_REASONS) && flags & SCHED_SLEEPS)
 		wait = wait_of(prev, &call);
 	else if (records(EVENTS_SYSCALLS))
 		wait = wait_of(prev, NULL);
@@ -102,7 +105,9 @@ static __always_inline enum waker_context waker_context(struct cpu_page *page,
 
 	if (!records(EVENTS_REASONS))
 		return WAKER_UNKNOWN;
-	if (!context || context == WAKER_THREAD)
+	if (is_light())
+		context = light_context(page);
+	else if (!context || context == WAKER_THREAD)
 		context = page->tid == TID_IDLE || is_in_hard_irq(page) ? WAKER_INTERRUPT
 									: WAKER_THREAD;
 	/* Many disk drivers complete a request in their own interrupt or an inter-processor one. */
@@ -124,7 +129,11 @@ static __always_inline void emit_wake(struct cpu_page *page, struct task_struct 
 	if (!bpf_core_field_exists(woken->throttled))
 		flags |= throttle_flag(woken);
 	watch_cpu(page_of(cpu));
-	emit(page, EVENT_WAKE, flags, 2, tid | (__u64)page->tid << 32, cpu);
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (is_light() && page->is_traced && (flags & WAKER_CONTEXT_MASK) == WAKER_THREAD)
+		light_on_wake(page, now_ns);
+	emit_at(page, now_ns, EVENT_WAKE, flags, 2, tid | (__u64)page->tid << 32, cpu);
 }
 
 /* sched_waking, unlike sched_wakeup, always runs in the waker's context. */
@@ -135,7 +144,11 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 	struct task_state *state = page ? traced(page, woken) : NULL;
 
 	if (state) {
-		stacks_on_wake(page, state);
+		if (!is_light() || !is_in_hard_irq(page))
+			stacks_on_wake(page, state);
+		/* No hook will see the end of the waker's call. */
+		if (is_light() && !is_in_hard_irq(page))
+			finish_stack(page);
 		emit_wake(page, woken, state->tid);
 	} else if (page && is_storage_busy(page)) {
 		/* It may be traced. The reader ignores the wakeup of a thread that is not. */
@@ -155,4 +168,11 @@ int BPF_PROG(on_migrate, struct task_struct *task, int cpu)
 	watch_cpu(page_of(cpu));
 	emit(page, EVENT_MIGRATE, 0, 2, state->tid, cpu);
 	return 0;
+}
+
+/* For a light recording on a kernel without sched_exit_tp. It runs in the thread that arrives. */
+SEC("kprobe")
+int on_switch_done(void *regs)
+{
+	return resume();
 }

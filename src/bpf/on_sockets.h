@@ -1,6 +1,7 @@
 /* What happens to sockets outside their owners' syscalls, and the lists of those that exist. */
 #pragma once
 
+#include "bpf/light.h"
 #include "bpf/listing.h"
 #include "bpf/socket_watch.h"
 
@@ -12,7 +13,7 @@ static __always_inline void note_sender(struct cpu_page *page, struct watch *wat
 					__u8 role)
 {
 	if (watch->flags & SOCKET_PEER_SEEN ||
-	    (watch->kind != FD_UNIX && page->soft_context != WAKER_THREAD) ||
+	    (watch->kind != FD_UNIX && !delivers_own_send(page)) ||
 	    bpf_get_current_pid_tgid() >> 32 == watch->tgid)
 		return;
 	if (role_of(WAIT_SYSCALL(wait_of(current_task(), NULL))) != role)

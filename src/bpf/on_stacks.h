@@ -124,7 +124,7 @@ static __always_inline void stacks_on_arrival(struct cpu_page *page, struct task
 	__u64 credit_ns = slept_ns >= RARE_WAIT_NS ? 2 * STACK_CREDIT_NS : STACK_CREDIT_NS;
 
 	if (!is_long &&
-	    !(records(EVENTS_SYSCALLS) && samples_futex(futex_of(next), STACK_WAIT, now_ns)))
+	    !(records(CALL_GROUPS) && samples_futex(futex_of(next), STACK_WAIT, now_ns)))
 		return;
 	struct raw_stack *stack =
 		open_stack(page, next, STACK_WAIT, now_ns, is_long ? credit_ns : SAMPLED_CREDIT_NS);
@@ -132,7 +132,7 @@ static __always_inline void stacks_on_arrival(struct cpu_page *page, struct task
 	if (!stack)
 		return;
 	stack->slept_at_ns = state->slept_at_ns;
-	if (records(EVENTS_SYSCALLS))
+	if (records(CALL_GROUPS))
 		stack->futex = futex_of(next);
 #ifndef LEGACY
 	set_kernel_depth(stack, bpf_get_task_stack(next, stack->kernel, sizeof(stack->kernel), 0));
@@ -159,7 +159,7 @@ int BPF_PROG(add_kernel_stack, bool preempt, struct task_struct *prev, struct ta
 /* The traced thread on this CPU wakes another, perhaps by releasing a lock. */
 static __always_inline void stacks_on_wake(struct cpu_page *page, const struct task_state *woken)
 {
-	if (!records(EVENTS_STACKS) || !records(EVENTS_SYSCALLS) || !page->is_traced ||
+	if (!records(EVENTS_STACKS) || !records(CALL_GROUPS) || !page->is_traced ||
 	    page->hard_context || page->soft_context || page->has_pending_stack)
 		return;
 	struct task_struct *task = current_task();
@@ -269,7 +269,7 @@ int list_sleepers(struct bpf_iter__task *iterator)
 	stack->slept_at_ns = state->slept_at_ns;
 	if (stack->time_ns - stack->slept_at_ns < scratch->listing_min_ns)
 		return 0;
-	if (records(EVENTS_SYSCALLS))
+	if (records(CALL_GROUPS))
 		stack->futex = futex_of(task);
 	set_kernel_depth(stack, bpf_get_task_stack(task, stack->kernel, sizeof(stack->kernel), 0));
 	copy_user_stack(stack, task, false);

@@ -1,6 +1,7 @@
 /* Page faults, reclaim, compaction and contention for kernel locks. */
 #pragma once
 
+#include "bpf/light.h"
 #include "bpf/on_stacks.h"
 #include "bpf/tasks.h"
 
@@ -87,6 +88,11 @@ static __always_inline int emit_lock(__u64 kind, __u32 flags, const void *lock)
 
 	if (!page || page->hard_context ||
 	    (page->soft_context && page->soft_context != WAKER_THREAD))
+		return 0;
+	/* A light recording wants only the locks that a thread can sleep on. */
+	if (is_light() && kind == EVENT_LOCK_BEGIN)
+		page->spun_lock = (flags & (LOCK_SPIN | LOCK_MUTEX)) == LOCK_SPIN ? id_of(lock) : 0;
+	if (is_light() && page->spun_lock == id_of(lock))
 		return 0;
 	pin();
 	emit(page, kind, flags & 0xff, 1, id_of(lock), 0);

@@ -50,14 +50,19 @@ static __always_inline void note_steal(struct cpu_page *page)
 		emit(page, EVENT_STEAL, 0, 1, total_ns - seen_ns, 0);
 }
 
-/*
- * Some interrupts, such as Hyper-V's, pass no tracepoint. The preempt count shows them all. It is
- * a per-CPU variable like the run queue, and so lies at a fixed distance from it.
- */
+/* On x86 it is a per-CPU variable like the run queue, and so lies at a fixed distance from it. */
+static __always_inline __u32 preempt_count(struct cpu_page *page)
+{
+#ifdef __TARGET_ARCH_arm64
+	return READ(current_task(), thread_info.preempt_count);
+#else
+	return (__u64)pointer_at((const void *)this_runqueue(page) + config.preempt_count_offset);
+#endif
+}
+
+/* Some interrupts, such as Hyper-V's, pass no tracepoint. The preempt count shows them all. */
 static __always_inline bool is_in_hard_irq(struct cpu_page *page)
 {
 	return page->hard_context ||
-	       (config.hard_irq_mask &&
-		(__u64)pointer_at((const void *)this_runqueue(page) + config.preempt_count_offset) &
-			config.hard_irq_mask);
+	       (config.hard_irq_mask && preempt_count(page) & config.hard_irq_mask);
 }

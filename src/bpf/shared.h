@@ -30,7 +30,13 @@ enum event_group {
 	EVENTS_MEMORY = 1 << 19,
 	EVENTS_MESSAGES = 1 << 20, /* the names and bounds of requests and replies */
 	EVENTS_TLS = 1 << 21,	   /* the same inside TLS */
+	EVENTS_LIGHT = 1 << 22,	   /* calls only where a thread is found in one: see light.h */
+	/* Reads and writes of sockets. EVENTS_SYSCALLS has them too: see groups_with_implied(). */
+	EVENTS_TRANSFERS = 1 << 23,
 };
+
+/* Either tells which call a thread waits in, and what that acts on. */
+#define CALL_GROUPS (EVENTS_SYSCALLS | EVENTS_LIGHT)
 
 /*
  * An event has a time, a CPU and three fields: aux, a and b. From EVENT_FIRST_PAYLOAD on, it has a
@@ -57,7 +63,13 @@ enum event_kind {
 	EVENT_MISSED = 18,     /* aux enum miss_cause; a count */
 	/* Every thread alive has had an EVENT_THREAD since the time a; b 0, or its host + 1. */
 	EVENT_ROLL_CALL = 19,
-	EVENT_FUNCTION = 24,	   /* aux enum function_flag; a the frame; b the function's id */
+	/* Only a light recording has the next four. */
+	EVENT_IN_CALL = 20, /* as EVENT_SYSCALL_ENTER; above the id, log2 of its sampling weight */
+	EVENT_CALL_RESULT = 21, /* a what that read or write of a socket gave */
+	EVENT_UNFOLLOWED = 22,	/* a a socket now left out, or 0; aux 1 if the thread's work is */
+	EVENT_MODE = 23,	/* aux 1 if a tick found the thread in the kernel, else 0 */
+	EVENT_FUNCTION = 24,	/* aux enum function_flag; a the frame; b the function's id */
+	EVENT_DETAIL = 25,	/* a the groups that are recorded from here on */
 	EVENT_STACKS_SKIPPED = 30, /* aux STACK_WAIT or STACK_SAMPLE; a count */
 	/* shared_io.h has the flags and payloads of sockets, disks and io_uring. */
 	EVENT_READABLE = 32, /* aux enum arrival_flag; a socket id; b bytes, or 0 for a datagram */
@@ -119,6 +131,8 @@ enum event_kind {
 
 /* A syscall id is its number, plus SYSCALL_COMPAT if it is from the 32-bit table. */
 enum { SYSCALL_INVALID = 1023, SYSCALL_COMPAT = 1024, SYSCALL_IDS = 2048 };
+
+enum { MAX_SAMPLING_SHIFT = 15 };
 
 enum syscall_role {
 	ROLE_NONE,
@@ -325,6 +339,15 @@ enum { RECORD_MAX_BYTES = 8192 };
 enum { RING_MARGIN_BYTES = 4 * RECORD_MAX_BYTES };
 enum { RING_MAX_BYTES = 1 << 28 };
 
+/* In a light recording, whether a thread or a socket is on a request that is followed. */
+enum stance { STANCE_NEUTRAL, STANCE_FOLLOWED, STANCE_SKIPPED };
+
+struct following {
+	__u8 stance;
+	__u8 shift;   /* the request stands for 2 to the power of this */
+	__u8 service; /* see shared_sampling.h */
+} __attribute__((aligned(4)));
+
 /* The page before each CPU's ring. Each part has its own writer, and so its own cache lines. */
 struct cpu_page {
 	/* This CPU. */
@@ -352,6 +375,10 @@ struct cpu_page {
 	__u32 faults; /* since the last whose stack was sampled */
 	__u32 fault_period;
 	__u64 fault_sampled_ns;
+	__u64 user_ns; /* see light_before_timer() */
+	__u64 system_ns;
+	__u64 spun_lock; /* see emit_lock() */
+	struct following following;
 	/* Any CPU: how many more switches between untraced threads to name. */
 	__u32 watched_switches __attribute__((aligned(128)));
 	/* The reader. */
@@ -393,6 +420,7 @@ struct recorder_config {
 	__u64 stack_min_ns;
 	__u64 address_key;	    /* hides the kernel addresses that serve as ids */
 	__s64 preempt_count_offset; /* as in struct preempt_count */
+	__s64 softnet_offset;
 	__u32 hard_irq_mask;
 	__u8 can_storage_be_busy;
 	__u8 can_disable_preemption;

@@ -105,6 +105,8 @@ static int prepare_live(const struct job *job, struct live_settings *live, struc
 {
 	const struct analysis *analysis = job->analysis;
 
+	if (live->is_light && analysis->needs & EVENTS_HEAVY)
+		return error_usage(err, "%s needs every syscall: drop --light", analysis->name);
 	target_default_to_all(&live->target);
 	live->groups = analysis->needs | analysis->uses;
 	return analysis->prepare ? analysis->prepare(&job->query, &live->detail, err) : 0;

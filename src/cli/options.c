@@ -65,6 +65,10 @@ const struct option_spec timing_options[] = {
 };
 
 const struct option_spec live_options[] = {
+	{.name = "light",
+	 .type = OPTION_FLAG,
+	 .offset = LIVE(is_light),
+	 .help = "cost far less: hook no syscall, page fault or interrupt"},
 	{.name = "no-request-names",
 	 .type = OPTION_FLAG,
 	 .offset = LIVE(omits_request_names),

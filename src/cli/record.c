@@ -128,6 +128,8 @@ static int choose_groups(struct record_settings *settings, struct error *err)
 
 	if (!settings->has_args && (live->detail.calls.count || live->detail.string_limit))
 		return error_usage(err, "-e and -s go with --args");
+	if (settings->has_args && live->is_light)
+		return error_usage(err, "--args needs every syscall: drop --light");
 	live->detail.stack_min_ns = max_u64(live->detail.stack_min_ns, 1);
 	live->groups = EVENTS_DEFAULT & ~(settings->omits_stacks ? EVENTS_STACKS : 0);
 	live->groups |= live->detail.sample_hz ? EVENTS_SAMPLES : 0;

@@ -86,7 +86,10 @@ void cpu_occupy(struct model *model, struct cpu *cpu, uint32_t tid)
 	task->cpu = cpu;
 	task->has_run = true;
 	task->last_cpu = task->span.cpu = number;
-	task_settle(task);
+	if (model->is_light)
+		light_see_arrival(model, task);
+	else
+		task_settle(task);
 }
 
 /* The thread that a switch takes off the CPU, if it is traced. */

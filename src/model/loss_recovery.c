@@ -90,6 +90,10 @@ static void restore_mode(struct model *model, struct task *task, const struct st
 		return;
 	if (!record->is_mode_unknown)
 		task_set_mode(model, task, record->wait, record->syscall_a, record->syscall_b);
+	if (model->is_light && record->wait && task->span.state == STATE_UNKNOWN &&
+	    record->flags & SCHED_SLEEPS)
+		light_see_call(model, task, WAIT_SYSCALL(record->wait), record->syscall_a,
+			       record->syscall_b);
 	task->is_newborn = record->is_newborn;
 	task->is_reclaiming = record->flags & SCHED_RECLAIMING;
 	task->is_in_fault = record->is_in_fault;

@@ -8,6 +8,8 @@
 
 enum { MAX_NESTED_IRQS = 3 };
 
+#define NEXT_CALL UINT64_MAX
+
 /* What a call on a socket moved, where its result does not say. */
 struct amendment {
 	uint64_t call_ns; /* the start of the call that it is for */
@@ -46,6 +48,8 @@ struct task {
 	bool is_unborn;	 /* its life begins with the wakeup that follows */
 	bool is_in_fault;
 	bool has_run;
+	bool is_in_kernel; /* in a light trace, by its last sample */
+	bool is_sampled;
 	bool serves_selected; /* it works on a request that --service and --endpoint select */
 	uint8_t hotspot_role;
 	uint16_t last_cpu;
@@ -62,7 +66,7 @@ struct task {
 	struct cpu *awaited;		  /* the CPU whose count of waiters includes it */
 	uint64_t seen_ns;		  /* its last EVENT_THREAD */
 	const struct stack *waking_stack; /* of the call that began at waking_call_ns */
-	uint64_t waking_call_ns;
+	uint64_t waking_call_ns;	  /* or NEXT_CALL */
 	struct amendment amendment;
 	LIST_ENTRY(task) in_queue;
 	bool is_in_queue; /* of its CPU */
@@ -89,6 +93,7 @@ struct cpu {
 	uint32_t waiters;	 /* those of them that are selected */
 	uint64_t waiters_since_ns;
 	bool is_losing;
+	bool was_in_kernel; /* at its last sample, which stands in for threads that have had none */
 };
 
 struct listener {
@@ -121,6 +126,7 @@ struct model {
 	struct trace_info info;
 	uint64_t start_ns;
 	bool is_open;
+	bool is_light;
 	uint32_t losing_cpus;
 	struct event_counts counts;
 	struct listeners observers;
@@ -187,7 +193,8 @@ static inline void task_settle(struct task *task)
 		span->irq = cpu->irqs[min_u64(cpu->irq_depth, MAX_NESTED_IRQS) - 1];
 	} else if (task->is_in_fault) {
 		span->state = STATE_FAULT;
-	} else if (span->syscall != NO_SYSCALL || task->is_newborn || task->thread.is_kernel) {
+	} else if (span->syscall != NO_SYSCALL || task->is_newborn || task->thread.is_kernel ||
+		   task->is_in_kernel) {
 		span->state = STATE_SYSCALL;
 	} else {
 		span->state = task->is_mode_known ? STATE_USER : STATE_UNKNOWN;
@@ -222,6 +229,18 @@ void apply_steal(struct model *model, struct task *task, const struct event *eve
 void apply_signal(struct model *model, struct task *task, const struct event *event);
 void apply_lock(struct model *model, struct task *task, const struct event *event);
 void apply_irq(struct model *model, struct cpu *cpu, const struct event *event);
+
+/* light.c: calls and running time where syscalls have no events. */
+void apply_light(struct model *model, struct task *task, const struct event *event);
+/* The thread is found in this call. */
+void light_see_call(struct model *model, struct task *task, unsigned id, uint64_t a, uint64_t b);
+void light_see_sleep(struct model *model, struct task *task, uint64_t wait_word);
+void light_see_arrival(struct model *model, struct task *task);
+/* The thread has woken another. */
+void light_see_wake(struct model *model, struct task *waker);
+
+/* requests/observer.c. The thread has begun its call. */
+void requests_see_entry(struct requests *requests, const struct thread *thread);
 
 /* cpus.c: who is on each CPU. */
 void cpu_close_span(struct model *model, struct cpu *cpu);

@@ -5,6 +5,7 @@ sources += files(
   'filter.c',
   'frames.c',
   'hotspot.c',
+  'light.c',
   'loss_recovery.c',
   'mappings.c',
   'marks.c',

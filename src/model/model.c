@@ -31,6 +31,7 @@ struct model *model_create(const struct trace_info *info, uint64_t start_ns,
 	struct model *model = mem_alloc(sizeof(*model));
 
 	model->info = *info;
+	model->is_light = info->groups & EVENTS_LIGHT;
 	model->start_ns = start_ns;
 	model->filter = filter;
 	model->cpus = mem_array(info->cpu_count, sizeof(*model->cpus));
@@ -173,6 +174,14 @@ __attribute__((noinline)) static void apply_other(struct model *model, struct cp
 		break;
 	case EVENT_WAKE:
 		apply_wake(model, cpu, event);
+		if (model->is_light && cpu->task)
+			light_see_wake(model, cpu->task);
+		break;
+	case EVENT_IN_CALL:
+	case EVENT_CALL_RESULT:
+	case EVENT_MODE:
+		if (cpu->task)
+			apply_light(model, cpu->task, event);
 		break;
 	case EVENT_MIGRATE:
 		apply_migrate(model, event);

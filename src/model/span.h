@@ -145,9 +145,10 @@ struct call {
 	uint64_t object; /* a socket's id, a file's inode, or a futex's address */
 	uint32_t fd;	 /* or the futex operation */
 	int16_t syscall;
-	uint16_t traits;   /* enum syscall_trait */
-	uint8_t role;	   /* enum syscall_role */
-	uint8_t fd_kind;   /* enum fd_kind */
+	uint16_t weight; /* of a light trace's read or write: how many it stands for. Else 0 or 1 */
+	uint16_t traits; /* enum syscall_trait */
+	uint8_t role;	 /* enum syscall_role */
+	uint8_t fd_kind; /* enum fd_kind */
 	uint8_t lock_type; /* if its object is known to be a lock */
 	bool has_result;
 	bool is_error;

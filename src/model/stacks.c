@@ -58,7 +58,7 @@ void apply_stack(struct model *model, const struct event *event)
 		TELL(model, on_fault_sample, &task->thread, &sample)
 	} else if (record->cause == STACK_WAKE) {
 		task->waking_stack = stacks.user;
-		task->waking_call_ns = task->call.start_ns;
+		task->waking_call_ns = model->is_light ? NEXT_CALL : task->call.start_ns;
 	} else if (!task->cpu && (record->cause == STACK_WAIT || record->cause == STACK_ASLEEP)) {
 		task->wait.stacks = stacks;
 	}

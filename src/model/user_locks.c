@@ -144,7 +144,7 @@ static void see_semaphore_call(struct model *model, struct task *task)
 {
 	const struct call *call = &task->call;
 
-	if (!call->object || !call->has_result || call->result)
+	if (!call->object || (!call->has_result && !model->is_light) || call->result)
 		return;
 	if (gives_semaphore_back(task)) {
 		ensure_lock(model, task)->type = LOCK_TYPE_SEMAPHORE;

@@ -133,6 +133,8 @@ void task_begin_wait(struct model *model, struct task *task, uint32_t flags, uin
 		return;
 	}
 	task_set_mode(model, task, wait_word, (uint64_t)WAIT_FD_KIND(wait_word) << 32, 0);
+	if (model->is_light && flags & SCHED_SLEEPS)
+		light_see_sleep(model, task, wait_word);
 	open_wait(model, task);
 	if (!(flags & SCHED_SLEEPS)) {
 		wait->is_preempted = true;
@@ -151,6 +153,10 @@ void task_begin_wait(struct model *model, struct task *task, uint32_t flags, uin
 	wait->reason = reason_of(task, model_syscall(model, wait->syscall).role, kind, flags);
 	if (wait->reason == REASON_KERNEL_LOCK)
 		wait->object = task->locks[0].lock_id;
+	/* Outside a syscall, only a fault makes a program wait for these. */
+	if (model->is_light && wait->syscall == NO_SYSCALL && !task->thread.is_kernel)
+		wait->is_in_fault =
+			wait->reason == REASON_DISK || wait->reason == REASON_KERNEL_LOCK;
 	task->span.state = STATE_BLOCKED;
 	task->span.reason = wait->reason;
 }

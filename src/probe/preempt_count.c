@@ -33,10 +33,15 @@ struct preempt_count preempt_count_find(const struct kernel_support *support)
 				 : offset_of(btf, section, "__preempt_count");
 	/* A kernel that counts the disabling of interrupts does so in the bits that they had. */
 	bool has_moved = offset_of(btf, section, "local_interrupt_disable_state") >= 0;
+	int64_t softnet = offset_of(btf, section, "softnet_data");
 
+#ifdef __aarch64__
+	count = runqueue; /* it is in the thread */
+#endif
 	if (runqueue < 0 || count < 0)
 		return (struct preempt_count){0};
 	return (struct preempt_count){.offset = count - runqueue,
+				      .softnet_offset = softnet < 0 ? 0 : softnet - runqueue,
 				      .hard_irq_mask =
 					      has_moved ? MOVED_HARD_IRQ_MASK : HARD_IRQ_MASK};
 }

@@ -5,6 +5,7 @@
 
 struct preempt_count {
 	int64_t offset;		/* from the CPU's run queue */
+	int64_t softnet_offset; /* of the network's softirq state, likewise; or 0 */
 	uint32_t hard_irq_mask; /* 0 if the count is not found */
 };
 

@@ -3,12 +3,13 @@
 #include "bpf/shared_io.h"
 
 #define IRQ_GROUPS (EVENTS_IRQS | EVENTS_REASONS)
+#define DETAIL .is_detail = true
 
 /* The exit comes first, so that no entry is seen without it. */
 #define CPU_INTERRUPT(program, vector, weight, gives)                                              \
-	{"on_irq_exit", vector "_exit", IRQ_GROUPS, weight, gives},                                \
+	{"on_irq_exit", vector "_exit", IRQ_GROUPS, weight, gives, DETAIL},                        \
 	{                                                                                          \
-		program, vector "_entry", IRQ_GROUPS, weight, gives                                \
+		program, vector "_entry", IRQ_GROUPS, weight, gives, DETAIL                        \
 	}
 
 #define MEMORY_STALL(program, stall, weight, gives)                                                \
@@ -35,15 +36,16 @@ const struct hook recorder_hooks[] = {
 	 "changes of cgroup"},
 	{"on_waking", "sched_waking", EVENTS_SCHED, HOOK_ESSENTIAL, "wakeups"},
 	{"on_migrate", "sched_migrate_task", EVENTS_SCHED, HOOK_USEFUL, "moves between CPUs"},
-	{"on_sys_exit", "sys_exit", EVENTS_SYSCALLS, HOOK_ESSENTIAL, "syscalls"},
-	{"on_sys_enter", "sys_enter", EVENTS_SYSCALLS, HOOK_ESSENTIAL, "syscalls"},
+	{"on_sys_exit", "sys_exit", EVENTS_SYSCALLS, HOOK_ESSENTIAL, "syscalls", DETAIL},
+	{"on_sys_enter", "sys_enter", EVENTS_SYSCALLS, HOOK_ESSENTIAL, "syscalls", DETAIL},
 	{"on_args_exit", "sys_exit", EVENTS_ARGS, HOOK_ESSENTIAL, "syscall arguments"},
 	{"on_args_enter", "sys_enter", EVENTS_ARGS, HOOK_ESSENTIAL, "syscall arguments"},
 	{"on_exec_args", "sched_process_exec", EVENTS_EXECS, HOOK_ESSENTIAL, "execs"},
-	{"on_irq_exit", "irq_handler_exit", IRQ_GROUPS, HOOK_USEFUL, "device interrupts"},
-	{"on_device_irq", "irq_handler_entry", IRQ_GROUPS, HOOK_USEFUL, "device interrupts"},
+	{"on_irq_exit", "irq_handler_exit", IRQ_GROUPS, HOOK_USEFUL, "device interrupts", DETAIL},
+	{"on_device_irq", "irq_handler_entry", IRQ_GROUPS, HOOK_USEFUL, "device interrupts",
+	 DETAIL},
 #ifdef __aarch64__
-	{"on_ipi", "ipi_entry", IRQ_GROUPS, HOOK_USEFUL, "inter-processor interrupts"},
+	{"on_ipi", "ipi_entry", IRQ_GROUPS, HOOK_USEFUL, "inter-processor interrupts", DETAIL},
 #else
 	CPU_INTERRUPT("on_timer_irq", "local_timer", HOOK_USEFUL, "timer interrupts"),
 	CPU_INTERRUPT("on_resched_irq", "reschedule", HOOK_OPTIONAL, "inter-processor interrupts"),
@@ -57,22 +59,26 @@ const struct hook recorder_hooks[] = {
 	CPU_INTERRUPT("on_other_irq", "thermal_apic", HOOK_OPTIONAL, "platform interrupts"),
 	CPU_INTERRUPT("on_other_irq", "threshold_apic", HOOK_OPTIONAL, "platform interrupts"),
 	CPU_INTERRUPT("on_other_irq", "deferred_error_apic", HOOK_OPTIONAL, "platform interrupts"),
-	{"on_nmi", "nmi_handler", EVENTS_IRQS, HOOK_OPTIONAL, "non-maskable interrupts"},
+	{"on_nmi", "nmi_handler", EVENTS_IRQS, HOOK_OPTIONAL, "non-maskable interrupts", DETAIL},
 #endif
 	{"on_hrtimer_exit", "hrtimer_expire_exit", IRQ_GROUPS, HOOK_USEFUL, "timers"},
 	{"on_hrtimer", "hrtimer_expire_entry", IRQ_GROUPS, HOOK_USEFUL, "timers"},
-	{"on_softirq_exit", "softirq_exit", IRQ_GROUPS, HOOK_USEFUL, "soft interrupts"},
-	{"on_softirq", "softirq_entry", IRQ_GROUPS, HOOK_USEFUL, "soft interrupts"},
-	{"on_softirq_raise", "softirq_raise", EVENTS_REASONS, HOOK_USEFUL, "senders on loopback"},
+	{"on_hrtimer_exit", "timer_expire_exit", EVENTS_LIGHT, HOOK_USEFUL, "timers"},
+	{"on_hrtimer", "timer_expire_entry", EVENTS_LIGHT, HOOK_USEFUL, "timers"},
+	{"on_softirq_exit", "softirq_exit", IRQ_GROUPS, HOOK_USEFUL, "soft interrupts", DETAIL},
+	{"on_softirq", "softirq_entry", IRQ_GROUPS, HOOK_USEFUL, "soft interrupts", DETAIL},
+	{"on_softirq_raise", "softirq_raise", EVENTS_REASONS, HOOK_USEFUL, "senders on loopback",
+	 DETAIL},
 	{"on_minor_done", NULL, EVENTS_FAULTS},
 	{"on_major_done", NULL, EVENTS_FAULTS},
-	{"on_signal", "signal_deliver", EVENTS_FAULTS, HOOK_USEFUL, "the ends of failed faults"},
+	{"on_signal", "signal_deliver", EVENTS_FAULTS | EVENTS_LIGHT, HOOK_USEFUL,
+	 "the ends of failed faults"},
 #ifdef __aarch64__
 	{"on_fault_counted", NULL, EVENTS_FAULTS},
 #else
-	{"on_user_fault", "page_fault_user", EVENTS_FAULTS, HOOK_ESSENTIAL, "page faults"},
+	{"on_user_fault", "page_fault_user", EVENTS_FAULTS, HOOK_ESSENTIAL, "page faults", DETAIL},
 	{"on_kernel_fault", "page_fault_kernel", EVENTS_FAULTS, HOOK_USEFUL,
-	 "page faults in syscalls"},
+	 "page faults in syscalls", DETAIL},
 #endif
 	{"on_lock_end", "contention_end", EVENTS_REASONS, HOOK_USEFUL, "waits for kernel locks"},
 	{"on_lock_begin", "contention_begin", EVENTS_REASONS, HOOK_USEFUL,
@@ -88,7 +94,7 @@ const struct hook recorder_hooks[] = {
 	{"on_tcp_destroy", "tcp_destroy_sock", SOCKET_GROUPS, HOOK_ESSENTIAL, "sockets"},
 	{"on_tcp_state", "inet_sock_set_state", SOCKET_GROUPS, HOOK_ESSENTIAL, "sockets"},
 	{"on_accept", "sys_exit", SOCKET_GROUPS, HOOK_USEFUL, "syscalls",
-	 .unless_groups = EVENTS_SYSCALLS},
+	 .unless_groups = CALL_GROUPS},
 	{"on_readable", "sk_data_ready", EVENTS_SOCKETS, HOOK_OPTIONAL, "arrivals on sockets"},
 	{"on_tcp_segment", "tcp_probe", EVENTS_SOCKETS, HOOK_USEFUL, "arrivals on TCP sockets",
 	 "sk_data_ready"},

@@ -10,6 +10,7 @@ struct live_settings {
 	uint32_t groups; /* enum event_group */
 	/* With EVENTS_TCP: every connection in the target's network namespaces, whoever owns it. */
 	bool takes_whole_network;
+	bool is_light; /* leave out EVENTS_HEAVY, and the hooks on interrupts */
 	bool omits_request_names;
 	bool reads_tls;
 	const char *btf_path; /* NULL: the kernel's own types */

@@ -24,17 +24,24 @@ static void choose_collectors(struct live *live)
 	live_update_claims(live);
 }
 
-/* Messages are copied by the hooks for syscalls, from the sockets that are watched. */
+static uint32_t light_groups(uint32_t groups)
+{
+	return (groups & ~EVENTS_HEAVY & ~EVENTS_SOCKETS) | EVENTS_LIGHT | EVENTS_REASONS;
+}
+
+/* Messages are copied as reads and writes return, from the sockets that are watched. */
 static uint32_t chosen_groups(const struct live_settings *settings)
 {
-	const uint32_t needed = EVENTS_SYSCALLS | EVENTS_SOCKETS;
+	const uint32_t needed = EVENTS_TRANSFERS | EVENTS_SOCKETS;
+	uint32_t groups = settings->is_light ? light_groups(settings->groups)
+					     : settings->groups & ~EVENTS_TRANSFERS;
 
-	if (settings->omits_request_names || needed & ~settings->groups)
-		return settings->groups & ~EVENTS_MESSAGES;
+	if (settings->omits_request_names || needed & ~groups_with_implied(groups))
+		return groups & ~EVENTS_MESSAGES;
 	/* Mappings tell when a TLS library is loaded. */
-	if (settings->reads_tls && settings->groups & EVENTS_MESSAGES)
-		return settings->groups | EVENTS_TLS | EVENTS_MAPPINGS;
-	return settings->groups;
+	if (settings->reads_tls && groups & EVENTS_MESSAGES)
+		return groups | EVENTS_TLS | EVENTS_MAPPINGS;
+	return groups;
 }
 
 static int load(struct live *live, struct error *err)

@@ -8,6 +8,7 @@ sources += files(
   'collectors/functions.c',
   'collectors/hotplug.c',
   'collectors/io.c',
+  'collectors/light.c',
   'collectors/losses.c',
   'collectors/mapping_feed.c',
   'collectors/mappings.c',

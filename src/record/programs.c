@@ -40,6 +40,8 @@ static bool is_wanted(const struct programs *programs, const struct hook *hook)
 {
 	uint32_t groups = programs->config.groups;
 
+	if (hook->is_detail && (groups & CALL_GROUPS) == EVENTS_LIGHT)
+		return false;
 	return hook->groups & groups && !(hook->unless_groups & groups) &&
 	       (programs->is_legacy || !hook->is_legacy) && hook_applies(hook, &programs->support);
 }
@@ -73,6 +75,7 @@ static void configure(struct programs *programs)
 	struct preempt_count count = preempt_count_find(&programs->support);
 
 	config->preempt_count_offset = count.offset;
+	config->softnet_offset = count.softnet_offset;
 	config->hard_irq_mask = count.hard_irq_mask;
 	config->can_disable_preemption =
 		!programs->is_legacy &&

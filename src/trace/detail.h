@@ -11,6 +11,15 @@
 	 EVENTS_MARKS | EVENTS_SOCKETS | EVENTS_TCP | EVENTS_BLOCK | EVENTS_URING |                \
 	 EVENTS_MEMORY | EVENTS_MESSAGES)
 
+/* What takes a hook on syscalls, faults or interrupts, and so is not in a light recording. */
+#define EVENTS_HEAVY (EVENTS_SYSCALLS | EVENTS_IRQS | EVENTS_FAULTS | EVENTS_ARGS | EVENTS_MARKS)
+
+/* What a trace of these groups can answer. */
+static inline uint32_t groups_with_implied(uint32_t groups)
+{
+	return groups | (groups & EVENTS_SYSCALLS ? EVENTS_TRANSFERS : 0);
+}
+
 /* Beyond the groups of events. Zeros give the defaults. */
 struct record_detail {
 	uint64_t stack_min_ns;	  /* waits this long get a stack; 0 is 1 ms */

@@ -68,17 +68,24 @@ static void enter_write(struct requests *requests, struct worker *worker, const 
 		worker_turn(requests, worker, *vec_last(&connection->requests));
 }
 
+void requests_see_entry(struct requests *requests, const struct thread *thread)
+{
+	struct worker *worker = requests_worker(requests, thread);
+	const struct call *call = &worker_task(worker)->call;
+
+	if (call->role == ROLE_POLL)
+		enter_poll(requests, worker, call);
+	else if (call->role == ROLE_WRITE && is_on_stream(call) && call->object)
+		enter_write(requests, worker, call);
+}
+
 static void on_span(void *state, const struct span *span)
 {
 	struct requests *requests = state;
 	struct worker *worker = requests_worker(requests, span->thread);
-	const struct call *call = &worker_task(worker)->call;
 
 	if (span->state == STATE_SYSCALL && span->is_entry) {
-		if (call->role == ROLE_POLL)
-			enter_poll(requests, worker, call);
-		else if (call->role == ROLE_WRITE && is_on_stream(call) && call->object)
-			enter_write(requests, worker, call);
+		requests_see_entry(requests, span->thread);
 	} else if (span->state == STATE_FAULT) {
 		worker->faulting_ns += span->end_ns - span->start_ns;
 	} else if (span->state == STATE_IRQ &&

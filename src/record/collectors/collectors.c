@@ -12,6 +12,7 @@ extern const struct collector counters_collector;
 extern const struct collector mappings_collector;
 extern const struct collector residents_collector;
 extern const struct collector stacks_collector;
+extern const struct collector light_collector;
 extern const struct collector io_collector;
 extern const struct collector args_collector;
 extern const struct collector execs_collector;
@@ -31,6 +32,7 @@ const struct collector *const collectors[] = {
 	&mappings_collector,
 	&residents_collector,
 	&stacks_collector,
+	&light_collector,
 	&io_collector,
 	&args_collector,
 	&execs_collector,

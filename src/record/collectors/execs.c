@@ -1,9 +1,9 @@
-/* Failed execs. Where syscalls are recorded their exit hook sees them, at no further cost. */
+/* Failed execs. Where syscalls are recorded their exit hook sees them; --light does without. */
 #include "record/collectors/collector.h"
 
 static bool needs_own_hook(const struct live *live)
 {
-	return !(live->programs.config.groups & EVENTS_SYSCALLS);
+	return !(live->programs.config.groups & CALL_GROUPS);
 }
 
 static int configure(struct live *live, void *state, struct error *err)

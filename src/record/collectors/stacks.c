@@ -92,6 +92,8 @@ static int configure(struct live *live, void *state, struct error *err)
 		strings_add(&live->warnings,
 			    "this kernel cannot read a sleeping thread's stack (that takes "
 			    "Linux 5.18), so a wait that outlasts the recording has none");
+	if (records(live, EVENTS_LIGHT)) /* see light.c */
+		return 0;
 	stacks->has_resume_hook = kernel_has_tracepoint(&live->programs.support, "sched_exit_tp");
 	if (!records(live, EVENTS_SYSCALLS))
 		load(live, "on_resumed");
@@ -165,7 +167,8 @@ static int attach(struct live *live, void *state, struct error *err)
 	if (adds_kernel_stacks(live) &&
 	    programs_hook(&live->programs, "add_kernel_stack", "sched_switch", err) < 0)
 		return -1;
-	if (records(live, EVENTS_STACKS) && attach_resumption(live, stacks, err) < 0)
+	if (records(live, EVENTS_STACKS) && !records(live, EVENTS_LIGHT) &&
+	    attach_resumption(live, stacks, err) < 0)
 		return -1;
 	if (!records(live, EVENTS_SAMPLES))
 		return 0;
