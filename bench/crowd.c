@@ -1,6 +1,6 @@
 /*
  * Workloads that grow in one direction each. It waits for a line, does the work, and answers with
- * a line: crowd calls|threads|connections|open-connections|processes COUNT
+ * a line: crowd KIND COUNT. main() lists the kinds.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -14,6 +14,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <hookline/mark.h>
 
 enum { HANDOVERS = 300000, CONNECTIONS_PER_PROCESS = 5000, STACK_BYTES = 65536 };
 
@@ -60,6 +62,36 @@ static void run_threads(long count)
 	for (long i = 0; i < count; i++)
 		pthread_join(runners[i].thread, NULL);
 	free(runners);
+}
+
+static void *make_one_call(void *argument)
+{
+	make_calls(1);
+	return NULL;
+}
+
+static void run_short_threads(long count)
+{
+	pthread_t thread;
+
+	while (count--)
+		if (pthread_create(&thread, NULL, make_one_call, NULL) || pthread_join(thread, NULL))
+			errx(1, "cannot create a thread");
+}
+
+/* As a program does that puts an id in the name of each request, and of a span in it. */
+static void name_requests(long count)
+{
+	char name[32];
+
+	for (long id = 1; id <= count; id++) {
+		snprintf(name, sizeof(name), "order %ld", id);
+		hookline_request_begin(id, name);
+		hookline_span_begin(name);
+		make_calls(1);
+		hookline_span_end();
+		hookline_request_end(id);
+	}
 }
 
 static void connect_to_self(long count, int closes)
@@ -134,6 +166,8 @@ int main(int argc, char **argv)
 	} kinds[] = {
 		{"calls", make_calls},
 		{"threads", run_threads},
+		{"short-threads", run_short_threads},
+		{"request-names", name_requests},
 		{"connections", make_connections},
 		{"open-connections", hold_connections},
 		{"processes", run_processes},
