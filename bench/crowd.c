@@ -75,7 +75,8 @@ static void run_short_threads(long count)
 	pthread_t thread;
 
 	while (count--)
-		if (pthread_create(&thread, NULL, make_one_call, NULL) || pthread_join(thread, NULL))
+		if (pthread_create(&thread, NULL, make_one_call, NULL) ||
+		    pthread_join(thread, NULL))
 			errx(1, "cannot create a thread");
 }
 

@@ -319,6 +319,16 @@ static void observe(struct model *model, const struct job *job, void *state)
 		model_observe(model, job->analysis->second_observer(&job->query), state);
 }
 
+/* The groups that a live source would record for the jobs. */
+static uint32_t wanted_groups(const struct run *run)
+{
+	uint32_t groups = 0;
+
+	vec_for_each(instance, &run->instances)
+		groups |= instance->job->analysis->needs | instance->job->analysis->uses;
+	return groups;
+}
+
 static int run_pass(struct run *run, bool is_first)
 {
 	struct source *source = run->source;
@@ -343,6 +353,8 @@ static int run_pass(struct run *run, bool is_first)
 		if (instance->part)
 			observe(run->model, instance->job, instance->part);
 	}
+	if (!(wanted_groups(run) & (EVENTS_SOCKETS | EVENTS_TCP)))
+		model_skip_sockets(run->model);
 	return read_window(run) < 0 ? -1 : conclude_pass(run);
 }
 

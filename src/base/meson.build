@@ -16,6 +16,7 @@ sources += files(
   'new_file.c',
   'own_code.c',
   'proc.c',
+  'queue.c',
   'recent.c',
   'result.c',
   'secrets.c',

@@ -1,6 +1,15 @@
 #include "base/thread.h"
 
+#include <sched.h>
 #include <signal.h>
+
+bool thread_has_spare_cpu(void)
+{
+	cpu_set_t allowed;
+
+	/* It fails where there are more CPUs than the set holds. */
+	return sched_getaffinity(0, sizeof(allowed), &allowed) != 0 || CPU_COUNT(&allowed) > 1;
+}
 
 int start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
 		 struct error *err)

@@ -90,6 +90,27 @@ void model_observe(struct model *model, const struct observer *observer, void *s
 	watch(model, observer->kinds, WATCHED_BY_OBSERVER);
 }
 
+static bool observes_sockets(const struct observer *observer)
+{
+	return observer->on_transfer || observer->on_connection || observer->on_arrival ||
+	       observer->on_retransmit || observer->on_socket_end;
+}
+
+void model_skip_sockets(struct model *model)
+{
+	size_t index = 0;
+
+	vec_for_each(listener, &model->observers)
+		if (observes_sockets(listener->observer))
+			return;
+	while (model_trackers[index] != &sockets_tracker)
+		index++;
+	/* A transfer says what its call was. */
+	for (const uint8_t *kind = sockets_tracker.kinds; *kind; kind++)
+		if (*kind != EVENT_TRANSFER)
+			model->watchers[*kind] &= ~(1 << index);
+}
+
 static void apply_to_task(struct model *model, struct task *task, const struct event *event)
 {
 	if (!task)
@@ -203,7 +224,9 @@ __attribute__((noinline)) static void apply_other(struct model *model, struct cp
 
 static bool lists(const uint8_t *kinds, uint16_t kind)
 {
-	return strchr((const char *)kinds, kind);
+	while (*kinds && *kinds != kind)
+		kinds++;
+	return *kinds;
 }
 
 __attribute__((noinline)) static void show(struct model *model, const struct cpu *cpu,
@@ -224,6 +247,12 @@ __attribute__((noinline)) static void show(struct model *model, const struct cpu
 			listener->observer->on_event(listener->state, event, thread);
 }
 
+/* These are frequent, and only for trackers and observers. */
+static bool is_only_watched(const struct event *event)
+{
+	return event->kind == EVENT_READABLE || event->kind == EVENT_MESSAGE;
+}
+
 static void apply_all(struct model *model, const struct event *events, size_t count)
 {
 	struct cpu *cpus = model->cpus;
@@ -242,7 +271,7 @@ static void apply_all(struct model *model, const struct event *events, size_t co
 			apply_syscall_exit(model, cpu->task, event);
 		else if (event->kind == EVENT_IRQ_ENTER || event->kind == EVENT_IRQ_EXIT)
 			apply_irq(model, cpu, event);
-		else if (event->kind != EVENT_READABLE) /* frequent, and only for a tracker */
+		else if (!is_only_watched(event))
 			apply_other(model, cpu, event);
 		if (model->watchers[event->kind])
 			show(model, cpu, event);

@@ -84,6 +84,9 @@ struct model *model_create(const struct trace_info *info, uint64_t start_ns,
 			   const struct thread_filter *filter) NEVER_NULL;
 void model_destroy(struct model *model);
 void model_observe(struct model *model, const struct observer *observer, void *state);
+/* After the last model_observe(): spares it the tracking of sockets, if no observer is told of
+ * them. */
+void model_skip_sockets(struct model *model);
 
 void model_feed(struct model *model, const struct event *events, size_t count);
 /* Ends every span at time_ns, which is no earlier than any event so far. Episodes go on. */

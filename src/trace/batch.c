@@ -31,6 +31,20 @@ void batch_add(struct batch *batch, const struct event *event)
 	vec_push(&batch->events, copy);
 }
 
+void batch_add_all(struct batch *batch, const struct event *events, size_t count)
+{
+	if (!count)
+		return;
+	vec_reserve(&batch->events, batch->events.count + count);
+	struct event *copies =
+		memcpy(batch->events.items + batch->events.count, events, count * sizeof(*events));
+
+	batch->events.count += count;
+	for (size_t i = 0; i < count; i++)
+		if (event_has_payload(&events[i]))
+			copies[i].payload = copy_payload(batch, &events[i]);
+}
+
 void batch_add_name(struct batch *batch, uint64_t time_ns, uint64_t key, const char *text)
 {
 	batch_add(batch, &(struct event){.time_ns = time_ns,

@@ -15,6 +15,7 @@ struct batch {
 
 /* Copies the event and its payload. */
 void batch_add(struct batch *batch, const struct event *event);
+void batch_add_all(struct batch *batch, const struct event *events, size_t count);
 void batch_add_name(struct batch *batch, uint64_t time_ns, uint64_t key, const char *text);
 
 /* For vec_sort. */
@@ -23,6 +24,11 @@ int events_by_time(const void *left, const void *right);
 static inline size_t batch_size_bytes(const struct batch *batch)
 {
 	return batch->events.capacity * sizeof(struct event) + batch->payload_bytes;
+}
+
+static inline size_t batch_used_bytes(const struct batch *batch)
+{
+	return batch->events.count * sizeof(struct event) + batch->payload_bytes;
 }
 
 /* Empties it, keeping the room for events. */

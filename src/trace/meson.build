@@ -26,6 +26,7 @@ sources += files(
   'infile.c',
   'merge.c',
   'outfile.c',
+  'read_ahead.c',
   'reader.c',
   'submerge.c',
   'syscall_classes.c',

@@ -5,9 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/units.h"
 #include "trace/decoder.h"
 #include "trace/infile.h"
+#include "trace/read_ahead.h"
+
+#define READ_AHEAD_AFTER_NS NS_PER_MS
 
 /* Few enough to stay in the first-level cache on their way through the model. */
 enum { BATCH_EVENTS = 512 };
@@ -198,10 +202,14 @@ struct source *reader_adopt(int fd, const char *name, struct error *err)
 	reader->source.seek = reader->file.can_seek ? seek : NULL;
 	reader->source.close = close_reader;
 	reader->decoder = decoder_create();
-	if (read_info(reader, err) == 0)
+	if (read_info(reader, err) < 0) {
+		close_reader(&reader->source);
+		return NULL;
+	}
+	/* A pipe could keep the thread waiting when it is time to close. */
+	if (!reader->file.can_seek || !thread_has_spare_cpu())
 		return &reader->source;
-	close_reader(&reader->source);
-	return NULL;
+	return read_ahead(&reader->source, READ_AHEAD_AFTER_NS);
 }
 
 struct source *reader_open(const char *path, struct error *err)

@@ -16,15 +16,8 @@ void submerge_free(struct submerge *submerge)
 static void fill(struct batch *batch, struct merge *merge, uint64_t until_ns)
 {
 	struct event events[BATCH_EVENTS];
-	size_t count = merge_read(merge, until_ns, events, BATCH_EVENTS);
 
-	vec_reserve(&batch->events, count);
-	for (size_t i = 0; i < count; i++) {
-		if (event_has_payload(&events[i]))
-			batch_add(batch, &events[i]);
-		else
-			batch->events.items[batch->events.count++] = events[i];
-	}
+	batch_add_all(batch, events, merge_read(merge, until_ns, events, BATCH_EVENTS));
 }
 
 bool submerge_flush(struct submerge *submerge, size_t limit_bytes)

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "model/store.h"
 #include "trace/outfile.h"
+#include "trace/read_ahead.h"
 #include "trace/reader.h"
 #include "trace/submerge.h"
 #include "unit.h"
@@ -329,6 +330,103 @@ TEST(any_events_come_back_as_they_went_in)
 	batch_free(&trace);
 }
 
+/* A source that is all made up from a seed: the sizes of its batches, its warnings, a failure. */
+struct fickle {
+	struct source source;
+	const struct batch *trace;
+	uint64_t seed;
+	size_t at;
+	struct batch given; /* gone with the next read, as a decoder's payloads are */
+};
+
+static ssize_t read_fickle(struct source *source, const struct event **events, struct error *err)
+{
+	struct fickle *self = (struct fickle *)source;
+	uint64_t seed = self->seed + self->at;
+	size_t count = min_u64(1 + next_random(&seed) % 700, self->trace->events.count - self->at);
+
+	if (!count)
+		return self->seed % 2 ? error_set(err, "failed at %zu", self->at) : 0;
+	if (next_random(&seed) % 16 == 0) {
+		strings_free(&source->warnings);
+		strings_add(&source->warnings, "damaged at %zu", self->at);
+	}
+	batch_clear(&self->given);
+	for (size_t i = 0; i < count; i++)
+		batch_add(&self->given, &self->trace->events.items[self->at++]);
+	if (next_random(&seed) % 8 == 0)
+		batch_add(&self->given, &(struct event){.kind = EVENT_TICK});
+	*events = self->given.events.items;
+	return (ssize_t)self->given.events.count;
+}
+
+static int seek_fickle(struct source *source, uint64_t time_ns, struct error *err)
+{
+	struct fickle *self = (struct fickle *)source;
+
+	self->at = events_until(self->trace->events.items, self->trace->events.count, time_ns);
+	strings_free(&source->warnings);
+	return 0;
+}
+
+static void close_fickle(struct source *source)
+{
+	batch_free(&((struct fickle *)source)->given);
+	strings_free(&source->warnings);
+}
+
+/* Returns whether they have more. */
+static bool assert_same_read(struct source *ahead, struct source *serial)
+{
+	const struct event *got, *wanted;
+	struct error got_err, wanted_err;
+	ssize_t count = serial->read(serial, &wanted, &wanted_err);
+
+	assert_int_equal(ahead->read(ahead, &got, &got_err), count);
+	for (ssize_t i = 0; i < count; i++)
+		assert_same_event(&got[i], &wanted[i]);
+	if (count < 0)
+		assert_string_equal(got_err.message, wanted_err.message);
+	assert_int_equal(ahead->warnings.count, serial->warnings.count);
+	if (serial->warnings.count)
+		assert_string_equal(*ahead->warnings.items, *serial->warnings.items);
+	return count > 0;
+}
+
+/* It also runs under ThreadSanitizer. */
+TEST(reading_ahead_gives_what_a_serial_read_does)
+{
+	struct batch trace = nonsense(7, 10 * STEPS);
+	uint64_t last_ns = vec_last(&trace.events)->time_ns;
+
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		struct fickle serial = {
+			.source = {.read = read_fickle, .seek = seek_fickle, .close = close_fickle},
+			.trace = &trace,
+			.seed = seed};
+		struct fickle inner = serial;
+		struct source *ahead = read_ahead(&inner.source, 0);
+		uint64_t dice = seed;
+
+		/* The first pass reaches the end. The others stop wherever the thread has got to.
+		 */
+		for (size_t limit = SIZE_MAX, pass = 0; pass < 3; pass++) {
+			while (limit-- && assert_same_read(ahead, &serial.source)) {
+			}
+			uint64_t time_ns = next_random(&dice) % last_ns;
+
+			limit = next_random(&dice) % 40;
+			assert_int_equal(ahead->seek(ahead, time_ns, NULL), 0);
+			seek_fickle(&serial.source, time_ns, NULL);
+		}
+		for (int i = 0; i < 3; i++)
+			assert_same_read(ahead, &serial.source);
+		ahead->close(ahead);
+		close_fickle(&serial.source);
+	}
+	batch_free(&trace);
+}
+
 TEST(spans_never_overlap_whatever_the_events)
 {
 	for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -466,6 +564,7 @@ int main(void)
 		cmocka_unit_test(a_file_cut_anywhere_opens_with_a_warning_or_is_refused),
 		cmocka_unit_test(a_flipped_bit_costs_at_most_the_stretch_to_the_next_keyframe),
 		cmocka_unit_test(any_events_come_back_as_they_went_in),
+		cmocka_unit_test(reading_ahead_gives_what_a_serial_read_does),
 		cmocka_unit_test(spans_never_overlap_whatever_the_events),
 		cmocka_unit_test(merging_the_cpus_restores_the_order),
 		cmocka_unit_test(submerges_keep_the_order_however_little_they_may_pour),

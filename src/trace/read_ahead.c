@@ -1,0 +1,193 @@
+#include "trace/read_ahead.h"
+
+#include "base/queue.h"
+#include "base/thread.h"
+#include "base/units.h"
+#include "trace/batch.h"
+
+enum { SLOTS = 16, SLOT_BYTES = 128 << 10 };
+
+/* What one read of the inner source gave. */
+struct reading {
+	ssize_t count;
+	struct strings warnings;
+};
+
+struct slot {
+	struct batch batch;
+	VEC(struct reading) readings;
+};
+
+struct read_ahead {
+	struct source source;
+	struct source *inner;
+	uint64_t patience_ns;
+	uint64_t behind_since_ns; /* or 0 */
+	bool has_thread;
+	pthread_t thread;
+	struct queue queue;
+	struct slot slots[SLOTS];
+	struct error err;
+	/* The reader's place. */
+	const struct slot *slot;
+	size_t readings_used;
+	size_t events_used;
+};
+
+static bool ends_with_tick(const struct event *events, ssize_t count)
+{
+	return count > 0 && events[count - 1].kind == EVENT_TICK;
+}
+
+static void clear_slot(struct slot *slot)
+{
+	vec_for_each(reading, &slot->readings)
+		strings_free(&reading->warnings);
+	slot->readings.count = 0;
+	batch_clear(&slot->batch);
+}
+
+/* Returns whether the source has more. A tick is not kept waiting. */
+static bool fill_slot(struct read_ahead *self, struct slot *slot)
+{
+	clear_slot(slot);
+	for (;;) {
+		const struct event *events;
+		struct reading reading = {self->inner->read(self->inner, &events, &self->err)};
+
+		strings_add_all(&reading.warnings, &self->inner->warnings);
+		vec_push(&slot->readings, reading);
+		if (reading.count <= 0)
+			return false;
+		batch_add_all(&slot->batch, events, reading.count);
+		if (ends_with_tick(events, reading.count) ||
+		    batch_used_bytes(&slot->batch) >= SLOT_BYTES)
+			return true;
+	}
+}
+
+static void *fill_slots(void *argument)
+{
+	struct read_ahead *self = argument;
+	bool has_more = true;
+
+	for (int index; has_more && (index = queue_wait_for_room(&self->queue)) >= 0;) {
+		has_more = fill_slot(self, &self->slots[index]);
+		queue_push(&self->queue);
+	}
+	return NULL;
+}
+
+static void set_warnings(struct read_ahead *self, const struct strings *warnings)
+{
+	if (!warnings->count && !self->source.warnings.count)
+		return;
+	strings_free(&self->source.warnings);
+	strings_add_all(&self->source.warnings, warnings);
+}
+
+static ssize_t read_from_slots(struct read_ahead *self, const struct event **events,
+			       struct error *err)
+{
+	if (!self->slot || self->readings_used == self->slot->readings.count) {
+		if (self->slot)
+			queue_pop(&self->queue);
+		self->slot = &self->slots[queue_wait_for_item(&self->queue)];
+		self->readings_used = self->events_used = 0;
+	}
+	const struct reading *reading = &self->slot->readings.items[self->readings_used];
+
+	set_warnings(self, &reading->warnings);
+	if (reading->count < 0)
+		*err = self->err;
+	if (reading->count <= 0)
+		return reading->count;
+	*events = self->slot->batch.events.items + self->events_used;
+	self->events_used += reading->count;
+	self->readings_used++;
+	return reading->count;
+}
+
+static void start_if_behind(struct read_ahead *self)
+{
+	struct error ignored;
+
+	if (!self->behind_since_ns || clock_now_ns() - self->behind_since_ns < self->patience_ns)
+		return;
+	queue_init(&self->queue, SLOTS);
+	self->has_thread =
+		start_thread(&self->thread, "hookline-read", fill_slots, self, &ignored) == 0;
+	if (self->has_thread)
+		return;
+	queue_free(&self->queue);
+	self->patience_ns = UINT64_MAX;
+}
+
+static ssize_t read_events(struct source *source, const struct event **events, struct error *err)
+{
+	struct read_ahead *self = (struct read_ahead *)source;
+
+	if (!self->has_thread)
+		start_if_behind(self);
+	if (self->has_thread)
+		return read_from_slots(self, events, err);
+	ssize_t count = self->inner->read(self->inner, events, err);
+
+	if (count <= 0 || ends_with_tick(*events, count))
+		self->behind_since_ns = 0;
+	else if (!self->behind_since_ns)
+		self->behind_since_ns = clock_now_ns();
+	set_warnings(self, &self->inner->warnings);
+	return count;
+}
+
+/* Drops what the thread has read. */
+static void stop(struct read_ahead *self)
+{
+	if (self->has_thread) {
+		queue_close(&self->queue);
+		pthread_join(self->thread, NULL);
+		queue_free(&self->queue);
+	}
+	self->has_thread = false;
+	self->behind_since_ns = 0;
+	self->slot = NULL;
+}
+
+static int seek(struct source *source, uint64_t time_ns, struct error *err)
+{
+	struct read_ahead *self = (struct read_ahead *)source;
+
+	stop(self);
+	return self->inner->seek(self->inner, time_ns, err);
+}
+
+static void close_source(struct source *source)
+{
+	struct read_ahead *self = (struct read_ahead *)source;
+
+	stop(self);
+	for (struct slot *slot = self->slots; slot < self->slots + SLOTS; slot++) {
+		clear_slot(slot);
+		batch_free(&slot->batch);
+		vec_free(&slot->readings);
+	}
+	if (self->inner->close)
+		self->inner->close(self->inner);
+	strings_free(&source->warnings);
+	free(self);
+}
+
+struct source *read_ahead(struct source *inner, uint64_t patience_ns)
+{
+	struct read_ahead *self = mem_alloc(sizeof(*self));
+
+	self->source = (struct source){.info = inner->info,
+				       .read = read_events,
+				       .seek = inner->seek ? seek : NULL,
+				       .close = close_source};
+	self->inner = inner;
+	self->patience_ns = patience_ns;
+	set_warnings(self, &inner->warnings);
+	return &self->source;
+}
