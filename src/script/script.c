@@ -97,12 +97,14 @@ void script_free(struct script *script)
 		source_index_destroy(entry->value);
 	map_free(&script->source_indexes, NULL);
 	dict_free(&script->binaries, close_binaries);
+	dict_free(&script->defines, NULL);
 	dict_free(&script->macros, NULL);
 	dict_free(&script->types, NULL);
 	dict_free(&script->constants, NULL);
 	dict_free(&script->literals, NULL);
 	dict_free(&script->asked_parameters, NULL);
 	dict_free(&script->warnings, NULL);
+	dict_free(&script->hazards, NULL);
 	map_free(&script->foreign_types, NULL);
 	vec_for_each(memory, &script->allocations)
 		free(*memory);

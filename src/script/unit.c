@@ -91,29 +91,31 @@ static void quote_line(struct bytes *out, const char *line, const char *place, s
 	vec_free(&mark);
 }
 
+struct location position_locate(struct position at)
+{
+	struct location location = {.line = at.file->text, .row = 1, .column = 1};
+
+	for (const char *next = location.line; next < at.file->text + at.offset; next++) {
+		location.column += !continues_character(*next);
+		if (*next == '\n')
+			location = (struct location){
+				.line = next + 1, .row = location.row + 1, .column = 1};
+	}
+	return location;
+}
+
 void fail_with(struct script *script, struct position at, const struct error *err)
 {
 	struct error cause = *err;
 
 	script->error = cause;
 	if (at.file) {
-		const char *place = at.file->text + at.offset;
-		const char *line = at.file->text;
-		unsigned row = 1;
-		unsigned column = 1;
+		struct location location = position_locate(at);
 		struct bytes quote = {0};
 
-		for (const char *next = line; next < place; next++) {
-			column += !continues_character(*next);
-			if (*next == '\n') {
-				line = next + 1;
-				row++;
-				column = 1;
-			}
-		}
-		quote_line(&quote, line, place, at.length);
-		error_set(&script->error, "%s:%u:%u: %s", at.file->name, row, column,
-			  cause.message);
+		quote_line(&quote, location.line, at.file->text + at.offset, at.length);
+		error_set(&script->error, "%s:%u:%u: %s", at.file->name, location.row,
+			  location.column, cause.message);
 		error_hint(&script->error, "%s%s", (const char *)quote.items, cause.hint);
 		vec_free(&quote);
 	}
@@ -141,6 +143,24 @@ void script_warn(struct script *script, const char *format, ...)
 	if (script->options.warn && !dict_find(&script->warnings, text, strlen(text)))
 		script->options.warn(dict_intern(&script->warnings, text));
 	free(text);
+}
+
+const char *text_at(struct script *script, struct position at, const char *text)
+{
+	struct location location = position_locate(at);
+
+	return script_printf(script, "%s:%u:%u: %s", at.file->name, location.row, location.column,
+			     text);
+}
+
+void script_warn_at(struct script *script, struct position at, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *text = mem_vprintf(format, args);
+	va_end(args);
+	script_warn(script, "%s", text_at(script, at, script_keep(script, text)));
 }
 
 void near_miss_offer(struct near_miss *miss, const char *name)

@@ -29,6 +29,15 @@ struct position {
 	uint32_t length;
 };
 
+/* Rows and columns count from 1. */
+struct location {
+	const char *line;
+	unsigned row;
+	unsigned column;
+};
+
+struct location position_locate(struct position at);
+
 struct config {
 	uint64_t stored_string_bytes;
 	uint64_t printed_string_bytes;
@@ -57,6 +66,7 @@ struct script {
 	VEC(struct script_map *) maps;
 	VEC(struct program *) programs;
 	VEC(struct action *) actions;
+	struct dict defines;
 	struct dict macros;
 	struct dict types;     /* const struct type *, by "struct name" or a typedef's name */
 	struct dict constants; /* struct named_constant: the script's own enumerators */
@@ -64,6 +74,8 @@ struct script {
 	struct dict asked_parameters;
 	struct dict warnings;
 	struct map foreign_types; /* struct type, by the address of its BTF or DWARF */
+	struct dict hazards; /* by a warning that a probe may call for, its count's offset in the
+				state */
 	size_t state_bytes;
 	size_t scratch_bytes;
 	bool uses_user_symbols;
@@ -119,6 +131,10 @@ _Noreturn void fail(struct script *script, struct position at, const char *forma
 _Noreturn void fail_with(struct script *script, struct position at, const struct error *err);
 /* Says each text once. */
 void script_warn(struct script *script, const char *format, ...) PRINTF_LIKE(2);
+void script_warn_at(struct script *script, struct position at, const char *format, ...)
+	PRINTF_LIKE(3);
+/* The text, after the file, row and column. */
+const char *text_at(struct script *script, struct position at, const char *text);
 
 /* The search for what a misspelt name may have meant. Set wanted, and zero the rest. */
 struct near_miss {

@@ -1,4 +1,4 @@
-/* Addresses of all kinds, sizes, and numbers that are turned into names when they are printed. */
+/* Addresses of all kinds, and numbers that are turned into names when they are printed. */
 #include <arpa/inet.h>
 
 #include "script/codegen/generate.h"
@@ -87,8 +87,6 @@ static void emit_same(struct emitter *emitter, const struct node *call, struct p
 
 static const struct type *check_ntop(struct checker *checker, struct node *call)
 {
-	static const struct type inet = {
-		.kind = TYPE_INET, .name = "ntop()", .size_bytes = 8 + IPV6_BYTES};
 	struct node *address = *vec_last(&call->items);
 
 	if (call->items.count > 1)
@@ -99,7 +97,7 @@ static const struct type *check_ntop(struct checker *checker, struct node *call)
 	    (type_is_scalar(type) ||
 	     (type->size_bytes != IPV4_BYTES && type->size_bytes != IPV6_BYTES)))
 		fail_type(checker, address, "an integer, or an array of 4 or 16 bytes");
-	return &inet;
+	return &type_inet;
 }
 
 static void emit_ntop(struct emitter *emitter, const struct node *call, struct place result)
@@ -154,7 +152,7 @@ static void emit_pton(struct emitter *emitter, const struct node *call, struct p
 
 static const struct type *check_bswap(struct checker *checker, struct node *call)
 {
-	return type_integer(check_scalar(checker, call->items.items[0])->size_bytes, false);
+	return type_integer(type_sizeof(check_scalar(checker, call->items.items[0])), false);
 }
 
 static void emit_bswap(struct emitter *emitter, const struct node *call, struct place result)
@@ -164,50 +162,6 @@ static void emit_bswap(struct emitter *emitter, const struct node *call, struct 
 		emit_raw(emitter, BPF_ALU | BPF_END | BPF_TO_BE, R0, 0, 0,
 			 (int32_t)(8 * call->is.type->size_bytes));
 	emit_wrap(emitter, call->is.type);
-}
-
-static const struct type *measured_type(struct checker *checker, struct node *node)
-{
-	const struct type *type = node->written;
-
-	if (node->kind != NODE_TYPE) {
-		type = check_any(checker, node);
-		type = node->is.array ? node->is.array : type;
-	}
-	return type_complete(checker->script, type, node->at);
-}
-
-static const struct type *check_sizeof(struct checker *checker, struct node *call)
-{
-	return annotate_number(call, &type_literal,
-			       measured_type(checker, call->items.items[0])->size_bytes);
-}
-
-/* The field that a path such as a.b leads to, with its offset from the record's start. */
-static struct type_field locate(struct checker *checker, const struct type *record,
-				const struct node *path)
-{
-	struct type_field outer = {.type = record};
-
-	if (path->kind == NODE_FIELD && path->name)
-		outer = locate(checker, record, path->left);
-	else if (path->kind != NODE_WORD)
-		fail(checker->script, path->at, "expected the name of a field");
-	if (outer.type->kind != TYPE_RECORD)
-		fail(checker->script, path->at, "%s has no fields",
-		     type_name(checker->script, outer.type));
-	struct type_field field = type_field(checker->script, outer.type, path->name, path->at);
-
-	field.offset += outer.offset;
-	return field;
-}
-
-static const struct type *check_offsetof(struct checker *checker, struct node *call)
-{
-	const struct type *record = measured_type(checker, call->items.items[0]);
-
-	return annotate_number(call, &type_literal,
-			       locate(checker, record, call->items.items[1]).offset);
 }
 
 const struct builtin address_builtins[] = {
@@ -261,7 +215,5 @@ const struct builtin address_builtins[] = {
 	 .most_arguments = 1,
 	 .check = check_bswap,
 	 .emit = emit_bswap},
-	{.name = "sizeof", .least_arguments = 1, .most_arguments = 1, .check = check_sizeof},
-	{.name = "offsetof", .least_arguments = 2, .most_arguments = 2, .check = check_offsetof},
 	{0},
 };

@@ -1,51 +1,25 @@
 /* The constants that C headers define as macros, which BTF therefore lacks. */
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <linux/futex.h>
-#include <linux/if_ether.h>
+#include <dirent.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/epoll.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "script/check/type.h"
+#include "script/header_constants.h"
 #include "trace/syscalls.h"
-
-enum { LAST_ERRNO = 133 };
 
 // clang-format off
 #define SAME(name) {#name, name}
 
+/* What the generated table lacks: libc's enumerators, and macros that are the kernel's alone. */
 static const struct named_constant constants[] = {
-	SAME(AF_UNSPEC), SAME(AF_UNIX), SAME(AF_LOCAL), SAME(AF_INET), SAME(AF_INET6),
-	SAME(AF_NETLINK), SAME(AF_PACKET), SAME(AF_VSOCK), SAME(PF_UNIX), SAME(PF_INET),
-	SAME(PF_INET6), SAME(SOCK_STREAM), SAME(SOCK_DGRAM), SAME(SOCK_RAW), SAME(SOCK_SEQPACKET),
-	SAME(SOCK_NONBLOCK), SAME(SOCK_CLOEXEC), SAME(SOL_SOCKET), SAME(SO_REUSEADDR),
-	SAME(SO_REUSEPORT), SAME(SO_KEEPALIVE), SAME(SO_SNDBUF), SAME(SO_RCVBUF), SAME(MSG_PEEK),
-	SAME(MSG_DONTWAIT), SAME(MSG_MORE), SAME(TCP_NODELAY), SAME(TCP_CORK), SAME(IPPROTO_IP),
-	SAME(IPPROTO_ICMP), SAME(IPPROTO_TCP), SAME(IPPROTO_UDP), SAME(IPPROTO_IPV6),
-	SAME(IPPROTO_ICMPV6), SAME(ETH_P_IP), SAME(ETH_P_IPV6), SAME(ETH_P_ARP), SAME(ETH_HLEN),
-	SAME(ETH_ALEN), SAME(O_RDONLY), SAME(O_WRONLY), SAME(O_RDWR), SAME(O_ACCMODE),
-	SAME(O_CREAT), SAME(O_EXCL), SAME(O_TRUNC), SAME(O_APPEND), SAME(O_NONBLOCK),
-	SAME(O_DIRECT), SAME(O_DIRECTORY), SAME(O_NOFOLLOW), SAME(O_CLOEXEC), SAME(O_SYNC),
-	SAME(O_DSYNC), SAME(O_PATH), SAME(O_TMPFILE), SAME(AT_FDCWD), SAME(SEEK_SET),
-	SAME(SEEK_CUR), SAME(SEEK_END), SAME(S_IFMT), SAME(S_IFREG), SAME(S_IFDIR), SAME(S_IFLNK),
-	SAME(S_IFSOCK), SAME(S_IFIFO), SAME(S_IFCHR), SAME(S_IFBLK), SAME(S_ISUID), SAME(S_ISGID),
-	SAME(PATH_MAX), SAME(NAME_MAX), SAME(PROT_NONE), SAME(PROT_READ), SAME(PROT_WRITE),
-	SAME(PROT_EXEC), SAME(MAP_SHARED), SAME(MAP_PRIVATE), SAME(MAP_ANONYMOUS), SAME(MAP_FIXED),
-	SAME(MAP_POPULATE), SAME(MAP_HUGETLB), SAME(MADV_DONTNEED), SAME(MADV_FREE), SAME(CLONE_VM),
-	SAME(CLONE_FS), SAME(CLONE_FILES), SAME(CLONE_THREAD), SAME(CLONE_VFORK), SAME(CLONE_NEWNS),
-	SAME(CLONE_NEWPID), SAME(CLONE_NEWNET), SAME(CLONE_NEWUSER), SAME(FUTEX_WAIT),
-	SAME(FUTEX_WAKE), SAME(FUTEX_REQUEUE), SAME(FUTEX_WAIT_BITSET), SAME(FUTEX_WAKE_BITSET),
-	SAME(FUTEX_PRIVATE_FLAG), SAME(FUTEX_CMD_MASK), SAME(EPOLLIN), SAME(EPOLLOUT),
-	SAME(EPOLLERR), SAME(EPOLLHUP), SAME(CLOCK_REALTIME), SAME(CLOCK_MONOTONIC), SAME(INT_MAX),
-	SAME(INT_MIN), SAME(UINT_MAX), SAME(LONG_MAX), {"NULL", 0}, {"true", 1}, {"false", 0},
+	SAME(SOCK_STREAM), SAME(SOCK_DGRAM), SAME(SOCK_RAW), SAME(SOCK_SEQPACKET),
+	SAME(SOCK_NONBLOCK), SAME(SOCK_CLOEXEC), SAME(MSG_OOB), SAME(MSG_PEEK), SAME(MSG_TRUNC),
+	SAME(MSG_DONTWAIT), SAME(MSG_WAITALL), SAME(MSG_ERRQUEUE), SAME(MSG_NOSIGNAL),
+	SAME(MSG_MORE), SAME(MSG_ZEROCOPY), SAME(MSG_FASTOPEN), SAME(IPPROTO_IP),
+	SAME(IPPROTO_ICMP), SAME(IPPROTO_TCP), SAME(IPPROTO_UDP), SAME(IPPROTO_IPV6), SAME(SOL_TCP),
+	SAME(DT_UNKNOWN), SAME(DT_FIFO), SAME(DT_CHR), SAME(DT_DIR), SAME(DT_BLK), SAME(DT_REG),
+	SAME(DT_LNK), SAME(DT_SOCK), SAME(DT_WHT), {"NULL", 0},
 	{"TASK_RUNNING", 0}, {"TASK_INTERRUPTIBLE", 1}, {"TASK_UNINTERRUPTIBLE", 2},
 	{"TASK_DEAD", 0x80}, {"TASK_WAKEKILL", 0x100}, {"TASK_KILLABLE", 0x102},
 	{"TASK_NOLOAD", 0x400}, {"TASK_IDLE", 0x402}, {"TASK_COMM_LEN", 16}, {"PF_EXITING", 0x4},
@@ -55,24 +29,33 @@ static const struct named_constant constants[] = {
 	{"FMODE_READ", 1}, {"FMODE_WRITE", 2}, {"NSEC_PER_USEC", 1000}, {"NSEC_PER_MSEC", 1000000},
 	{"TCPHDR_FIN", 0x01}, {"TCPHDR_SYN", 0x02}, {"TCPHDR_RST", 0x04}, {"TCPHDR_PSH", 0x08},
 	{"TCPHDR_ACK", 0x10}, {"TCPHDR_URG", 0x20}, {"__TASK_STOPPED", 4}, {"__TASK_TRACED", 8},
-	{"EXIT_DEAD", 0x10}, {"EXIT_ZOMBIE", 0x20}, {"IFNAMSIZ", 16}, {"DISK_NAME_LEN", 32},
-	{"EWOULDBLOCK", EWOULDBLOCK}, {"SIGIO", SIGIO}, {"SIGRTMIN", 32}, SAME(STDIN_FILENO),
-	SAME(STDOUT_FILENO), SAME(STDERR_FILENO), SAME(SOL_TCP), SAME(SO_ERROR), SAME(SO_LINGER),
+	{"EXIT_DEAD", 0x10}, {"EXIT_ZOMBIE", 0x20}, {"DISK_NAME_LEN", 32},
 	{"NSEC_PER_SEC", 1000000000}, {"USEC_PER_SEC", 1000000}, {"MSEC_PER_SEC", 1000},
 };
 // clang-format on
 
-/* Errors, signals and what depends on the machine. */
-static bool find_in_system(const char *name, int64_t *value)
+/* With miss, it also weighs each name as a suggestion, which is slow. */
+static bool find_in_tables(const char *name, struct near_miss *miss, int64_t *value)
 {
-	for (*value = 1; *value <= LAST_ERRNO; ++*value) {
-		const char *error = strerrorname_np((int)*value);
-		const char *signal = sigabbrev_np((int)*value);
+	const char *next = header_constant_names;
 
-		if ((error && is_same(name, error)) ||
-		    (signal && starts_with(name, "SIG") && is_same(name + strlen("SIG"), signal)))
+	for (size_t i = 0; i < ARRAY_COUNT(constants) + ARRAY_COUNT(header_constant_values); i++) {
+		bool is_own = i < ARRAY_COUNT(constants);
+		const char *known = is_own ? constants[i].name : next;
+
+		*value = is_own ? constants[i].value
+				: header_constant_values[i - ARRAY_COUNT(constants)];
+		if (is_same(known, name))
 			return true;
+		if (miss)
+			near_miss_offer(miss, known);
+		next += is_own ? 0 : strlen(next) + 1;
 	}
+	return false;
+}
+
+static bool find_page_size(const char *name, int64_t *value)
+{
 	*value = is_same(name, "PAGE_SIZE") ? getpagesize() : __builtin_ctz(getpagesize());
 	return word_index("PAGE_SIZE PAGE_SHIFT", name) >= 0;
 }
@@ -93,15 +76,9 @@ bool constant_find(struct script *script, struct near_miss *name, struct named_c
 
 	*found = own ? *(const struct named_constant *)own->value
 		     : (struct named_constant){.name = name->wanted};
-	if (own)
-		return true;
-	for (size_t i = 0; i < ARRAY_COUNT(constants); i++) {
-		found->value = constants[i].value;
-		if (is_same(constants[i].name, name->wanted))
-			return true;
-		near_miss_offer(name, constants[i].name);
-	}
-	return find_in_system(name->wanted, &found->value) ||
+	return own || find_in_tables(name->wanted, NULL, &found->value) ||
+	       find_page_size(name->wanted, &found->value) ||
 	       find_syscall(name->wanted, &found->value) ||
-	       constant_find_in_kernel(script, name, found);
+	       constant_find_in_kernel(script, name, found) ||
+	       find_in_tables(name->wanted, name, &found->value);
 }

@@ -1,14 +1,24 @@
 #include <errno.h>
 
+#include "base/units.h"
 #include "script/check/check.h"
+
+enum { MAX_VALUE_PARTS = 8000 };
 
 const struct type *annotate_number(struct node *node, const struct type *type, uint64_t value)
 {
 	node->is.is_constant = true;
 	node->is.value = type_wrap(type, value);
-	if (type->is_literal && (int64_t)value < 0)
-		return TYPE_INT64;
-	return type;
+	return type == &type_literal ? type_of_literal(value, (int64_t)value < 0) : type;
+}
+
+const struct type *annotate_same(struct node *node, const struct node *other)
+{
+	node->is.is_constant = other->is.is_constant;
+	node->is.value = other->is.value;
+	node->is.text = other->is.text;
+	node->is.tuple = other->is.tuple;
+	return other->is.type;
 }
 
 const struct type *annotate_text(struct script *script, struct node *node, const char *text)
@@ -20,24 +30,37 @@ const struct type *annotate_text(struct script *script, struct node *node, const
 void fail_type(struct checker *checker, const struct node *node, const char *wanted)
 {
 	fail(checker->script, node->at, "expected %s here, not %s", wanted,
-	     node->is.type == &type_void ? "a call that gives no value"
-					 : type_name(checker->script, node->is.type));
+	     node->is.type != &type_void ? type_name(checker->script, node->is.type)
+	     : node->kind == NODE_CALL	 ? "a call that gives no value"
+					 : "a block that gives no value");
+}
+
+static const struct type *check_readable(struct checker *checker, struct node *node)
+{
+	if (check_any(checker, node)->is_float)
+		fail(checker->script, node->at,
+		     "BPF has no floating point: read the bits, as in *(uint%zu *)&p.field",
+		     8 * node->is.type->size_bytes);
+	return node->is.type;
 }
 
 const struct type *check_value(struct checker *checker, struct node *node)
 {
 	const struct type *type =
-		type_complete(checker->script, check_any(checker, node), node->at);
+		type_complete(checker->script, check_readable(checker, node), node->at);
 
 	if (!type->size_bytes)
 		fail_type(checker, node, "a value");
+	if (type->parts > MAX_VALUE_PARTS)
+		fail(checker->script, node->at, "this value's type has over %d parts",
+		     MAX_VALUE_PARTS);
 	if (type->size_bytes > MAX_VALUE_BYTES)
 		fail(checker->script, node->at, "a value may take at most %d bytes",
 		     MAX_VALUE_BYTES);
 	return type;
 }
 
-static const struct type *decay(struct script *script, struct node *node)
+const struct type *check_decay(struct script *script, struct node *node)
 {
 	node->is.array = node->is.type;
 	return node->is.type = type_pointer(script, node->is.type->target);
@@ -45,17 +68,17 @@ static const struct type *decay(struct script *script, struct node *node)
 
 const struct type *check_scalar(struct checker *checker, struct node *node)
 {
-	if (!type_is_scalar(check_any(checker, node)))
+	if (!type_is_scalar(check_readable(checker, node)))
 		fail_type(checker, node, "an integer");
 	return node->is.type;
 }
 
 const struct type *check_address(struct checker *checker, struct node *node)
 {
-	const struct type *type = check_any(checker, node);
+	const struct type *type = check_readable(checker, node);
 
 	if (type->kind == TYPE_ARRAY || type->kind == TYPE_STRING)
-		return decay(checker->script, node);
+		return check_decay(checker->script, node);
 	if (!type_is_scalar(type))
 		fail_type(checker, node, "a pointer or an array");
 	return type;
@@ -89,8 +112,8 @@ const char *check_text(struct checker *checker, struct node *node)
 
 static const struct type *annotate_literal(struct node *node, uint64_t value, bool is_negative)
 {
-	return annotate_number(
-		node, value > INT64_MAX && !is_negative ? TYPE_UINT64 : &type_literal, value);
+	return annotate_number(node, type_of_literal(value, is_negative && (int64_t)value < 0),
+			       value);
 }
 
 /* An enumerator is as wide as any literal, and %s can name it. */
@@ -103,6 +126,7 @@ static const struct type *annotate_constant(struct script *script, struct node *
 		return plain;
 	struct type *type = type_new(script, *plain);
 
+	type->literal_bytes = plain->literal_bytes ? 8 : 0;
 	type->btf = constant->type->btf;
 	type->btf_id = constant->type->btf_id;
 	type->enumerators = constant->type->enumerators;
@@ -135,8 +159,8 @@ static const struct type *check_parameter(struct script *script, struct node *no
 const struct builtin *builtin_find(const char *name, bool is_call, struct near_miss *miss)
 {
 	static const struct builtin *const tables[] = {
-		task_builtins,	probe_builtins, string_builtins, address_builtins,
-		stack_builtins, map_builtins,	output_builtins, path_builtins};
+		task_builtins, probe_builtins,	string_builtins, address_builtins, stack_builtins,
+		map_builtins,  output_builtins, path_builtins,	 meta_builtins,	   lookup_builtins};
 
 	for (size_t i = 0; i < ARRAY_COUNT(tables); i++) {
 		for (const struct builtin *builtin = tables[i]; builtin->name; builtin++) {
@@ -168,14 +192,16 @@ static const struct type *check_name(struct checker *checker, struct node *node)
 {
 	static const char unsupported[] =
 		"cgroup_path override skboutput unwatch percpu_kaddr "
-		"socket_cookie tseries debugf errorf warnf fail ctx usermode assert static_assert "
-		"strlen strstr strcap pcomm leader_tid leader_comm syscall_name signal_name "
-		"signal_thread memcmp typeof typeinfo probetype";
+		"socket_cookie tseries debugf errorf warnf ctx usermode assert "
+		"strlen strstr pcomm leader_tid leader_comm syscall_name signal_name "
+		"signal_thread probetype";
 	struct script *script = checker->script;
 	bool is_call = node->kind == NODE_CALL;
 	struct near_miss miss = {.wanted = node->name};
 	struct named_constant constant;
 
+	if (!is_call && word_index("false true", node->name) >= 0)
+		return annotate_number(node, &type_bool, *node->name == 't');
 	node->is.builtin = builtin_find(node->name, is_call, &miss);
 	if (node->is.builtin && (checker->program || is_same(node->name, "sizeof"))) {
 		if (!node->is.builtin->check)
@@ -199,93 +225,35 @@ static const struct type *check_name(struct checker *checker, struct node *node)
 static const struct type *check_tuple(struct checker *checker, struct node *node)
 {
 	struct type *tuple = type_new(checker->script, (struct type){.kind = TYPE_TUPLE});
+	bool is_constant = true;
 
-	vec_for_each(item, &node->items)
-		type_add_to_tuple(checker->script, tuple, check_value(checker, *item));
+	for (size_t i = 0; i < node->items.count; i++) {
+		struct node *item = node->items.items[i];
+
+		type_add_to_tuple(checker->script, tuple, check_value(checker, item));
+		vec_last(&tuple->fields)->name = node->labels ? node->labels[i] : "";
+		is_constant &= is_known(item);
+	}
+	/* An empty one is a word of zeros, so that it can be stored and compared. */
+	tuple->size_bytes = max_u64(tuple->size_bytes, 8);
+	node->is.tuple = is_constant ? node : NULL;
 	return tuple;
 }
 
-static const struct type *check_ternary(struct checker *checker, struct node *node)
+const struct type *check_type_of(struct checker *checker, struct node *node)
 {
-	struct script *script = checker->script;
+	if (node->kind == NODE_TYPE)
+		return node->left ? check_type_of(checker, node->left) : node->written;
+	if (node->kind == NODE_WORD && type_known(checker->script, node->name))
+		return type_known(checker->script, node->name);
+	if (is_whole_map(node)) {
+		check_whole_map(checker, node);
+		const struct type *key = check_map_key(checker, node);
 
-	check_value(checker, node->left);
-	const struct type *first = type_complete(script, check_any(checker, node->right), node->at);
-	const struct type *second =
-		type_complete(script, check_any(checker, node->third), node->at);
-	const struct type *type = type_join(script, first, second);
-	const struct node *chosen = node->left->is.value ? node->right : node->third;
-
-	if (!type)
-		fail(script, node->at, "one side of this choice is %s and the other is %s",
-		     type_name(script, first), type_name(script, second));
-	if (type->kind == TYPE_INTEGER && first != second &&
-	    !operation_is_signed(NULL, first, second))
-		type = TYPE_UINT64;
-	if (node->left->is.is_constant && chosen->is.is_constant)
-		return annotate_number(node, type, chosen->is.value);
-	return type;
-}
-
-static const struct type *check_cast(struct checker *checker, struct node *node)
-{
-	struct script *script = checker->script;
-	const struct type *to = node->written;
-	const struct type *from = to->kind == TYPE_POINTER ? check_address(checker, node->left)
-							   : check_value(checker, node->left);
-	bool is_to_array = to->kind == TYPE_ARRAY || to->kind == TYPE_STRING;
-	bool is_from_array = from->kind == TYPE_ARRAY || from->is_in_array;
-
-	if (to->kind == TYPE_ARRAY && !to->size_bytes && to->target->size_bytes)
-		to = type_array(script, type_integer(to->target->size_bytes, to->target->is_signed),
-				from->size_bytes / to->target->size_bytes);
-	if (type_is_scalar(to) && type_is_scalar(from))
-		return node->left->is.is_constant ? annotate_number(node, to, node->left->is.value)
-						  : to;
-	if (to->size_bytes == from->size_bytes && ((is_to_array && from->kind == TYPE_INTEGER) ||
-						   (is_from_array && to->kind == TYPE_INTEGER)))
-		return to;
-	fail(script, node->at, "%s cannot be cast to %s", type_name(script, from),
-	     type_name(script, to));
-}
-
-static const struct type *check_field(struct checker *checker, struct node *node)
-{
-	const struct type *type = check_any(checker, node->left);
-
-	if (!node->name) {
-		if (type->kind != TYPE_TUPLE)
-			fail_type(checker, node->left, "a tuple");
-		if (node->number >= type->fields.count)
-			fail(checker->script, node->at, "this tuple's items are 0 to %zu",
-			     type->fields.count - 1);
-		node->is.field = type->fields.items[node->number];
-		return node->is.field.type;
+		return key == &type_void ? check_map_read(checker, node) : key;
 	}
-	if (type->kind == TYPE_POINTER)
-		type = type->target;
-	if (type->kind != TYPE_RECORD && !type_has_names(type))
-		fail_type(checker, node->left, "a struct, or a cast such as (struct file *),");
-	node->is.field = type_field(checker->script, type, node->name, node->at);
-	if (node->is.field.bit_shift + node->is.field.bit_count > 64)
-		fail(checker->script, node->at, "a bit field that spans 9 bytes is not supported");
-	return node->is.field.type;
-}
-
-static const struct type *check_index(struct checker *checker, struct node *node)
-{
-	const struct type *type = check_address(checker, node->left);
-	const struct type *array = node->left->is.array;
-
-	if (type->kind != TYPE_POINTER || type->target->kind == TYPE_VOID)
-		fail_type(checker, node->left, "an array or a pointer with a type");
-	type = type_complete(checker->script, type->target, node->at);
-	check_scalar(checker, node->right);
-	if (array && array->size_bytes && node->right->is.is_constant &&
-	    node->right->is.value >= array->size_bytes / type->size_bytes)
-		fail(checker->script, node->right->at, "this array's items are 0 to %zu",
-		     array->size_bytes / type->size_bytes - 1);
-	return type;
+	check_any(checker, node);
+	return node->is.array ? node->is.array : node->is.type;
 }
 
 static const struct type *check_kind(struct checker *checker, struct node *node)
@@ -311,8 +279,10 @@ static const struct type *check_kind(struct checker *checker, struct node *node)
 		return check_unary(checker, node);
 	case NODE_BINARY:
 		return check_binary(checker, node);
-	case NODE_TERNARY:
-		return check_ternary(checker, node);
+	case NODE_IF:
+		return check_if_value(checker, node);
+	case NODE_SEQUENCE:
+		return check_sequence_value(checker, node);
 	case NODE_CAST:
 		return check_cast(checker, node);
 	case NODE_FIELD:
@@ -322,7 +292,7 @@ static const struct type *check_kind(struct checker *checker, struct node *node)
 	case NODE_UPDATE:
 		return check_update(checker, node);
 	default:
-		return node->written;
+		fail(checker->script, node->at, "expected a value here");
 	}
 }
 
@@ -333,6 +303,6 @@ const struct type *check_any(struct checker *checker, struct node *node)
 
 	node->is.type = type = type ? type : check_kind(checker, node);
 	if (type->kind == TYPE_ARRAY && !type->size_bytes)
-		return decay(checker->script, node);
+		return check_decay(checker->script, node);
 	return type;
 }

@@ -51,14 +51,26 @@ struct script_map *check_element(struct checker *checker, struct node *node, str
 	return map;
 }
 
+static const struct type *wait_for(struct checker *checker, const struct node *node,
+				   const struct type *type)
+{
+	if (!type) {
+		checker->has_waited = true;
+		fail(checker->script, node->at, "the type of %s cannot be worked out", node->name);
+	}
+	return type;
+}
+
+const struct type *check_map_key(struct checker *checker, const struct node *node)
+{
+	return wait_for(checker, node, node->is.map->key);
+}
+
 const struct type *check_map_read(struct checker *checker, const struct node *node)
 {
 	struct script_map *map = node->is.map;
 
-	if (!map->value) {
-		checker->has_waited = true;
-		fail(checker->script, node->at, "the type of %s cannot be worked out", map->name);
-	}
+	wait_for(checker, node, map->value);
 	if (map->aggregation >= AGGREGATE_STATS)
 		fail(checker->script, node->at,
 		     "%s holds %s, which is no single value: print the whole map", map->name,
@@ -124,7 +136,8 @@ void check_map_assignment(struct checker *checker, struct node *node)
 		value->items.count ? check_scalar(checker, value->items.items[0]) : &type_literal;
 
 	store(checker, node->left,
-	      type->is_literal ? type : type_integer(8, operation_is_signed(NULL, type, type)),
+	      type->is_literal ? &type_literal
+			       : type_integer(8, operation_is_signed(NULL, type, type)),
 	      builtin->detail, check_scale(checker, value));
 }
 

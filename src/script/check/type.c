@@ -13,6 +13,7 @@ const struct type type_literal = INTEGER(8, true, .is_literal = true, .literal_b
 const struct type type_bool = INTEGER(1, false, .is_bool = true, .name = "bool");
 const struct type type_difference = INTEGER(8, true, .is_difference = true);
 const struct type type_char = INTEGER(1, true, .is_char = true);
+const struct type type_inet = {.kind = TYPE_INET, .name = "ntop()", .size_bytes = 8 + 16};
 
 const struct type *type_integer(size_t size_bytes, bool is_signed)
 {
@@ -93,93 +94,19 @@ const struct type *type_string(struct script *script, size_t size_bytes)
 		(struct type){.kind = TYPE_STRING, .size_bytes = size_bytes, .target = &type_char});
 }
 
+const struct type *type_buffer(struct script *script, size_t content_bytes)
+{
+	return type_new(script, (struct type){.kind = TYPE_BUFFER,
+					      .name = "a buffer",
+					      .size_bytes = 8 + content_bytes});
+}
+
 void type_add_to_tuple(struct script *script, struct type *tuple, const struct type *item)
 {
 	list_push(script, &tuple->fields,
 		  (struct type_field){.name = "", .type = item, .offset = tuple->size_bytes});
 	tuple->size_bytes += type_slot_bytes(item);
-}
-
-static const struct type *join_scalars(const struct type *first, const struct type *second)
-{
-	if (first->kind == TYPE_POINTER)
-		return first;
-	if (second->kind == TYPE_POINTER)
-		return first->is_literal ? second : first->size_bytes == 8 ? first : TYPE_UINT64;
-	if (first->is_literal && second->is_literal)
-		return first;
-	if (first->is_literal)
-		return second->size_bytes == 8 ? second : TYPE_INT64;
-	if (first->size_bytes == 8 ||
-	    (first->size_bytes == second->size_bytes && first->is_signed == second->is_signed))
-		return first;
-	return second->size_bytes == 8 && !second->is_literal ? second : TYPE_INT64;
-}
-
-const struct type_field *type_counterpart(const struct type *tuple, const struct type *other,
-					  size_t index)
-{
-	if (!type_has_names(tuple) || !type_has_names(other))
-		return &tuple->fields.items[index];
-	vec_for_each(field, &tuple->fields)
-		if (is_same(field->name, other->fields.items[index].name))
-			return field;
-	return NULL;
-}
-
-static const struct type *join_tuples(struct script *script, const struct type *first,
-				      const struct type *second)
-{
-	struct type joined = {.kind = TYPE_TUPLE};
-	bool is_wider = false;
-
-	if (first->fields.count != second->fields.count)
-		return NULL;
-	for (size_t i = 0; i < first->fields.count; i++) {
-		const struct type *old = first->fields.items[i].type;
-		const struct type *item = type_join(script, old, second->fields.items[i].type);
-
-		if (!item)
-			return NULL;
-		is_wider |= item != old;
-		type_add_to_tuple(script, &joined, item);
-		vec_last(&joined.fields)->name = first->fields.items[i].name;
-	}
-	return is_wider ? type_new(script, joined) : first;
-}
-
-const struct type *type_join(struct script *script, const struct type *first,
-			     const struct type *second)
-{
-	if (first == second)
-		return first;
-	if (type_is_scalar(first) && type_is_scalar(second))
-		return join_scalars(first, second);
-	if (first->kind != second->kind)
-		return NULL;
-	switch (first->kind) {
-	case TYPE_STRING:
-	case TYPE_BUFFER:
-		if (first->size_bytes + first->is_in_array >=
-			    second->size_bytes + second->is_in_array &&
-		    first->size_bytes >= second->size_bytes)
-			return first;
-		return second;
-	case TYPE_TUPLE:
-		return join_tuples(script, first, second);
-	case TYPE_ARRAY:
-		return first->size_bytes == second->size_bytes &&
-				       first->target->size_bytes == second->target->size_bytes
-			       ? first
-			       : NULL;
-	case TYPE_RECORD:
-		return (first->btf_id || first->die) && first->btf_id == second->btf_id &&
-				       first->die == second->die
-			       ? first
-			       : NULL;
-	default:
-		return first;
-	}
+	tuple->parts += 1 + (item->kind == TYPE_RECORD ? 0 : item->parts);
 }
 
 const char *type_name(struct script *script, const struct type *type)
@@ -204,7 +131,8 @@ const char *type_name(struct script *script, const struct type *type)
 				     type->size_bytes / max_u64(type->target->size_bytes, 1));
 	default:
 		vec_for_each(field, &type->fields)
-			items = script_printf(script, "%s%s%s", items, *items ? ", " : "",
+			items = script_printf(script, "%s%s%s%s%s", items, *items ? ", " : "",
+					      field->name, *field->name ? "=" : "",
 					      type_name(script, field->type));
 		return script_printf(script, "(%s)", items);
 	}
@@ -216,6 +144,29 @@ uint64_t type_wrap(const struct type *type, uint64_t value)
 
 	value <<= spare_bits;
 	return type->is_signed ? (uint64_t)((int64_t)value >> spare_bits) : value >> spare_bits;
+}
+
+static size_t alignment_of(const struct type *type)
+{
+	size_t align_bytes = max_u64(type_narrowest(type)->align_bytes, 1);
+
+	if (type->kind != TYPE_TUPLE)
+		return type->align_bytes || type->kind == TYPE_STRING ? align_bytes : 8;
+	vec_for_each(field, &type->fields)
+		align_bytes = max_u64(align_bytes, alignment_of(field->type));
+	return align_bytes;
+}
+
+size_t type_sizeof(const struct type *type)
+{
+	size_t size_bytes = 0;
+
+	if (type->kind != TYPE_TUPLE)
+		return type_narrowest(type)->size_bytes;
+	vec_for_each(field, &type->fields)
+		size_bytes =
+			round_up(size_bytes, alignment_of(field->type)) + type_sizeof(field->type);
+	return round_up(size_bytes, alignment_of(type));
 }
 
 /* The words of "unsigned long int" in any order. */

@@ -48,7 +48,7 @@ struct type {
 	const char *name; /* of a record, an enum or a type that only prints */
 	size_t size_bytes;
 	size_t align_bytes;
-	size_t parts;	      /* of a declared type: how many others a walk through it meets */
+	size_t parts;	      /* how many others a walk through it meets */
 	size_t literal_bytes; /* of a number in the script: the narrowest integer that holds it */
 	bool is_signed;
 	bool is_bool;
@@ -70,7 +70,7 @@ struct type {
 	VEC(struct type_field) fields;
 };
 
-extern const struct type type_void, type_literal, type_char, type_bool, type_difference;
+extern const struct type type_void, type_literal, type_char, type_bool, type_difference, type_inet;
 
 const struct type *type_integer(size_t size_bytes, bool is_signed);
 #define TYPE_INT64 type_integer(8, true)
@@ -86,6 +86,7 @@ const struct type *type_pointer(struct script *script, const struct type *target
 const struct type *type_array(struct script *script, const struct type *item, size_t count);
 /* The size includes the NUL. */
 const struct type *type_string(struct script *script, size_t size_bytes);
+const struct type *type_buffer(struct script *script, size_t content_bytes);
 void type_add_to_tuple(struct script *script, struct type *tuple, const struct type *item);
 
 static inline bool type_is_scalar(const struct type *type)
@@ -120,9 +121,12 @@ const char *type_name(struct script *script, const struct type *type);
 /* The value with the type's width and sign, extended to 64 bits. */
 uint64_t type_wrap(const struct type *type, uint64_t value);
 
+/* What sizeof gives: literals count as narrow, and a tuple is laid out as a C struct. */
+size_t type_sizeof(const struct type *type);
+
 /* A built-in or declared type such as "uint8", "unsigned long" or "pid_t", or NULL. */
 const struct type *type_known(struct script *script, const char *name);
-/* The same, or else a typedef of the kernel's. */
+/* The same, or else a typedef or a struct of the kernel's. */
 const struct type *type_named(struct script *script, const char *name);
 /* "struct NAME" or "union NAME", which is not looked up until type_complete(). */
 struct type *type_record(struct script *script, const char *name);

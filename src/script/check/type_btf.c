@@ -103,6 +103,8 @@ const struct type *type_named(struct script *script, const char *name)
 					is_enum ? name + strlen("enum ") : name,
 					is_enum ? BTF_KIND_ENUM : BTF_KIND_TYPEDEF);
 
+	if (id <= 0)
+		id = btf__find_by_name_kind(script->btf, name, BTF_KIND_STRUCT);
 	if (id > 0)
 		return type_from_btf(script, script->btf, id);
 	return is_enum ? type_integer(4, false) : NULL;

@@ -7,6 +7,11 @@
 void generate_program(struct script *script, struct program *program);
 
 void generate_statement(struct emitter *emitter, const struct node *node);
+/* A block or an if, whose value goes to R0 if the type is a scalar, and nowhere if it is NULL. */
+void generate_flow(struct emitter *emitter, const struct node *node, struct place to,
+		   const struct type *type);
+/* Has the runtime warn once of what went wrong at this node. It uses R1 and R2. */
+void generate_warning(struct emitter *emitter, struct position at, const char *text);
 
 /* Leaves an integer or a pointer in R0, extended to 64 bits. */
 void generate_scalar(struct emitter *emitter, const struct node *node);
@@ -25,6 +30,11 @@ void generate_into(struct emitter *emitter, const struct node *node, struct plac
 /* A place that holds the value, and must not be written. */
 struct place generate_place(struct emitter *emitter, const struct node *node);
 struct place variable_place(const struct emitter *emitter, const struct variable *variable);
+/* Stores the scalar in R0, as the variable's type would have it. */
+void generate_variable_store(struct emitter *emitter, const struct variable *variable);
+/* Copies a value from its own slot to that of a type that it was joined into. It uses R1. */
+void generate_conversion(struct emitter *emitter, struct place to, const struct type *type,
+			 struct place from, const struct type *own);
 /* Whether the node is a field, an item, or what a pointer points to. */
 bool is_in_memory(const struct node *node);
 /* Leaves in R0 the address of a value, as a plain number. */

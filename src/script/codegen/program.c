@@ -72,6 +72,25 @@ static void section_close(struct emitter *emitter, struct section section, bool 
 	release_scratch(emitter);
 }
 
+static void place_variable(struct emitter *emitter, struct variable *variable)
+{
+	size_t size_bytes = type_slot_bytes(variable->type);
+	bool is_hidden = variable->is_set_in_callback || emitter->program->loops_by_callback;
+
+	variable->place = (is_hidden ? frame_take_scratch : frame_take)(emitter, size_bytes);
+	emit_zero(emitter, variable->place, size_bytes);
+}
+
+/* The scalars come first, so that they get the stack. */
+static void place_variables(struct emitter *emitter, bool is_predicate)
+{
+	for (int are_large = 0; are_large < 2; are_large++)
+		vec_for_each(variable, &emitter->block->variables)
+			if ((*variable)->type && (*variable)->is_in_predicate == is_predicate &&
+			    type_is_scalar((*variable)->type) != are_large)
+				place_variable(emitter, *variable);
+}
+
 /* Returns whether it read the ids. */
 static bool generate_predicate(struct emitter *emitter, const struct node *predicate,
 			       int next_block)
@@ -81,6 +100,8 @@ static bool generate_predicate(struct emitter *emitter, const struct node *predi
 	int passed = label_new(emitter);
 
 	emitter->at = predicate->at;
+	emitter->scope.leave_label = refused;
+	place_variables(emitter, true);
 	generate_branch(emitter, predicate, false, refused);
 	section_close(emitter, section, false);
 	emit_goto(emitter, passed);
@@ -89,24 +110,6 @@ static bool generate_predicate(struct emitter *emitter, const struct node *predi
 	emit_goto(emitter, next_block);
 	label_here(emitter, passed);
 	return emitter->needs_ids;
-}
-
-static void place_variables(struct emitter *emitter, const struct probe_block *block,
-			    bool are_scalars)
-{
-	vec_for_each(item, &block->variables) {
-		struct variable *variable = *item;
-
-		if (!variable->type || type_is_scalar(variable->type) != are_scalars)
-			continue;
-		size_t size_bytes = type_slot_bytes(variable->type);
-		bool is_hidden =
-			variable->is_set_in_callback || emitter->program->loops_by_callback;
-
-		variable->place =
-			(is_hidden ? frame_take_scratch : frame_take)(emitter, size_bytes);
-		emit_zero(emitter, variable->place, size_bytes);
-	}
 }
 
 static void generate_block(struct emitter *emitter, const struct probe_block *block, bool has_ids)
@@ -120,8 +123,7 @@ static void generate_block(struct emitter *emitter, const struct probe_block *bl
 
 	emitter->at = block->body->at;
 	emitter->scope.leave_label = label_new(emitter);
-	place_variables(emitter, block, true);
-	place_variables(emitter, block, false);
+	place_variables(emitter, false);
 	generate_statement(emitter, block->body);
 	label_here(emitter, emitter->scope.leave_label);
 	section_close(emitter, section, has_ids);

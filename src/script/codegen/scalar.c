@@ -42,6 +42,24 @@ static void scale_for_pointer(struct emitter *emitter, const struct node *node)
 		emit_op_number(emitter, BPF_MUL, is_left ? R1 : R0, pointer->target->size_bytes);
 }
 
+/* As in bpftrace, dividing by zero gives 1. */
+static void divide_checked(struct emitter *emitter, const struct node *node, bool is_signed)
+{
+	int by_zero = label_new(emitter);
+	int done = label_new(emitter);
+
+	if (!is_known_to_be(node->right, true))
+		emit_jump_number(emitter, BPF_JEQ, R1, 0, by_zero);
+	generate_division(emitter, node->operation->code, is_signed);
+	if (is_known_to_be(node->right, true))
+		return;
+	emit_goto(emitter, done);
+	label_here(emitter, by_zero);
+	generate_warning(emitter, node->at, "division by zero, whose result is taken to be 1");
+	emit_op_number(emitter, BPF_MOV, R0, 1);
+	label_here(emitter, done);
+}
+
 /* R0 becomes R0 OPERATION R1, for a binary or an update node. It spares R4. */
 static void generate_operation(struct emitter *emitter, const struct node *node)
 {
@@ -52,7 +70,7 @@ static void generate_operation(struct emitter *emitter, const struct node *node)
 	if (operation->code == BPF_LSH || operation->code == BPF_RSH)
 		emit_op_number(emitter, BPF_AND, R1, 63);
 	if (operation->code == BPF_DIV || operation->code == BPF_MOD)
-		generate_division(emitter, operation->code, is_signed);
+		divide_checked(emitter, node, is_signed);
 	else
 		emit_op(emitter, is_signed ? operation->signed_code : operation->code, R0, R1);
 }
@@ -138,6 +156,7 @@ static void branch_on_comparison(struct emitter *emitter, const struct node *nod
 static bool is_condition(const struct node *node)
 {
 	return (node->kind == NODE_UNARY && *node->name == '!') ||
+	       (node->kind == NODE_CAST && node->is.type->is_bool) ||
 	       (node->kind == NODE_BINARY && node->operation->class != OPERATION_ARITHMETIC);
 }
 
@@ -145,8 +164,8 @@ void generate_branch(struct emitter *emitter, const struct node *node, bool trut
 {
 	struct usage usage = emitter->usage;
 
-	if (node->is.is_constant) {
-		if (!!node->is.value == truth)
+	if (is_known(node)) {
+		if (is_known_to_be(node, true) == truth)
 			emit_goto(emitter, label);
 	} else if (!is_condition(node)) {
 		if (type_is_scalar(node->is.type))
@@ -154,8 +173,8 @@ void generate_branch(struct emitter *emitter, const struct node *node, bool trut
 		else
 			emit_load(emitter, 8, R0, generate_place(emitter, node));
 		emit_jump_number(emitter, truth ? BPF_JNE : BPF_JEQ, R0, 0, label);
-	} else if (node->kind == NODE_UNARY) {
-		generate_branch(emitter, node->left, !truth, label);
+	} else if (node->kind != NODE_BINARY) {
+		generate_branch(emitter, node->left, truth == (node->kind == NODE_CAST), label);
 	} else if (node->operation->class == OPERATION_COMPARISON) {
 		branch_on_comparison(emitter, node, truth, label);
 	} else {
@@ -169,17 +188,16 @@ void generate_branch(struct emitter *emitter, const struct node *node, bool trut
 	emitter->usage = usage;
 }
 
-static void generate_choice(struct emitter *emitter, const struct node *condition,
-			    const struct node *first, const struct node *second)
+static void generate_truth(struct emitter *emitter, const struct node *condition)
 {
 	int otherwise = label_new(emitter);
 	int done = label_new(emitter);
 
 	generate_branch(emitter, condition, false, otherwise);
-	generate_scalar(emitter, first);
+	emit_op_number(emitter, BPF_MOV, R0, 1);
 	emit_goto(emitter, done);
 	label_here(emitter, otherwise);
-	generate_scalar(emitter, second);
+	emit_op_number(emitter, BPF_MOV, R0, 0);
 	label_here(emitter, done);
 }
 
@@ -192,8 +210,7 @@ static void update_variable(struct emitter *emitter, const struct node *node)
 	emit_load(emitter, 8, R0, place);
 	emit_op(emitter, BPF_MOV, R4, R0);
 	generate_operation(emitter, node);
-	emit_wrap(emitter, node->is.type);
-	emit_store(emitter, place, R0);
+	generate_variable_store(emitter, node->left->is.variable);
 	if (node->is_postfix)
 		emit_op(emitter, BPF_MOV, R0, R4);
 }
@@ -289,6 +306,7 @@ static void generate_by_kind(struct emitter *emitter, const struct node *node)
 	switch (node->kind) {
 	case NODE_VARIABLE:
 	case NODE_FIELD:
+	case NODE_INDEX:
 		emit_load(emitter, 8, R0, generate_place(emitter, node));
 		break;
 	case NODE_MAP:
@@ -301,8 +319,9 @@ static void generate_by_kind(struct emitter *emitter, const struct node *node)
 		generate_operands(emitter, node);
 		generate_operation(emitter, node);
 		break;
-	case NODE_TERNARY:
-		generate_choice(emitter, node->left, node->right, node->third);
+	case NODE_SEQUENCE:
+	case NODE_IF:
+		generate_flow(emitter, node, (struct place){0}, node->is.type);
 		break;
 	case NODE_CAST:
 		if (type_is_scalar(node->left->is.type))
@@ -321,8 +340,6 @@ static void generate_by_kind(struct emitter *emitter, const struct node *node)
 
 void generate_scalar(struct emitter *emitter, const struct node *node)
 {
-	static const struct node one = {.is = {.is_constant = true, .value = 1}};
-	static const struct node zero = {.is = {.is_constant = true}};
 	struct usage usage = emitter->usage;
 
 	if (node->is.is_constant) {
@@ -338,11 +355,11 @@ void generate_scalar(struct emitter *emitter, const struct node *node)
 	} else if (is_in_memory(node)) {
 		read_memory(emitter, node);
 	} else if (is_condition(node)) {
-		generate_choice(emitter, node, &one, &zero);
+		generate_truth(emitter, node);
 	} else {
 		generate_by_kind(emitter, node);
 	}
 	/* An address may be that of a value which was only just made. */
-	if (node->is.type && node->is.type->kind == TYPE_INTEGER)
+	if (node->is.type->kind == TYPE_INTEGER)
 		emitter->usage = usage;
 }

@@ -7,6 +7,27 @@ struct place variable_place(const struct emitter *emitter, const struct variable
 	return place_at(emitter->scope.stack_base, variable->place.offset);
 }
 
+void generate_variable_store(struct emitter *emitter, const struct variable *variable)
+{
+	if (variable->is_fixed && variable->type->is_bool)
+		emit_clamp(emitter, R0, 1);
+	else if (variable->is_fixed)
+		emit_wrap(emitter, variable->type);
+	emit_store(emitter, variable_place(emitter, variable), R0);
+}
+
+void generate_warning(struct emitter *emitter, struct position at, const char *text)
+{
+	struct script *script = emitter->script;
+	const char *message = text_at(script, at, text);
+	size_t *offset =
+		dict_ensure(&script->hazards, message, strlen(message), sizeof(*offset))->value;
+
+	if (!*offset)
+		*offset = state_reserve(script, sizeof(uint64_t));
+	emit_count(emitter, *offset);
+}
+
 static bool mentions(const struct node *node, const struct variable *variable)
 {
 	if (!node)
@@ -30,9 +51,7 @@ static void generate_assignment(struct emitter *emitter, const struct node *node
 		emit_zero(emitter, place, type_slot_bytes(type));
 	} else if (type_is_scalar(type)) {
 		generate_scalar(emitter, node->right);
-		if (variable->is_fixed)
-			emit_wrap(emitter, type);
-		emit_store(emitter, place, R0);
+		generate_variable_store(emitter, variable);
 	} else if (mentions(node->right, variable)) {
 		struct place fresh = frame_take(emitter, type_slot_bytes(type));
 
@@ -43,16 +62,41 @@ static void generate_assignment(struct emitter *emitter, const struct node *node
 	}
 }
 
-static void generate_if(struct emitter *emitter, const struct node *node)
+static void generate_outcome(struct emitter *emitter, const struct node *node, struct place to,
+			     const struct type *type)
 {
+	/* A branch of a value has none itself only if it jumps away. */
+	if (!type || !node || node->is.type == &type_void)
+		generate_statement(emitter, node);
+	else if (type_is_scalar(type))
+		generate_scalar(emitter, node);
+	else
+		generate_into(emitter, node, to, type);
+}
+
+void generate_flow(struct emitter *emitter, const struct node *node, struct place to,
+		   const struct type *type)
+{
+	if (node->kind == NODE_SEQUENCE) {
+		vec_for_each(item, &node->items)
+			generate_statement(emitter, *item);
+		generate_outcome(emitter, node->right, to, type);
+		return;
+	}
+	if (is_known(node->left)) {
+		generate_outcome(emitter,
+				 is_known_to_be(node->left, true) ? node->right : node->third, to,
+				 type);
+		return;
+	}
 	int otherwise = label_new(emitter);
 	int done = label_new(emitter);
 
 	generate_branch(emitter, node->left, false, otherwise);
-	generate_statement(emitter, node->right);
+	generate_outcome(emitter, node->right, to, type);
 	emit_goto(emitter, done);
 	label_here(emitter, otherwise);
-	generate_statement(emitter, node->third);
+	generate_outcome(emitter, node->third, to, type);
 	label_here(emitter, done);
 }
 
@@ -189,12 +233,27 @@ static void generate_for(struct emitter *emitter, const struct node *node)
 	leave_if_callback_did(emitter);
 }
 
+static void generate_jump(struct emitter *emitter, const struct node *node)
+{
+	const struct code_scope *scope = &emitter->scope;
+
+	if (node->left)
+		generate_scalar(emitter, node->left);
+	if (node->left && emitter->point->provider->trigger != TRIGGER_KERNEL) {
+		emit_state_pointer(emitter, R1, STATE(returned));
+		emit_store(emitter, place_at(R1, 0), R0);
+	}
+	emit_goto(emitter, is_same(node->name, "break")	   ? scope->break_label
+			   : is_same(node->name, "return") ? scope->leave_label
+							   : scope->continue_label);
+}
+
 static void generate_effect(struct emitter *emitter, const struct node *node)
 {
+	if (is_known(node))
+		return;
 	if (node->kind == NODE_UPDATE)
 		generate_update(emitter, node, false);
-	else if (node->kind == NODE_TERNARY)
-		generate_if(emitter, node);
 	else if (node->is.type->kind == TYPE_VOID)
 		node->is.builtin->emit(emitter, node, (struct place){0});
 	else
@@ -204,23 +263,19 @@ static void generate_effect(struct emitter *emitter, const struct node *node)
 void generate_statement(struct emitter *emitter, const struct node *node)
 {
 	struct usage usage = emitter->usage;
-	const struct code_scope *scope = &emitter->scope;
 
 	if (!node)
 		return;
 	emitter->at = node->at;
 	switch (node->kind) {
 	case NODE_SEQUENCE:
-		vec_for_each(item, &node->items)
-			generate_statement(emitter, *item);
+	case NODE_IF:
+		generate_flow(emitter, node, (struct place){0}, NULL);
 		break;
 	case NODE_ASSIGN:
 	case NODE_LET:
 		(node->left->kind == NODE_MAP ? generate_map_assignment
 					      : generate_assignment)(emitter, node);
-		break;
-	case NODE_IF:
-		generate_if(emitter, node);
 		break;
 	case NODE_WHILE:
 		generate_while(emitter, node);
@@ -236,9 +291,7 @@ void generate_statement(struct emitter *emitter, const struct node *node)
 		generate_for(emitter, node);
 		break;
 	case NODE_JUMP:
-		emit_goto(emitter, is_same(node->name, "break")	   ? scope->break_label
-				   : is_same(node->name, "return") ? scope->leave_label
-								   : scope->continue_label);
+		generate_jump(emitter, node);
 		break;
 	default:
 		generate_effect(emitter, node);

@@ -11,23 +11,22 @@ enum node_kind {
 	NODE_VARIABLE,
 	NODE_MAP,      /* name[left], where left may be NULL */
 	NODE_CALL,     /* name(items) */
-	NODE_TUPLE,    /* (items) */
+	NODE_TUPLE,    /* (items), or with labels a record */
 	NODE_UNARY,    /* name left */
 	NODE_BINARY,   /* left operation right */
-	NODE_TERNARY,  /* left ? right : third */
-	NODE_CAST,     /* (written)left */
-	NODE_TYPE,     /* written, as an argument of sizeof or offsetof */
+	NODE_CAST,     /* (third)left */
+	NODE_TYPE,     /* written, or else typeof(left) */
 	NODE_FIELD,    /* left.name or left->name; a tuple's has no name but a number */
 	NODE_INDEX,    /* left[right] */
 	NODE_ASSIGN,   /* left = right */
 	NODE_UPDATE,   /* left operation= right, and also ++ and -- */
-	NODE_LET,      /* let left: written = right */
-	NODE_SEQUENCE, /* { items } */
-	NODE_IF,       /* if (left) right else third */
+	NODE_LET,      /* let left: third = right */
+	NODE_SEQUENCE, /* { items right }, where right, if there is one, is its value */
+	NODE_IF,       /* if (left) right else third, and left ? right : third */
 	NODE_WHILE,    /* while (left) { right; third }, where continue skips only right */
 	NODE_UNROLL,   /* unroll (left) right */
 	NODE_FOR,      /* for (left : third) right */
-	NODE_JUMP,     /* name is break, continue or return */
+	NODE_JUMP,     /* name is break, continue or return, which may have a value in left */
 };
 
 enum operation_class { OPERATION_ARITHMETIC, OPERATION_COMPARISON, OPERATION_LOGIC };
@@ -42,8 +41,11 @@ struct operator_spec {
 
 struct variable {
 	const char *name;
+	unsigned expansion;
 	const struct type *type; /* NULL until it is first given a value */
 	bool is_fixed;		 /* declared with its type */
+	bool is_awaited;	 /* it was read before it had a type */
+	bool is_in_predicate;
 	bool is_out_of_scope;
 	const struct node *loop; /* the loop over a map that it belongs to, or NULL */
 	/* The verifier of older kernels would take a callback's one pass for all its passes. */
@@ -78,6 +80,7 @@ struct node {
 	enum node_kind kind;
 	struct position at;
 	int depth;
+	unsigned expansion; /* the use of a macro that a variable belongs to, or 0 */
 	const char *name;
 	uint64_t number;
 	const struct operator_spec *operation;
@@ -85,16 +88,21 @@ struct node {
 	bool is_postfix;
 	struct node *left, *right, *third;
 	VEC(struct node *) items;
+	const char *const *labels; /* one for each item of a record */
 
 	struct annotation {
 		const struct type *type;
 		bool is_constant;
 		uint64_t value;
 		const char *text;	  /* of a constant string */
+		const struct node *tuple; /* of constants, which this node is the same as */
 		const struct type *array; /* what it was before it decayed to a pointer */
 		bool is_argument;	  /* of the probe */
 		struct argument argument;
 		struct type_field field;
+		bool is_flexible; /* an array of one item that ends its struct, and may have more */
+		unsigned hops;	  /* pointers to pointers on the way to a field */
+		size_t bound;	  /* what an index must be below, or 0 */
 		const struct builtin *builtin;
 		struct script_map *map;
 		struct variable *variable;
@@ -107,6 +115,24 @@ struct node {
 static inline bool is_whole_map(const struct node *node)
 {
 	return node->kind == NODE_MAP && !node->left;
+}
+
+static inline bool is_call_of(const struct node *node, const char *name)
+{
+	return node->kind == NODE_CALL && is_same(node->name, name);
+}
+
+/* Whether the checker has worked out its value, so that nothing of it is left to run. */
+static inline bool is_known(const struct node *node)
+{
+	return node->is.is_constant || node->is.text || node->is.tuple;
+}
+
+static inline bool is_known_to_be(const struct node *node, bool truth)
+{
+	if (node->is.is_constant)
+		return !!node->is.value == truth;
+	return node->is.text && !!*node->is.text == truth;
 }
 
 struct probe {

@@ -4,6 +4,7 @@
 #include "script/parse/parser.h"
 
 #define QUALIFIERS "const volatile restrict __user __rcu"
+#define SIZED_TYPES "string buffer inet"
 #define INTEGER_WORDS "char short int long signed unsigned"
 
 enum { MAX_TYPE_PARTS = 4000 };
@@ -35,7 +36,7 @@ static bool is_among(const struct token *token, const char *words)
 
 bool begins_type(struct script_parser *parser, const struct token *token)
 {
-	return is_among(token, "struct union enum " QUALIFIERS) ||
+	return is_among(token, "struct union enum " SIZED_TYPES " " QUALIFIERS) ||
 	       (token->kind == TOKEN_WORD && type_known(parser->script, token->text));
 }
 
@@ -80,21 +81,35 @@ static const struct type *parse_pointers(struct script_parser *parser, const str
 	return type;
 }
 
+static const struct type *array_of(struct script_parser *parser, const struct type *item,
+				   uint64_t count, struct position at)
+{
+	if (count * type_complete(parser->script, item, at)->size_bytes > INT32_MAX)
+		fail(parser->script, at, "this array is over 2 GiB");
+	return type_array(parser->script, item, count);
+}
+
+/* What follows a "[". */
+static uint64_t parse_dimension(struct script_parser *parser)
+{
+	uint64_t count = token_is(parser->next, "]") ? 0 : parse_extent(parser, INT32_MAX);
+
+	parser_expect(parser, "]");
+	return count;
+}
+
 static const struct type *parse_dimensions(struct script_parser *parser, const struct type *type)
 {
 	struct position at = parser->next->at;
 
 	if (!parser_accept(parser, "["))
 		return type;
-	uint64_t count = token_is(parser->next, "]") ? 0 : parse_extent(parser, INT32_MAX);
+	uint64_t count = parse_dimension(parser);
 
-	parser_expect(parser, "]");
 	parser_descend(parser);
-	type = type_complete(parser->script, parse_dimensions(parser, type), at);
+	type = parse_dimensions(parser, type);
 	parser->nesting--;
-	if (count * type->size_bytes > INT32_MAX)
-		fail(parser->script, at, "this array is over 2 GiB");
-	return type_array(parser->script, type, count);
+	return array_of(parser, type, count, at);
 }
 
 static void limit_parts(struct script_parser *parser, const struct type *type)
@@ -112,14 +127,14 @@ static struct member parse_declarator(struct script_parser *parser, const struct
 
 	if (is_function)
 		member.type = parse_pointers(parser, &type_void);
-	if (parser->next->kind == TOKEN_WORD)
+	if (parser->next->kind == TOKEN_WORD && !token_is(parser->next, "__attribute__"))
 		member.name = parser->next++->text;
 	member.type = parse_dimensions(parser, member.type);
 	/* What a pointer to a function takes does not matter. */
 	while (is_function && parser->next->kind != TOKEN_END && !token_is(parser->next, ";"))
 		parser->next++;
 	if (parser_accept(parser, ":")) {
-		if (member.type->kind != TYPE_INTEGER)
+		if (member.type->kind != TYPE_INTEGER || member.type->is_float)
 			fail(parser->script, parser->next->at, "a bit field must be an integer");
 		member.bit_count = (int64_t)parse_extent(parser, 8 * member.type->size_bytes);
 	}
@@ -182,7 +197,8 @@ static void parse_members(struct script_parser *parser, struct type *record,
 			limit_parts(parser, &defined);
 			list_push(parser->script, &members, member);
 		} while (parser_accept(parser, ","));
-		parser_expect(parser, ";");
+		if (!token_is(parser->next, "}"))
+			parser_expect(parser, ";");
 	}
 	parse_attributes(parser, &attributes);
 	lay_out(parser->script, &defined, &members, attributes);
@@ -270,9 +286,37 @@ static const struct type *parse_specifier(struct script_parser *parser)
 	return type;
 }
 
+/* After string, buffer or inet, brackets give the room for its content. */
+static const struct type *parse_sized(struct script_parser *parser)
+{
+	const struct token *name = parser->next++;
+	size_t size_bytes = 0;
+
+	if (parser_accept(parser, "[")) {
+		size_bytes = parse_extent(parser, MAX_VALUE_BYTES);
+		parser_expect(parser, "]");
+	}
+	if (token_is(name, "string"))
+		return type_string(parser->script, size_bytes);
+	return token_is(name, "buffer") ? type_buffer(parser->script, size_bytes) : &type_inet;
+}
+
+/* Unlike C's declarators, the suffixes apply from left to right: int32[4]* points to an array. */
 const struct type *parse_type(struct script_parser *parser)
 {
-	return parse_dimensions(parser, parse_pointers(parser, parse_specifier(parser)));
+	bool is_sized = is_among(parser->next, SIZED_TYPES) &&
+			!type_known(parser->script, parser->next->text);
+	const struct type *type = is_sized ? parse_sized(parser) : parse_specifier(parser);
+
+	for (int depth = 0; type = parse_pointers(parser, type), parser_accept(parser, "[");) {
+		struct position at = parser->next[-1].at;
+
+		if (++depth > MAX_NESTING)
+			parser_fail(parser, "fewer dimensions");
+		type = array_of(parser, type, parse_dimension(parser), at);
+		limit_parts(parser, type);
+	}
+	return type;
 }
 
 void parse_typedef(struct script_parser *parser)

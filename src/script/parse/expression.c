@@ -114,48 +114,120 @@ static void parse_items(struct script_parser *parser, struct node *node, const c
 	parser_expect(parser, closing);
 }
 
-/* One expression is itself, and several are a tuple. */
+static bool begins_label(const struct token *token)
+{
+	return token->kind == TOKEN_WORD && token_is(token + 1, "=");
+}
+
+static struct node *parse_record(struct script_parser *parser)
+{
+	struct node record = {.kind = NODE_TUPLE, .at = parser->next[-1].at};
+	VEC(const char *) labels = {0};
+
+	do {
+		const struct token *label = parser_take(parser, TOKEN_WORD, "the name of a field");
+
+		if (labels.count == MAX_VALUE_BYTES / 8)
+			fail(parser->script, record.at, "this record has too many fields");
+		vec_for_each(earlier, &labels)
+			if (is_same(*earlier, label->text))
+				fail(parser->script, label->at, "this record has two fields '%s'",
+				     label->text);
+		parser_expect(parser, "=");
+		struct node *item = parse_expression(parser);
+
+		list_push(parser->script, &labels, label->text);
+		list_push(parser->script, &record.items, item);
+	} while (parser_accept(parser, ",") && !token_is(parser->next, ")"));
+	parser_expect(parser, ")");
+	record.labels = labels.items;
+	return parser_node(parser, record);
+}
+
+/* One expression is itself, unless a comma follows it. Any other number are a tuple. */
 static struct node *parse_group(struct script_parser *parser, const char *closing)
 {
 	struct node tuple = {.kind = NODE_TUPLE, .at = parser->next[-1].at};
+	bool is_key = *closing == ']';
 
-	parse_items(parser, &tuple, closing);
-	return tuple.items.count == 1 ? tuple.items.items[0] : parser_node(parser, tuple);
+	if (is_key || !parser_accept(parser, closing))
+		parse_items(parser, &tuple, closing);
+	if (tuple.items.count == 1 && (is_key || !token_is(parser->next - 2, ",")))
+		return tuple.items.items[0];
+	return parser_node(parser, tuple);
 }
 
-/* Whether a type stands between the "(" before token and its ")". */
-static bool is_bracketed_type(struct script_parser *parser, const struct token *token)
+static bool begins_operand(const struct token *token)
+{
+	return token->kind == TOKEN_SYMBOL ? word_index("( - + ! ~ * & ++ --", token->text) >= 0
+					   : token->kind != TOKEN_END;
+}
+
+/* Whether a type follows a "(". The kernel is asked only about what could be nothing else. */
+static bool is_bracketed_type(struct script_parser *parser, const struct token *token, bool is_cast)
 {
 	const struct token *after = token + 1;
 
+	if (token->kind != TOKEN_WORD || begins_label(token))
+		return false;
+	if (token_is(after, "("))
+		return token_is(token, "typeof");
+	vec_for_each(parameter, &parser->parameters)
+		if (is_same(parameter->text, token->text))
+			return false;
 	if (begins_type(parser, token))
 		return true;
-	if (token->kind != TOKEN_WORD || builtin_find(token->text, false, NULL))
+	if (is_macro_word(parser, token->text) || builtin_find(token->text, false, NULL) ||
+	    starts_with(token->text, "arg") || word_index("true false retval", token->text) >= 0)
 		return false;
-	while (token_is(after, "*"))
+	while (token_is(after, "*") || token_is(after, "[") || token_is(after, "]") ||
+	       (after->kind == TOKEN_NUMBER && token_is(after - 1, "[")))
 		after++;
-	return token_is(after, ")") && type_named(parser->script, token->text);
+	if (is_cast ? !token_is(after, ")") || !begins_operand(after + 1)
+		    : !token_is(after, ")") && !token_is(after, ","))
+		return false;
+	return type_named(parser->script, token->text);
+}
+
+/* What sizeof() and its kin take: a type or an expression. */
+static struct node *parse_subject(struct script_parser *parser)
+{
+	return is_bracketed_type(parser, parser->next, false) ? parse_type_node(parser)
+							      : parse_expression(parser);
+}
+
+struct node *parse_type_node(struct script_parser *parser)
+{
+	struct node node = {.kind = NODE_TYPE, .at = parser->next->at};
+
+	if (parser_accept(parser, "typeof")) {
+		parser_descend(parser);
+		parser_expect(parser, "(");
+		node.left = parse_subject(parser);
+		parser_expect(parser, ")");
+		parser->nesting--;
+	} else {
+		node.written = parse_type(parser);
+	}
+	return parser_node(parser, node);
 }
 
 static struct node *parse_word(struct script_parser *parser, const struct token *word)
 {
 	struct node node = {.kind = NODE_WORD, .at = word->at, .name = word->text};
-	struct probe_block *block = parser->block;
 
-	block->uses_arguments |= starts_with(word->text, "arg");
-	block->uses_fields |= is_same(word->text, "args");
-	block->uses_probe_name |= word_index("probe func", word->text) >= 0;
-	block->uses_own_address |= is_same(word->text, "uaddr");
+	if (is_macro_word(parser, word->text) && token_is(parser->next, "!"))
+		parser->next++;
 	if (!parser_accept(parser, "("))
 		return parser_node(parser, node);
 	node.kind = NODE_CALL;
-	if (word_index("sizeof offsetof", word->text) >= 0 &&
-	    is_bracketed_type(parser, parser->next)) {
-		struct node type = {.kind = NODE_TYPE, .at = parser->next->at};
+	if (word_index("sizeof offsetof typeinfo", word->text) >= 0 &&
+	    !token_is(parser->next, ")")) {
+		struct node *subject = parse_subject(parser);
 
-		type.written = parse_type(parser);
-		list_push(parser->script, &node.items, parser_node(parser, type));
-		parser_accept(parser, ",");
+		list_push(parser->script, &node.items, subject);
+		if (!token_is(parser->next, ")"))
+			parser_expect(parser, ",");
 	}
 	if (!parser_accept(parser, ")"))
 		parse_items(parser, &node, ")");
@@ -188,15 +260,14 @@ static struct node *parse_primary(struct script_parser *parser)
 		node.left = parser_accept(parser, "[") ? parse_group(parser, "]") : NULL;
 		break;
 	case TOKEN_WORD:
-		return parse_word(parser, token);
+		return token_is(token, "if") ? parse_if(parser) : parse_word(parser, token);
 	default:
 		if (token_is(token, "("))
-			return parse_group(parser, ")");
-		if (token_is(token, "{") && token[1].kind != TOKEN_END &&
-		    (token == parser->first || !token_is(token - 1, "/")))
-			fail(parser->script, token->at,
-			     "expected a value: a block as one is not supported");
+			return begins_label(parser->next) ? parse_record(parser)
+							  : parse_group(parser, ")");
 		parser->next--;
+		if (token_is(token, "{"))
+			return parse_sequence(parser);
 		parser_fail(parser, "a value");
 	}
 	return parser_node(parser, node);
@@ -254,21 +325,29 @@ static struct node *parse_unary(struct script_parser *parser)
 	const struct token *sign = parser->next;
 	struct node node = {.kind = NODE_UNARY, .at = sign->at, .name = sign->text};
 
-	if (token_is(sign, "(") && is_bracketed_type(parser, sign + 1)) {
+	if (token_is(sign, "(") && is_bracketed_type(parser, sign + 1, true)) {
 		parser->next++;
 		node.kind = NODE_CAST;
-		node.written = parse_type(parser);
+		node.third = parse_type_node(parser);
 		parser_expect(parser, ")");
+	} else if (parser_accept(parser, "comptime")) {
+		node.kind = NODE_CALL;
 	} else if (sign->kind == TOKEN_SYMBOL && word_index("- + ! ~ * & ++ --", sign->text) >= 0) {
 		parser->next++;
 	} else {
 		return parse_postfix(parser);
 	}
 	parser_descend(parser);
-	node.left = parse_unary(parser);
+	struct node *operand = parse_unary(parser);
+
 	parser->nesting--;
-	return sign->text[1] ? increment(parser, sign, node.left, false)
-			     : parser_node(parser, node);
+	if (node.kind == NODE_UNARY && sign->text[1])
+		return increment(parser, sign, operand, false);
+	if (node.kind == NODE_CALL)
+		list_push(parser->script, &node.items, operand);
+	else
+		node.left = operand;
+	return parser_node(parser, node);
 }
 
 static struct node *parse_binary(struct script_parser *parser, int least_precedence)
@@ -282,7 +361,7 @@ static struct node *parse_binary(struct script_parser *parser, int least_precede
 		node.operation = sign->kind == TOKEN_SYMBOL ? operation_find(sign->text) : NULL;
 		/* A slash before a brace ends a predicate. */
 		if (!node.operation || node.operation->precedence < least_precedence ||
-		    (token_is(sign, "/") && token_is(sign + 1, "{")))
+		    (parser->is_in_predicate && token_is(sign, "/") && token_is(sign + 1, "{")))
 			return value;
 		parser->next++;
 		node.right = parse_binary(parser, node.operation->precedence + 1);
@@ -290,13 +369,36 @@ static struct node *parse_binary(struct script_parser *parser, int least_precede
 	}
 }
 
+/* "a ?: b" is "a ? a : b", with a worked out once. */
+static struct node *parse_fallback(struct script_parser *parser, struct node choice)
+{
+	struct node sequence = {.kind = NODE_SEQUENCE, .at = choice.at};
+	enum node_kind kind = choice.left->kind;
+
+	if (kind != NODE_NUMBER && kind != NODE_STRING && kind != NODE_PARAMETER) {
+		struct node *value = choice.left;
+
+		choice.left = parser_node(parser, (struct node){.kind = NODE_VARIABLE,
+								.at = choice.at,
+								.name = "the value before ?:"});
+		sequence_declare(parser, &sequence, choice.left, NULL, value);
+	}
+	choice.right = choice.left;
+	choice.third = parse_expression(parser);
+	sequence.right = parser_node(parser, choice);
+	return parser_node(parser, sequence);
+}
+
 struct node *parse_expression(struct script_parser *parser)
 {
 	parser_descend(parser);
 	struct node *value = parse_binary(parser, 0);
-	struct node choice = {.kind = NODE_TERNARY, .at = parser->next->at, .left = value};
+	struct node choice = {.kind = NODE_IF, .at = parser->next->at, .left = value};
+	bool is_choice = parser_accept(parser, "?");
 
-	if (parser_accept(parser, "?")) {
+	if (is_choice && parser_accept(parser, ":")) {
+		value = parse_fallback(parser, choice);
+	} else if (is_choice) {
 		choice.right = parse_expression(parser);
 		parser_expect(parser, ":");
 		choice.third = parse_expression(parser);

@@ -197,7 +197,9 @@ static uint64_t read_number(struct lexer *lexer)
 /* A slash begins the predicate, except in the path of a probe on a program. */
 static void skip_probe(struct lexer *lexer)
 {
-	bool has_path = tolower(*lexer->next) == 'u';
+	size_t name_length = strspn(lexer->next, WORD_LETTERS);
+	size_t label_length = lexer->next[name_length] == '=' ? name_length + 1 : 0;
+	bool has_path = tolower(lexer->next[label_length]) == 'u';
 	bool is_quoted = false;
 	int colons = 0;
 
@@ -216,8 +218,8 @@ static void skip_probe(struct lexer *lexer)
 static size_t symbol_length(const char *text)
 {
 	static const char *const long_symbols[] = {
-		"<<=", ">>=", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++",
-		"--",  "->",  "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", ".."};
+		"<<=", ">>=", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--",
+		"->",  "+=",  "-=", "*=", "/=", "%=", "&=", "|=", "^=", "..", "##"};
 	uint32_t code_point;
 
 	for (size_t i = 0; i < ARRAY_COUNT(long_symbols); i++)
@@ -245,7 +247,8 @@ struct token lexer_next(struct lexer *lexer, bool wants_probe)
 		read_quoted(lexer, &token);
 	} else if (isdigit((unsigned char)*start)) {
 		token = (struct token){.kind = TOKEN_NUMBER, .number = read_number(lexer)};
-	} else if (word_length && wants_probe && !begins_declaration(lexer, word_length)) {
+	} else if (wants_probe &&
+		   (word_length ? !begins_declaration(lexer, word_length) : *start == '$')) {
 		token.kind = TOKEN_PROBE;
 		skip_probe(lexer);
 	} else if (word_length || starts_with(start, "$#")) {
@@ -264,4 +267,13 @@ struct token lexer_next(struct lexer *lexer, bool wants_probe)
 	if (!token.text)
 		token.text = script_keep(lexer->script, mem_copy(start, token.at.length));
 	return token;
+}
+
+struct tokens lexer_rest_of_line(struct lexer *lexer)
+{
+	struct tokens tokens = {0};
+
+	for (struct token token; (token = lexer_next(lexer, false)).kind != TOKEN_END;)
+		list_push(lexer->script, &tokens, token);
+	return tokens;
 }

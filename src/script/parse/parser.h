@@ -1,4 +1,4 @@
-/* What the parser's files share: parse.c, expression.c and declaration.c. */
+/* What the parser's files share: parse.c, statement.c, expression.c, declaration.c and macro.c. */
 #pragma once
 
 #include "script/parse/ast.h"
@@ -6,9 +6,9 @@
 
 struct script_parser {
 	struct script *script;
-	const struct token *first;
 	const struct token *next;
-	struct probe_block *block; /* the one being read */
+	struct tokens parameters; /* of the macro being read */
+	bool is_in_predicate;
 	int nesting;
 };
 
@@ -25,9 +25,27 @@ struct node *parser_node(struct script_parser *parser, struct node node);
 const struct operator_spec *operation_find(const char *text);
 
 struct node *parse_expression(struct script_parser *parser);
+/* A type, or typeof(...). */
+struct node *parse_type_node(struct script_parser *parser);
+
+struct node *parse_sequence(struct script_parser *parser);
+/* What follows the word "if". */
+struct node *parse_if(struct script_parser *parser);
+/* Adds "let variable: type = value;". type may be NULL. */
+void sequence_declare(struct script_parser *parser, struct node *sequence, struct node *variable,
+		      const struct type *type, struct node *value);
 
 /* Whether the tokens begin a type that is known without asking the kernel. */
 bool begins_type(struct script_parser *parser, const struct token *token);
 /* A type as in a cast. It may define a struct, union or enum on the way. */
 const struct type *parse_type(struct script_parser *parser);
 void parse_typedef(struct script_parser *parser);
+
+/* A macro may be used before its definition, so the parser first learns all their names. */
+void macros_announce(struct script *script, struct tokens tokens);
+/* Whether the word is a macro, or a parameter of the one being read. */
+bool is_macro_word(const struct script_parser *parser, const char *word);
+/* What follows the word "macro". */
+void parse_macro(struct script_parser *parser);
+/* Replaces each use of a macro in a block with its body, and notes what the block then uses. */
+void macros_expand(struct script *script, struct probe_block *block);

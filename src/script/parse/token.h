@@ -15,6 +15,8 @@ enum token_kind {
 	TOKEN_SYMBOL,
 };
 
+enum { MAX_PARAMETERS = 127 }; /* of either kind of macro */
+
 struct token {
 	enum token_kind kind;
 	struct position at;
@@ -39,6 +41,8 @@ struct lexer {
 struct lexer lexer_start(struct script *script, const char *name, const struct bytes *text);
 /* With wants_probe, a word that begins no declaration is read as a whole probe. */
 struct token lexer_next(struct lexer *lexer, bool wants_probe);
+/* The tokens up to TOKEN_END, without it. */
+struct tokens lexer_rest_of_line(struct lexer *lexer);
 /* Goes to the end of a directive's line, which a comment or a backslash can put off. */
 void lexer_skip_line(struct lexer *lexer);
 

@@ -134,6 +134,9 @@ static void tell_losses(struct run *run)
 			script,
 			"lost %lu events so far: print less, or raise the setting perf_rb_pages",
 			run->told_lost);
+	vec_for_each(hazard, &script->hazards.entries)
+		if (word_at(state_at(runtime, *(size_t *)(*hazard)->value)))
+			script_warn(script, "%s", (*hazard)->key);
 	if (runtime->state->cut_loops)
 		script_warn(script, "a block was cut short after %d passes of its loops",
 			    MAX_LOOP_PASSES);

@@ -13,6 +13,7 @@ struct script_state {
 	uint64_t zeros[6];
 	uint64_t has_exited;
 	uint64_t exit_status;
+	uint64_t returned; /* by a test or a benchmark */
 	uint64_t lost_events;
 	uint64_t skipped_runs; /* for want of a scratch buffer */
 	uint64_t cut_loops;

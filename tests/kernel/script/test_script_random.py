@@ -38,6 +38,12 @@ def promoted(kind, text):
     return f"(({'uint64' if kind == 'uint64' else 'int64'}_t)({kind}_t){text})"
 
 
+def with_stated_sign(dice, text, c_text):
+    """Unlike in C, a difference always has a sign, and a literal that overflows has none."""
+    kind = dice.choice(["int64", "uint64"])
+    return f"(({kind}){text})", promoted(kind, c_text)
+
+
 def expression(dice, variables, depth):
     """The same expression for a script and for C."""
     if depth == 0 or dice.random() < 0.1:
@@ -50,7 +56,8 @@ def expression(dice, variables, depth):
     form = dice.choice(["unary", "cast", "choice", "shift", "divide", "compare", "plain", "plain"])
     if form == "unary":
         sign = dice.choice("-~!")
-        return f"({sign}{a})", f"({'(int64_t)' * (sign == '!')}{sign}{ca})"
+        pair = f"({sign}{a})", f"({'(int64_t)' * (sign == '!')}{sign}{ca})"
+        return pair if sign == "!" else with_stated_sign(dice, *pair)
     if form == "cast":
         kind = dice.choice(INTEGERS)
         return f"(({kind}){a})", promoted(kind, ca)
@@ -67,7 +74,8 @@ def expression(dice, variables, depth):
         "plain": ("+-*&|^", "{}"),
     }[form]
     sign = dice.choice(signs)
-    return f"({a} {sign} {guard.format(b)})", f"({ca} {sign} {guard.format(cb)})"
+    pair = f"({a} {sign} {guard.format(b)})", f"({ca} {sign} {guard.format(cb)})"
+    return with_stated_sign(dice, *pair) if sign in ("-", "+", "*", "<<") else pair
 
 
 @pytest.mark.parametrize("seed", seeds(2, 30))
