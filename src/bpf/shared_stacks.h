@@ -40,6 +40,7 @@ struct raw_stack {
 	__u64 time_ns;
 	__u64 slept_at_ns; /* when the wait began, or 0 if that was before the recording */
 	__u64 user_sp;	   /* 0 if there is no user stack */
+	__u64 thread_pointer;
 	__u32 tid;
 	__u32 pid;
 	__u32 cpu;

@@ -44,6 +44,7 @@ static __always_inline void begin_stack(struct raw_stack *stack, struct task_str
 	__u32 regs_bytes = bpf_core_type_size(struct pt_regs);
 
 	stack->time_ns = time_ns;
+	stack->thread_pointer = thread_pointer(task);
 	stack->tid = tid;
 	stack->pid = self.level ? visible_pid(task) : READ(task, tgid);
 	stack->cpu = bpf_get_smp_processor_id();
