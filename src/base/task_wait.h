@@ -1,4 +1,4 @@
-/* What a parked task waits for. A task is a goroutine or an asyncio task. */
+/* What a parked task waits for. A task is a goroutine, or a task of asyncio or Tokio. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,6 +18,7 @@ enum task_wait {
 	TASK_WAITS_JOIN, /* for other tasks to finish */
 	TASK_WAITS_TIMER,
 	TASK_WAITS_IO,
+	TASK_WAITS_UNSEEN, /* stands for all the tasks of a process whose tasks cannot be read */
 	TASK_WAITS,
 };
 

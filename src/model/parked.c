@@ -41,7 +41,7 @@ void apply_parked(struct model *model, const struct event *event)
 	const struct process *process = model_process(model, count.pid);
 
 	if (!model->is_open || model->keeps_only_sleepers_stacks || !record || !process ||
-	    !count.tasks)
+	    !count.tasks || record->wait == TASK_WAITS_UNSEEN)
 		return;
 	/* Tasks move between threads, so they are selected with their process's main thread. */
 	struct who who = main_thread ? task_who(main_thread) : (struct who){0};

@@ -74,3 +74,10 @@ void task_census_take(struct task_census *census, const struct task_list *list,
 	examine_part(census, list, busy, &key);
 	vec_free(&key);
 }
+
+void task_census_add_unseen(struct task_census *census)
+{
+	struct parked_record record = {.wait = TASK_WAITS_UNSEEN};
+
+	*(size_t *)dict_ensure(&census->found, &record, sizeof(record), sizeof(size_t))->value = 1;
+}

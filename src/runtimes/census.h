@@ -36,3 +36,5 @@ struct busy_tasks {
 
 void task_census_take(struct task_census *census, const struct task_list *list,
 		      struct busy_tasks *busy);
+/* Notes that the process has tasks that cannot be read. */
+void task_census_add_unseen(struct task_census *census);

@@ -54,6 +54,8 @@ struct language {
 	 * message becomes one warning and such processes keep their native frames.
 	 */
 	int (*describe)(struct binary *binary, void *description, struct error *err);
+	/* Frees what a description has come to point to. */
+	void (*forget)(void *description);
 	/* Once for each binary that has been described, perhaps before any process runs it. */
 	void (*prepare)(struct bpf_object *programs, void *shared, struct binary *binary,
 			const void *description);
@@ -80,6 +82,8 @@ struct language {
 	 */
 	bool (*pack_stack)(struct runtime_process *process, const struct runtime_stack *stack,
 			   struct bytes *packed);
+	/* Is shown each stack of the process. */
+	void (*see_stack)(struct runtime_process *process, const struct runtime_stack *stack);
 	/* Counts the tasks that are parked now, with task_census_take(). */
 	void (*sample_tasks)(struct runtime_process *process, struct task_census *census);
 };
@@ -87,6 +91,7 @@ struct language {
 extern const struct language go_language;
 extern const struct language python_language;
 extern const struct language hotspot_language;
+extern const struct language tokio_language;
 extern const struct language v8_language;
 
 enum { RUNTIME_MAX_READ_BYTES = 1 << 20 };

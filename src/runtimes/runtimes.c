@@ -8,7 +8,7 @@
 #include "base/proc.h"
 
 static const struct language *const languages[] = {
-	&hotspot_language, &go_language, &python_language, &v8_language, NULL,
+	&hotspot_language, &go_language, &python_language, &v8_language, &tokio_language, NULL,
 };
 
 /* What is known of one file, however many processes map it. */
@@ -76,9 +76,13 @@ static void release_process(void *value)
 	free(process);
 }
 
-static void release_binary(void *known)
+static void release_binary(void *value)
 {
-	free(((struct known_binary *)known)->description);
+	const struct known_binary *known = value;
+
+	if (known->description && languages[known->language]->forget)
+		languages[known->language]->forget(known->description);
+	free(known->description);
 }
 
 void runtimes_destroy(struct runtimes *runtimes)
@@ -368,6 +372,9 @@ void runtime_pack_native(struct runtime_process *process, const struct runtime_s
 static void pack_chain(struct runtimes *runtimes, const struct process_runtimes *process,
 		       const struct runtime_stack *stack, struct bytes *packed)
 {
+	vec_for_each(each, &process->attached)
+		if ((*each)->language->see_stack)
+			(*each)->language->see_stack(&(*each)->process, stack);
 	vec_for_each(each, &process->attached)
 		if ((*each)->language->pack_stack &&
 		    (*each)->language->pack_stack(&(*each)->process, stack, packed))

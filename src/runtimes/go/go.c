@@ -115,8 +115,10 @@ static void sample_tasks(struct runtime_process *process, struct task_census *ce
 	const struct go_binary *go = process->description;
 	struct go_state *state = process->state;
 
-	if (!has_layout(process))
+	if (!has_layout(process)) {
+		task_census_add_unseen(census);
 		return;
+	}
 	if (state->stacks.entries.count > MAX_NAMED_STACKS)
 		detach(process);
 	task_census_take(

@@ -1,7 +1,7 @@
 /* The runtime's own waitreason is numbered anew in most versions, and knows of no library. */
 #include "runtimes/go/waits.h"
 
-#include <string.h>
+#include "runtimes/names.h"
 
 /* By the start of a function's name. A caller's row wins over that of what it calls. */
 static const struct {
@@ -28,11 +28,6 @@ static const struct {
 	{.function = "database/sql.(*DB).connection", .wait = TASK_WAITS_SELECT},
 	{.function = "golang.org/x/sync/semaphore.", .wait = TASK_WAITS_SEMAPHORE},
 };
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
 
 static bool is_runtime(const char *function)
 {

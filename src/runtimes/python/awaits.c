@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "runtimes/names.h"
 
 enum { OLDEST_MINOR = 9, MAX_AWAITS = 128, REFERENCE_TAGS = 3 };
 /* In a frame of any version: where its stack of values begins until 3.10, and its top after. */
@@ -131,13 +132,6 @@ static const struct {
 	 .function = "available_connection",
 	 .wait = TASK_WAITS_POOL},
 };
-
-static bool ends_with(const char *text, const char *end)
-{
-	size_t length = strlen(text);
-
-	return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
-}
 
 /* Before 3.11 a method's name does not have its class. */
 static bool is_semaphore(struct python_reader *reader, const struct await_chain *chain,

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 from collections import Counter
 from functools import cache
 
@@ -10,13 +9,13 @@ import conda
 import pytest
 import services
 from diagnosis import RUNS, findings_of, kinds
-from harness import BUILD, GUEST, ROOT, ask, free_port, hookline, only, run
+from harness import BUILD, GUEST, ROOT, ask, free_port, only, run
+from parked import crowd, line_of, places, sample, start, verdict
 from services import diagnose, load
 
 pytestmark = pytest.mark.skipif(bool(GUEST), reason="tasks are read from user space alone")
 
 SOURCES = ROOT / "tests/workloads/tasks"
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 STRIPPED = "-ldflags=-s -w"
 GOROUTINES = {
     "main.atMutex": ("mutex", 1),
@@ -54,30 +53,6 @@ def parked_go(version="debian", flag="-buildmode=exe"):
     environment = {**os.environ, "CGO_ENABLED": "0"}
     run(go, "build", flag, "-o", program, SOURCES / "parked.go", env=environment, timeout=600)
     return program
-
-
-def start(spawn, *command):
-    """The process, and the line that it prints once it is ready."""
-    process = spawn(*command, **PIPES)
-    return process, process.stdout.readline()
-
-
-def sample(process, seconds=0.5):
-    hookline("record", "-p", process.pid, "-d", seconds)
-    return ask("offcputime", "-i", "trace.hlt")
-
-
-def places(answer, functions):
-    """What the tasks in each of those functions wait for, and how many there are."""
-    return {
-        function: (row["waits_for"], row["most_tasks"])
-        for row in answer["tasks"]
-        for function in set(row["stack"]) & set(functions)
-    }
-
-
-def line_of(source, text):
-    return next(n for n, line in enumerate(source.read_text().splitlines(), 1) if text in line)
 
 
 @pytest.mark.parametrize("flag", ["-buildmode=exe", STRIPPED, *thorough("-buildmode=pie")])
@@ -159,15 +134,6 @@ def test_a_program_without_requests_has_findings_too(spawn):
 def ledger(spawn):
     port = free_port()
     return services.started(spawn(services.go_program("ledger"), port), port)
-
-
-def crowd(server, path, clients=16):
-    command = load(server.url, f"{path}=1", seconds=1, options=["-clients", clients])
-    return diagnose([server], command)
-
-
-def verdict(finding):
-    return finding["kind"], finding["code"]["function"], finding["endpoints"]
 
 
 @pytest.mark.parametrize("runs", RUNS)

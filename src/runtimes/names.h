@@ -1,0 +1,17 @@
+/* For the tables that know a wait by the name of a function, file or type. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+static inline bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+static inline bool ends_with(const char *text, const char *end)
+{
+	size_t length = strlen(text);
+
+	return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
+}
