@@ -21,7 +21,11 @@ struct run_settings {
 	const char *format;
 	const char *buffering;
 	const char *ignored;
+	const char *mode;
 
+	bool is_testing;
+	bool is_benching;
+	bool is_ignored;
 	bool is_listing;
 	bool is_verbose;
 	bool omits_warnings;
@@ -62,10 +66,43 @@ static const struct option_spec run_options[] = {
 	 .type = OPTION_TEXT,
 	 .offset = FIELD(command),
 	 .help = "start this, whose pid is cpid, and run until it exits"},
+	{.name = "cmd",
+	 .value = "'COMMAND'",
+	 .type = OPTION_TEXT,
+	 .offset = FIELD(command),
+	 .help = "the same as -c"},
+	{.name = "probe-filter",
+	 .value = "REGEX",
+	 .type = OPTION_TEXT,
+	 .offset = FIELD(script.probe_filter),
+	 .help = "only the probes whose names match, with BEGIN and END"},
+	{.name = "test",
+	 .type = OPTION_FLAG,
+	 .offset = FIELD(is_testing),
+	 .help = "run the script's test probes in place of the others"},
+	{.name = "bench",
+	 .type = OPTION_FLAG,
+	 .offset = FIELD(is_benching),
+	 .help = "time the script's bench probes in place of the others"},
+	{.name = "mode",
+	 .value = "MODE",
+	 .type = OPTION_TEXT,
+	 .offset = FIELD(mode),
+	 .help = "test or bench, the same as those options",
+	 .choices = "test bench"},
+	{.name = "debuginfo",
+	 .value = "FOLDER",
+	 .type = OPTION_TEXTS,
+	 .offset = FIELD(script.debug_folders),
+	 .help = "where else a program's NAME.debug may be"},
+	{.name = "usdt-file-activation",
+	 .type = OPTION_FLAG,
+	 .offset = FIELD(is_ignored),
+	 .help = "ignored: USDT semaphores are always raised"},
 	{.name = "unsafe",
 	 .type = OPTION_FLAG,
 	 .offset = FIELD(script.is_unsafe),
-	 .help = "allow system() and signal()"},
+	 .help = "allow system(), signal() and write_user()"},
 	{.name = "dry-run",
 	 .type = OPTION_FLAG,
 	 .offset = FIELD(run.is_dry_run),
@@ -125,7 +162,7 @@ static const struct option_spec printing_options[] = {
 	 .letter = 'q',
 	 .type = OPTION_FLAG,
 	 .offset = FIELD(run.is_quiet),
-	 .help = "leave out \"Attaching...\""},
+	 .help = "leave out \"Attached N probes\""},
 	{.name = "no-warnings",
 	 .type = OPTION_FLAG,
 	 .offset = FIELD(omits_warnings),
@@ -250,6 +287,7 @@ static int compile_and_run(struct run_settings *settings, const char *name,
 		status = destination_close(&destination, status, err);
 	} else if (status == 0) {
 		settings->run.out = destination.renderer.out;
+		settings->run.messages = stderr;
 		settings->run.on_attached = commit_output;
 		settings->run.context = &destination;
 		setvbuf(settings->run.out, NULL, _IOFBF, 0);
@@ -258,6 +296,23 @@ static int compile_and_run(struct run_settings *settings, const char *name,
 	}
 	script_free(script);
 	return status;
+}
+
+static int choose_mode(struct run_settings *settings, struct error *err)
+{
+	const char *mode = settings->mode;
+
+	if (mode && strcmp(mode, "test") != 0 && strcmp(mode, "bench") != 0)
+		return error_usage(err, "--mode takes test or bench, not '%s'", mode);
+	if (!!mode + settings->is_testing + settings->is_benching > 1)
+		return error_usage(err, "give only one of --test, --bench and --mode");
+	if (settings->is_testing || (mode && !strcmp(mode, "test")))
+		settings->script.mode = SCRIPT_TEST;
+	else if (settings->is_benching || mode)
+		settings->script.mode = SCRIPT_BENCH;
+	if (settings->script.mode && (settings->command || settings->target.during))
+		return error_usage(err, "test and bench probes run without a command");
+	return 0;
 }
 
 static int check_usage(struct run_settings *settings, const struct arguments *arguments,
@@ -275,7 +330,7 @@ static int check_usage(struct run_settings *settings, const struct arguments *ar
 	    strcmp(settings->buffering, "none") != 0)
 		return error_usage(err, "-B takes none, line or full, not '%s'",
 				   settings->buffering);
-	return settle_options(settings, err);
+	return choose_mode(settings, err) < 0 ? -1 : settle_options(settings, err);
 }
 
 static bool is_script_file(const char *word)

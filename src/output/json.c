@@ -29,8 +29,8 @@ void json_write_string(FILE *out, const char *text)
 			fputs("\\ufffd", out);
 		else if (code == '"' || code == '\\')
 			fprintf(out, "\\%c", *text);
-		else if (code == '\n' || code == '\t')
-			fputs(code == '\n' ? "\\n" : "\\t", out);
+		else if (code == '\n' || code == '\t' || code == '\r')
+			fputs(code == '\n' ? "\\n" : code == '\t' ? "\\t" : "\\r", out);
 		else if (code < 0x20 || code == '<' || (code >= 0x7f && code < 0xa0) ||
 			 (code >= 0x2028 && code <= 0x202e))
 			fprintf(out, "\\u%04x", code);

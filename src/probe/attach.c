@@ -4,7 +4,9 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -230,6 +232,29 @@ int attach_sampler(struct attachments *attachments, int program_fd,
 		    err->code != ENODEV)
 			return -1;
 	return attachments->fds.count > before ? 0 : error_system(err, ENODEV, "no CPU has it");
+}
+
+int attach_sampler_to(struct attachments *attachments, int program_fd,
+		      const struct perf_event_attr *attr, pid_t pid, struct error *err)
+{
+	struct perf_event_attr inherited = *attr;
+	char *pattern = mem_printf("/proc/%d/task/*", pid);
+	glob_t threads = {0};
+	int status = glob(pattern, GLOB_NOSORT, NULL, &threads) == 0
+			     ? 0
+			     : error_system(err, ESRCH, "cannot list the threads of %d", pid);
+
+	inherited.inherit = true;
+	for (size_t i = 0; status == 0 && i < threads.gl_pathc; i++) {
+		pid_t tid = (pid_t)strtol(strrchr(threads.gl_pathv[i], '/') + 1, NULL, 10);
+
+		if (attach_event(attachments, program_fd, inherited, tid, -1, 0, err) < 0 &&
+		    err->code != ESRCH)
+			status = -1;
+	}
+	globfree(&threads);
+	free(pattern);
+	return status;
 }
 
 static int compare_fds(const void *left, const void *right)

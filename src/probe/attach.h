@@ -27,7 +27,7 @@ bool attach_may_uprobe(void);
 
 /* A cookie is what bpf_get_attach_cookie() returns. Leave it 0 on a kernel without that helper. */
 struct probe_site {
-	const char *function; /* of a kprobe */
+	const char *function; /* of a kprobe; with NULL, the offset is its address */
 	uint64_t offset;      /* in the kernel function, or in the uprobe's file */
 	uint64_t semaphore;   /* the file offset of a USDT probe's counter, or 0 */
 	uint64_t cookie;
@@ -56,6 +56,10 @@ int attach_raw(struct attachments *attachments, int program_fd, const char *name
 /* A sampling event, on every CPU that is online. */
 int attach_sampler(struct attachments *attachments, int program_fd,
 		   const struct perf_event_attr *attr, struct error *err);
+
+/* The same, on each thread of a process and on all that they start. */
+int attach_sampler_to(struct attachments *attachments, int program_fd,
+		      const struct perf_event_attr *attr, pid_t pid, struct error *err);
 
 /*
  * Returns promptly. The kernel takes tens of milliseconds to remove each single probe, one at a

@@ -49,10 +49,10 @@ static void compile(struct script *script, void *argument)
 	if (script->options.only_finds_probes)
 		return;
 	check_script(script);
-	vec_for_each(given, &script->options.named_parameters)
-		if (!dict_find(&script->asked_parameters, *given, strcspn(*given, "=")))
-			fail(script, (struct position){0}, "the script has no getopt() for --%s",
-			     *given);
+	check_named_parameters(script);
+	vec_for_each(map, &script->maps)
+		if (!(*map)->is_assigned)
+			script_warn(script, "%s is declared but never used", (*map)->name);
 	vec_for_each(program, &script->programs) {
 		generate_program(script, *program);
 		if ((*program)->has_while && kernel_has_helper(BPF_FUNC_loop)) {
@@ -103,6 +103,7 @@ void script_free(struct script *script)
 	dict_free(&script->constants, NULL);
 	dict_free(&script->literals, NULL);
 	dict_free(&script->asked_parameters, NULL);
+	dict_free(&script->state_constants, NULL);
 	dict_free(&script->warnings, NULL);
 	dict_free(&script->hazards, NULL);
 	map_free(&script->foreign_types, NULL);

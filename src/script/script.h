@@ -10,12 +10,18 @@ enum { SCRIPT_MAX_BYTES = 1 << 20 };
 
 struct session;
 
+/* Which probes run beside BEGIN and END. */
+enum script_mode { SCRIPT_TRACE, SCRIPT_TEST, SCRIPT_BENCH };
+
 /* What it points to must outlive the script. */
 struct script_options {
 	char *const *parameters; /* $1, $2 and so on */
 	size_t parameter_count;
 	struct strings named_parameters; /* "NAME=VALUE" or "NAME", for getopt() */
 	struct strings include_folders;
+	struct strings debug_folders; /* each may be several, with colons between */
+	const char *probe_filter;     /* a regular expression, or NULL */
+	enum script_mode mode;
 	pid_t pid;   /* the process that probes are confined to, or 0 */
 	pid_t child; /* cpid, or 0 */
 	const char *child_path;
@@ -24,6 +30,7 @@ struct script_options {
 	const struct session *cgroup_session;
 	const char *btf_path; /* NULL: the kernel's own types */
 	bool is_unsafe;
+	bool warns_of_failures; /* of reading memory */
 	bool only_finds_probes; /* for script_list_own() */
 	void (*warn)(const char *text);
 };

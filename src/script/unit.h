@@ -39,8 +39,9 @@ struct location {
 struct location position_locate(struct position at);
 
 struct config {
-	uint64_t stored_string_bytes;
-	uint64_t printed_string_bytes;
+	uint64_t stored_string_length; /* string_room() gives the room that these take */
+	uint64_t printed_string_length;
+	const char *cut_mark; /* ends a string that was longer */
 	uint64_t max_map_keys;
 	uint64_t max_probes;
 	uint64_t max_cat_bytes;
@@ -51,7 +52,8 @@ struct config {
 	uint64_t uses_kernel_uretprobes;
 };
 
-enum missing_probes { MISSING_WARN, MISSING_ERROR, MISSING_IGNORE };
+/* The last is the default: it warns of a wildcard or a member of a list, and refuses the rest. */
+enum missing_probes { MISSING_WARN, MISSING_ERROR, MISSING_IGNORE, MISSING_ERROR_IF_ALONE };
 enum stack_mode { STACK_BPFTRACE, STACK_PERF, STACK_RAW };
 
 struct module_btf {
@@ -71,7 +73,8 @@ struct script {
 	struct dict types;     /* const struct type *, by "struct name" or a typedef's name */
 	struct dict constants; /* struct named_constant: the script's own enumerators */
 	struct dict literals;  /* the strings that the script's author wrote */
-	struct dict asked_parameters;
+	struct dict asked_parameters; /* the description of each, by getopt()'s name for it */
+	struct dict state_constants;  /* the offset of each in the state, by its bytes */
 	struct dict warnings;
 	struct map foreign_types; /* struct type, by the address of its BTF or DWARF */
 	struct dict hazards; /* by a warning that a probe may call for, its count's offset in the
@@ -151,6 +154,12 @@ _Noreturn void fail_near(struct script *script, struct position at, const char *
 /* Sets the defaults, then what the environment says. */
 void config_start(struct script *script);
 void config_set(struct script *script, struct position at, const char *name, const char *value);
+
+/* Reading one character more than the length tells whether a string is cut. */
+static inline size_t string_room(const struct config *config, size_t length)
+{
+	return length + (*config->cut_mark ? strlen(config->cut_mark) : 1) + 1;
+}
 
 static inline bool is_same(const char *left, const char *right)
 {

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
@@ -123,4 +124,23 @@ int cgroup_find(const char *path, uint64_t *id, struct error *err)
 	close(fd);
 	*id = status.st_ino;
 	return 0;
+}
+
+char *cgroup_path_of(uint64_t id)
+{
+	char *root = cgroup_folder("");
+	FTS *tree = root ? fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT,
+				    NULL)
+			 : NULL;
+	char *path = NULL;
+	struct stat status;
+
+	for (FTSENT *entry; tree && !path && (entry = fts_read(tree));)
+		if (entry->fts_info == FTS_D && stat(entry->fts_path, &status) == 0 &&
+		    status.st_ino == id)
+			path = mem_printf("/%s", entry->fts_path + strlen(root));
+	if (tree)
+		fts_close(tree);
+	free(root);
+	return path;
 }

@@ -12,6 +12,8 @@ char *cgroup_folder(const char *path);
 char *cgroup_cpu_quota(const char *path);
 /* The id of a v2 cgroup, given as a folder or as a path within the hierarchy. */
 int cgroup_find(const char *path, uint64_t *id, struct error *err);
+/* The path within the hierarchy of the cgroup with that id, for the caller to free, or NULL. */
+char *cgroup_path_of(uint64_t id);
 /* Appends the ids of the processes in it and below it. */
 void cgroup_list_processes(const char *path, struct ids *pids);
 /* A descriptor of its folder, or -1. */

@@ -6,7 +6,7 @@
 #include "target/cgroup.h"
 #include "target/process.h"
 
-enum { IPV4_BYTES = 4, IPV6_BYTES = 16, MAC_BYTES = 6 };
+enum { IPV4_BYTES = 4, IPV6_BYTES = 16, MAC_BYTES = 6, MAX_ERRNO = 4095 };
 
 static const struct type *check_named_number(struct checker *checker, struct node *call)
 {
@@ -38,13 +38,54 @@ static const struct type *check_strftime(struct checker *checker, struct node *c
 	return &time;
 }
 
+/* A number, and then which of the script's strings says how to show it. */
+static void generate_with_literal(struct emitter *emitter, const struct node *number,
+				  const char *text, struct place result)
+{
+	generate_into(emitter, number, result, TYPE_UINT64);
+	emit_store_number(emitter, place_plus(result, 8),
+			  dict_ensure(&emitter->script->literals, text, strlen(text), 0)->index);
+}
+
 static void emit_strftime(struct emitter *emitter, const struct node *call, struct place result)
 {
-	const char *format = call->items.items[0]->is.text;
+	generate_with_literal(emitter, call->items.items[1], call->items.items[0]->is.text, result);
+}
 
-	generate_into(emitter, call->items.items[1], result, TYPE_UINT64);
-	emit_store_number(emitter, place_plus(result, 8),
-			  dict_find(&emitter->script->literals, format, strlen(format))->index);
+static const struct type *check_cgroup_path(struct checker *checker, struct node *call)
+{
+	static const struct type path = {
+		.kind = TYPE_CGROUP, .name = "cgroup_path()", .size_bytes = 16};
+
+	check_scalar(checker, call->items.items[0]);
+	if (call->items.count > 1)
+		check_text(checker, call->items.items[1]);
+	return &path;
+}
+
+static void emit_cgroup_path(struct emitter *emitter, const struct node *call, struct place result)
+{
+	generate_with_literal(emitter, call->items.items[0],
+			      call->items.count > 1 ? call->items.items[1]->is.text : "*", result);
+}
+
+static const struct type *check_is_err(struct checker *checker, struct node *call)
+{
+	check_scalar(checker, call->items.items[0]);
+	return &type_bool;
+}
+
+/* The last addresses stand for errors. */
+static void emit_is_err(struct emitter *emitter, const struct node *call, struct place result)
+{
+	int done = label_new(emitter);
+
+	generate_scalar(emitter, call->items.items[0]);
+	emit_op(emitter, BPF_MOV, R1, R0);
+	emit_op_number(emitter, BPF_MOV, R0, true);
+	emit_jump_number(emitter, BPF_JGE, R1, -MAX_ERRNO, done);
+	emit_op_number(emitter, BPF_MOV, R0, false);
+	label_here(emitter, done);
 }
 
 static const struct type *check_kernel_address(struct checker *checker, struct node *call)
@@ -171,12 +212,16 @@ const struct builtin address_builtins[] = {
 	 .check = check_named_number,
 	 .emit = emit_named_number,
 	 .detail = TYPE_KSYM},
-	{.name = "strerror",
+	{.name = "cgroup_path",
+	 .least_arguments = 1,
+	 .most_arguments = 2,
+	 .check = check_cgroup_path,
+	 .emit = emit_cgroup_path},
+	{.name = "is_err",
 	 .least_arguments = 1,
 	 .most_arguments = 1,
-	 .check = check_named_number,
-	 .emit = emit_named_number,
-	 .detail = TYPE_ERRNO},
+	 .check = check_is_err,
+	 .emit = emit_is_err},
 	{.name = "macaddr",
 	 .least_arguments = 1,
 	 .most_arguments = 1,

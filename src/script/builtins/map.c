@@ -18,25 +18,46 @@ static const struct type *check_delete(struct checker *checker, struct node *cal
 	else
 		vec_for_each(item, &call->items)
 			check_element(checker, *item, (*item)->left)->is_deleted = true;
-	return TYPE_INT64;
+	return &type_bool;
 }
 
-static void delete_buckets(struct emitter *emitter, const struct script_map *map, struct place key)
+/*
+ * Looks up or deletes the key's element in each bucket. R0 becomes the first bucket that has one,
+ * or else the number of buckets.
+ */
+static void visit_buckets(struct emitter *emitter, const struct script_map *map, struct place key,
+			  enum bpf_func_id helper)
 {
-	struct place count = frame_take(emitter, 8);
+	/* Hidden from the verifier, which would follow each answer through the rest of the loop. */
+	struct place first = frame_take_scratch(emitter, 8);
 	int again = label_new(emitter);
+	int absent = label_new(emitter);
 
-	emit_op_number(emitter, BPF_MOV, R0, 0);
+	emit_store_number(emitter, first, map->buckets);
+	emit_op_number(emitter, BPF_MOV, R_HELD, map->buckets);
 	label_here(emitter, again);
-	emit_store(emitter, count, R0);
-	emit_store(emitter, place_plus(key, map->bucket_offset), R0);
+	emit_op_number(emitter, BPF_SUB, R_HELD, 1);
+	emit_store(emitter, place_plus(key, map->bucket_offset), R_HELD);
 	emit_map(emitter, R1, map->index);
 	emit_pointer(emitter, R2, key);
-	emit_helper(emitter, BPF_FUNC_map_delete_elem);
-	emit_load(emitter, 8, R0, count);
-	emit_op_number(emitter, BPF_ADD, R0, 1);
-	emit_jump_number(emitter, BPF_JLT, R0, (int32_t)map->buckets, again);
-	emit_op_number(emitter, BPF_MOV, R0, 1);
+	emit_helper(emitter, helper);
+	if (helper == BPF_FUNC_map_delete_elem)
+		emit_wrap(emitter, type_integer(4, false));
+	emit_jump_number(emitter, helper == BPF_FUNC_map_delete_elem ? BPF_JNE : BPF_JEQ, R0, 0,
+			 absent);
+	emit_store(emitter, first, R_HELD);
+	label_here(emitter, absent);
+	emit_jump_number(emitter, BPF_JNE, R_HELD, 0, again);
+	emit_load(emitter, 8, R0, first);
+}
+
+/* R0 becomes whether any bucket had the key. */
+static void visit_any_bucket(struct emitter *emitter, const struct script_map *map,
+			     struct place key, enum bpf_func_id helper)
+{
+	visit_buckets(emitter, map, key, helper);
+	emit_op_number(emitter, BPF_XOR, R0, map->buckets);
+	emit_clamp(emitter, R0, 1);
 }
 
 static void emit_delete(struct emitter *emitter, const struct node *call, struct place result)
@@ -46,35 +67,34 @@ static void emit_delete(struct emitter *emitter, const struct node *call, struct
 
 	for (size_t i = 0; i < (is_apart ? 1 : call->items.count); i++) {
 		const struct script_map *map = items[i]->is.map;
+		struct place key = generate_key(emitter, map, is_apart ? items[1] : items[i]->left);
 
-		(map_is_histogram(map) ? delete_buckets : generate_delete)(
-			emitter, map,
-			generate_key(emitter, map, is_apart ? items[1] : items[i]->left));
+		if (map_is_histogram(map))
+			visit_any_bucket(emitter, map, key, BPF_FUNC_map_delete_elem);
+		else
+			generate_delete(emitter, map, key);
 	}
-}
-
-static void refuse_histogram(struct checker *checker, const struct node *call,
-			     const struct script_map *map)
-{
-	if (map_is_histogram(map))
-		fail(checker->script, call->at, "%s() is not supported on a histogram", call->name);
 }
 
 static const struct type *check_has_key(struct checker *checker, struct node *call)
 {
 	check_whole_map(checker, call->items.items[0]);
-	refuse_histogram(checker, call,
-			 check_element(checker, call->items.items[0], call->items.items[1]));
-	return TYPE_INT64;
+	check_element(checker, call->items.items[0], call->items.items[1]);
+	return &type_bool;
 }
 
 static void emit_has_key(struct emitter *emitter, const struct node *call, struct place result)
 {
 	const struct script_map *map = call->items.items[0]->is.map;
+	struct place key = generate_key(emitter, map, call->items.items[1]);
 	int missing = label_new(emitter);
 	int done = label_new(emitter);
 
-	generate_find(emitter, map, generate_key(emitter, map, call->items.items[1]), missing);
+	if (map_is_histogram(map)) {
+		visit_any_bucket(emitter, map, key, BPF_FUNC_map_lookup_elem);
+		return;
+	}
+	generate_find(emitter, map, key, missing);
 	emit_op_number(emitter, BPF_MOV, R0, 1);
 	emit_goto(emitter, done);
 	label_here(emitter, missing);
@@ -95,11 +115,23 @@ static const struct type *check_len(struct checker *checker, struct node *call)
 	}
 	struct script_map *map = check_whole_map(checker, item);
 
-	refuse_histogram(checker, call, map);
 	if (map->key == &type_void)
 		fail(checker->script, call->at, "%s has no keys to count", map->name);
 	map->is_walked = true;
 	return TYPE_INT64;
+}
+
+/* In a walk, passes over all but the first of a key's buckets. */
+static void skip_later_buckets(struct emitter *emitter, const struct script_map *map)
+{
+	struct place key = frame_take_scratch(emitter, map->key_bytes);
+	struct place own = frame_take_scratch(emitter, 8);
+
+	emit_copy(emitter, key, place_at(R2, 0), map->key_bytes);
+	emit_copy(emitter, own, place_at(R2, map->bucket_offset), 8);
+	visit_buckets(emitter, map, key, BPF_FUNC_map_lookup_elem);
+	emit_load(emitter, 8, R1, own);
+	emit_jump(emitter, BPF_JNE, R0, R1, emitter->scope.continue_label);
 }
 
 static void emit_len(struct emitter *emitter, const struct node *call, struct place result)
@@ -116,6 +148,8 @@ static void emit_len(struct emitter *emitter, const struct node *call, struct pl
 	emit_zero(emitter, count, 8);
 	struct code_scope outer = callback_begin(emitter, item->is.map);
 
+	if (map_is_histogram(item->is.map))
+		skip_later_buckets(emitter, item->is.map);
 	emit_load(emitter, 8, R0, count);
 	emit_op_number(emitter, BPF_ADD, R0, 1);
 	emit_store(emitter, count, R0);
@@ -171,6 +205,7 @@ const struct builtin map_builtins[] = {
 	{.name = "stats", .least_arguments = 1, .most_arguments = 1, .detail = AGGREGATE_STATS},
 	{.name = "hist", .least_arguments = 1, .most_arguments = 2, .detail = AGGREGATE_HIST},
 	{.name = "lhist", .least_arguments = 4, .most_arguments = 4, .detail = AGGREGATE_LHIST},
+	{.name = "tseries", .least_arguments = 3, .most_arguments = 4, .detail = AGGREGATE_TSERIES},
 	{.name = "delete",
 	 .least_arguments = 1,
 	 .most_arguments = ANY_NUMBER,

@@ -43,12 +43,15 @@ static const struct type *check_offsetof(struct checker *checker, struct node *c
 static const char *base_name(const struct type *type)
 {
 	static const char *const names[] = {
-		[TYPE_VOID] = "void",	    [TYPE_INTEGER] = "int",   [TYPE_POINTER] = "pointer",
-		[TYPE_STRING] = "string",   [TYPE_ARRAY] = "array",   [TYPE_RECORD] = "c_type",
-		[TYPE_TUPLE] = "tuple",	    [TYPE_BUFFER] = "buffer", [TYPE_INET] = "inet",
-		[TYPE_MAC] = "mac_address", [TYPE_KSYM] = "ksym_t",   [TYPE_USYM] = "usym_t",
-		[TYPE_KSTACK] = "kstack",   [TYPE_USTACK] = "ustack", [TYPE_TIME] = "timestamp",
-		[TYPE_USER] = "username",   [TYPE_ERRNO] = "string"};
+		[TYPE_VOID] = "void",		[TYPE_INTEGER] = "int",
+		[TYPE_POINTER] = "pointer",	[TYPE_STRING] = "string",
+		[TYPE_ARRAY] = "array",		[TYPE_RECORD] = "c_type",
+		[TYPE_TUPLE] = "tuple",		[TYPE_BUFFER] = "buffer",
+		[TYPE_INET] = "inet",		[TYPE_MAC] = "mac_address",
+		[TYPE_KSYM] = "ksym_t",		[TYPE_USYM] = "usym_t",
+		[TYPE_KSTACK] = "kstack",	[TYPE_USTACK] = "ustack",
+		[TYPE_TIME] = "timestamp",	[TYPE_USER] = "username",
+		[TYPE_CGROUP] = "cgroup_path_t"};
 
 	if (type->is_bool || type->is_float)
 		return type->is_bool ? "bool" : "none";
@@ -243,7 +246,10 @@ static const struct type *check_strcap(struct checker *checker, struct node *cal
 
 static const struct type *check_default_length(struct checker *checker, struct node *call)
 {
-	return annotate_number(call, &type_literal, checker->script->config.stored_string_bytes);
+	const struct config *config = &checker->script->config;
+
+	return annotate_number(call, &type_literal,
+			       string_room(config, config->stored_string_length));
 }
 
 const struct builtin meta_builtins[] = {

@@ -18,7 +18,7 @@ static const struct type *check_path(struct checker *checker, struct node *call)
 	struct script *script = checker->script;
 	struct node *source = call->items.items[0];
 	const struct type *type = check_value(checker, source);
-	uint64_t size_bytes = script->config.stored_string_bytes;
+	uint64_t size_bytes = string_room(&script->config, script->config.stored_string_length);
 
 	type = type->kind == TYPE_POINTER ? type->target : type;
 	if (!type->name || !is_same(type->name, "struct path"))
@@ -44,8 +44,24 @@ static void point_at_start(struct emitter *emitter, const struct climb *climb)
 	emit_op(emitter, BPF_ADD, R1, R_HELD);
 }
 
+/* A path that is too long loses its front, so it does not begin with a slash as a whole one does.
+ */
+static void prepend_end_of_name(struct emitter *emitter, const struct climb *climb)
+{
+	emit_op(emitter, BPF_ADD, R3, R2);
+	emit_op(emitter, BPF_SUB, R3, R_HELD);
+	emit_op(emitter, BPF_MOV, R2, R_HELD);
+	emit_clamp(emitter, R2, MAX_NAME_BYTES);
+	emit_store_number(emitter, climb->start, 0);
+	emit_pointer(emitter, R1, climb->text);
+	emit_helper(emitter, BPF_FUNC_probe_read_kernel);
+	emit_goto(emitter, climb->done_label);
+}
+
 static void prepend_name(struct emitter *emitter, const struct climb *climb, struct place spare)
 {
+	int fits = label_new(emitter);
+
 	load_field(emitter, climb->dentry, "struct dentry", "d_name");
 	generate_kernel_field(emitter, "struct qstr", "len");
 	emit_store(emitter, spare, R0);
@@ -54,7 +70,9 @@ static void prepend_name(struct emitter *emitter, const struct climb *climb, str
 	emit_op(emitter, BPF_MOV, R3, R0);
 	emit_load(emitter, 8, R2, spare);
 	emit_load(emitter, 8, R_HELD, climb->start);
-	emit_jump(emitter, BPF_JGE, R2, R_HELD, climb->done_label);
+	emit_jump(emitter, BPF_JLT, R2, R_HELD, fits);
+	prepend_end_of_name(emitter, climb);
+	label_here(emitter, fits);
 	emit_jump_number(emitter, BPF_JGT, R2, MAX_NAME_BYTES, climb->done_label);
 	emit_op(emitter, BPF_SUB, R_HELD, R2);
 	emit_op_number(emitter, BPF_SUB, R_HELD, 1);

@@ -150,12 +150,68 @@ static void emit_probe_name(struct emitter *emitter, const struct node *call, st
 	emit_copy(emitter, result, place_at(R2, 0), size_bytes);
 }
 
+static const struct type *check_probe_type(struct checker *checker, struct node *call)
+{
+	const struct provider *provider = checker->point->provider;
+	const char *name = provider_name(checker->script, provider);
+
+	if (word_index("begin end self", name) >= 0)
+		name = "special";
+	return annotate_text(checker->script, call,
+			     provider == &bench_provider ? "benchmark" : name);
+}
+
+static bool has_registers(const struct point *point)
+{
+	return point->provider->program_type == BPF_PROG_TYPE_KPROBE ||
+	       point->provider->program_type == BPF_PROG_TYPE_PERF_EVENT;
+}
+
+static const struct type *check_context(struct checker *checker, struct node *call)
+{
+	struct script *script = checker->script;
+	const struct point *point = checker->point;
+
+	if (point->provider == &iterator_provider)
+		return type_pointer(script, iterator_context(script, point));
+	return type_pointer(script, has_registers(point) ? type_record(script, "struct pt_regs")
+							 : &type_void);
+}
+
+static void emit_context(struct emitter *emitter, const struct node *call, struct place result)
+{
+	emit_op(emitter, BPF_MOV, R0, R_CONTEXT);
+	emit_untype(emitter, R0);
+	/* The kernel's own struct begins with a pointer to the registers. */
+	if (emitter->point->provider->program_type == BPF_PROG_TYPE_PERF_EVENT)
+		emit_read_scalar(emitter, 8);
+}
+
+/* Only a sample can come from either side. */
+static const struct type *check_user_mode(struct checker *checker, struct node *call)
+{
+	const struct point *point = checker->point;
+	const struct type *type = type_integer(1, false);
+
+	if (point->provider->program_type == BPF_PROG_TYPE_PERF_EVENT)
+		return type;
+	return annotate_number(call, type,
+			       point->binary || point->provider->trigger != TRIGGER_KERNEL);
+}
+
+/* The kernel has the upper half of the addresses. */
+static void emit_user_mode(struct emitter *emitter, const struct node *call, struct place result)
+{
+	emit_load(emitter, 8, R0, place_at(R_CONTEXT, register_offset("pc")));
+	emit_op_number(emitter, BPF_RSH, R0, 63);
+	emit_op_number(emitter, BPF_XOR, R0, 1);
+}
+
 static const struct type *check_register(struct checker *checker, struct node *call)
 {
-	enum bpf_prog_type kind = checker->point->provider->program_type;
 	const char *name = check_text(checker, call->items.items[0]);
 
-	if (kind != BPF_PROG_TYPE_KPROBE && kind != BPF_PROG_TYPE_PERF_EVENT)
+	if (!has_registers(checker->point))
 		fail(checker->script, call->at, "%s has no registers", checker->point->name);
 	if (register_offset(name) < 0)
 		fail(checker->script, call->items.items[0]->at, "unknown register '%s'", name);
@@ -226,6 +282,20 @@ const struct builtin probe_builtins[] = {
 	 .check = check_probe_name,
 	 .emit = emit_probe_name,
 	 .detail = true},
+	{.name = "probetype",
+	 .least_arguments = IS_VALUE,
+	 .most_arguments = 0,
+	 .check = check_probe_type},
+	{.name = "ctx",
+	 .least_arguments = IS_VALUE,
+	 .most_arguments = 0,
+	 .check = check_context,
+	 .emit = emit_context},
+	{.name = "usermode",
+	 .least_arguments = IS_VALUE,
+	 .most_arguments = 0,
+	 .check = check_user_mode,
+	 .emit = emit_user_mode},
 	{.name = "reg", .least_arguments = 1, .most_arguments = 1, .check = check_register},
 	{.name = "uaddr",
 	 .least_arguments = 1,

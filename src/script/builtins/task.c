@@ -9,6 +9,8 @@
 #define FIRST_PID_NAMESPACE 0xeffffffc
 
 enum { COMM_BYTES = 16, MAX_NAMESPACE_DEPTH = 8 };
+enum { PARENT, LEADER };
+enum { BOOT, MONOTONIC, TAI };
 
 static const struct type *kernel_struct(struct script *script, const char *name, struct position at)
 {
@@ -130,24 +132,78 @@ static void take_half(struct emitter *emitter, const struct node *call)
 		emit_wrap(emitter, type_integer(4, false));
 }
 
+static const struct type *check_id(struct checker *checker, struct node *call)
+{
+	const struct node *namespace = call->items.count ? call->items.items[0] : NULL;
+
+	if (namespace &&
+	    (namespace->kind != NODE_WORD || word_index("curr_ns init", namespace->name) < 0))
+		fail(checker->script, namespace->at, "the namespace is curr_ns or init");
+	return type_integer(4, false);
+}
+
 static void emit_id(struct emitter *emitter, const struct node *call, struct place result)
 {
-	emit_load(emitter, 8, R0, generate_ids(emitter));
+	if (call->items.count && is_same(call->items.items[0]->name, "init"))
+		emit_helper(emitter, BPF_FUNC_get_current_pid_tgid);
+	else
+		emit_load(emitter, 8, R0, generate_ids(emitter));
 	take_half(emitter, call);
 }
 
-static void emit_parent(struct emitter *emitter, const struct node *call, struct place result)
+static void check_task(struct checker *checker, struct node *call)
+{
+	if (call->items.count)
+		check_pointer_to(checker, call->items.items[0], "struct task_struct");
+}
+
+static const struct type *check_relative_id(struct checker *checker, struct node *call)
+{
+	check_task(checker, call);
+	return type_integer(4, false);
+}
+
+static const struct type *check_relative_comm(struct checker *checker, struct node *call)
+{
+	check_task(checker, call);
+	return type_string(checker->script, COMM_BYTES);
+}
+
+/* R0 becomes the parent or the leader of the given task, or else of the current one. */
+static void generate_relative(struct emitter *emitter, const struct node *call)
+{
+	if (call->items.count)
+		generate_scalar(emitter, call->items.items[0]);
+	else
+		emit_helper(emitter, BPF_FUNC_get_current_task);
+	generate_kernel_field(emitter, "struct task_struct",
+			      call->is.builtin->detail == PARENT ? "real_parent" : "group_leader");
+}
+
+static void emit_relative_id(struct emitter *emitter, const struct node *call, struct place result)
 {
 	struct stat namespace;
 
-	emit_helper(emitter, BPF_FUNC_get_current_task);
-	generate_kernel_field(emitter, "struct task_struct", "real_parent");
+	generate_relative(emitter, call);
 	if (find_own_namespace(&namespace)) {
 		generate_kernel_field(emitter, "struct task_struct", "group_leader");
 		find_id(emitter, namespace.st_ino);
 	} else {
 		generate_kernel_field(emitter, "struct task_struct", "tgid");
 	}
+}
+
+static void emit_relative_comm(struct emitter *emitter, const struct node *call,
+			       struct place result)
+{
+	generate_relative(emitter, call);
+	emit_op_number(emitter, BPF_ADD, R0,
+		       type_field(emitter->script,
+				  type_record(emitter->script, "struct task_struct"), "comm",
+				  call->at)
+			       .offset);
+	emit_zero(emitter, result, COMM_BYTES);
+	emit_read(emitter, result, COMM_BYTES, true);
 }
 
 static const struct type *check_username(struct checker *checker, struct node *call)
@@ -178,11 +234,23 @@ static const struct type *check_curtask(struct checker *checker, struct node *ca
 
 static const struct type *check_comm(struct checker *checker, struct node *call)
 {
+	struct stat namespace;
+
+	if (call->items.count && find_own_namespace(&namespace))
+		fail(checker->script, call->at, "comm(PID) works only outside PID namespaces");
+	if (call->items.count) {
+		check_scalar(checker, call->items.items[0]);
+		check_comm_of(checker, call);
+	}
 	return type_string(checker->script, COMM_BYTES);
 }
 
 static void emit_comm(struct emitter *emitter, const struct node *call, struct place result)
 {
+	if (call->items.count) {
+		generate_comm_of(emitter, call->items.items[0], result);
+		return;
+	}
 	/* Some kernels leave what follows the NUL as it was. */
 	emit_zero(emitter, result, COMM_BYTES);
 	emit_pointer(emitter, R1, result);
@@ -190,31 +258,41 @@ static void emit_comm(struct emitter *emitter, const struct node *call, struct p
 	emit_helper(emitter, BPF_FUNC_get_current_comm);
 }
 
+void generate_time(struct emitter *emitter, clockid_t clock)
+{
+	uint64_t lead_ns =
+		clock == CLOCK_BOOTTIME ? 0 : clock_read_ns(clock) - clock_read_ns(CLOCK_BOOTTIME);
+
+	emit_helper(emitter, BPF_FUNC_ktime_get_boot_ns);
+	emit_op_number(emitter, BPF_ADD, R0, clock_offset_ns(CLOCK_BOOTTIME) + lead_ns);
+}
+
 static const struct type *check_nsecs(struct checker *checker, struct node *call)
 {
-	static const enum bpf_func_id helpers[] = {
-		BPF_FUNC_ktime_get_boot_ns, BPF_FUNC_ktime_get_ns, BPF_FUNC_ktime_get_tai_ns};
 	const struct node *clock = call->items.count ? call->items.items[0] : NULL;
-	int index = 0;
+	int index = BOOT;
 
 	if (clock)
-		index = clock->kind == NODE_WORD ? word_index("boot monotonic tai", clock->name)
-						 : -1;
+		index = clock->kind == NODE_WORD
+				? word_index("boot monotonic tai sw_tai", clock->name)
+				: -1;
 	if (index < 0)
-		fail(checker->script, clock->at,
-		     "the supported clocks are boot, monotonic and tai");
-	call->is.value = helpers[index];
+		fail(checker->script, clock->at, "the clocks are boot, monotonic, tai and sw_tai");
+	call->is.value = index;
 	return TYPE_UINT64;
 }
 
+/* As with ids, the clocks are those of hookline's namespace. */
 static void emit_nsecs(struct emitter *emitter, const struct node *call, struct place result)
 {
-	emit_helper(emitter, call->is.value);
-	/* As with ids, the clocks are those of hookline's namespace. */
-	if (call->is.value == BPF_FUNC_ktime_get_boot_ns)
-		emit_op_number(emitter, BPF_ADD, R0, clock_offset_ns(CLOCK_BOOTTIME));
-	else if (call->is.value == BPF_FUNC_ktime_get_ns)
+	if (call->is.value == TAI) {
+		emit_helper(emitter, BPF_FUNC_ktime_get_tai_ns);
+	} else if (call->is.value == MONOTONIC) {
+		emit_helper(emitter, BPF_FUNC_ktime_get_ns);
 		emit_op_number(emitter, BPF_ADD, R0, clock_offset_ns(CLOCK_MONOTONIC));
+	} else {
+		generate_time(emitter, call->is.value == BOOT ? CLOCK_BOOTTIME : CLOCK_TAI);
+	}
 }
 
 static void emit_elapsed(struct emitter *emitter, const struct node *call, struct place result)
@@ -232,61 +310,53 @@ static const struct type *check_cpid(struct checker *checker, struct node *call)
 	return annotate_number(call, type_integer(4, false), checker->script->options.child);
 }
 
+static const struct type *check_has_cpid(struct checker *checker, struct node *call)
+{
+	return annotate_number(call, &type_bool, checker->script->options.child != 0);
+}
+
 static const struct type *check_ncpus(struct checker *checker, struct node *call)
 {
 	return annotate_number(call, TYPE_UINT64, libbpf_num_possible_cpus());
 }
 
-static const struct type *check_parameter_count(struct checker *checker, struct node *call)
-{
-	return annotate_number(call, &type_literal, checker->script->options.parameter_count);
-}
-
-static const struct type *check_getopt(struct checker *checker, struct node *call)
-{
-	struct script *script = checker->script;
-	const char *name = check_text(checker, call->items.items[0]);
-	struct node *usual = call->items.count > 1 ? call->items.items[1] : NULL;
-	bool is_text = usual && check_value(checker, usual)->kind == TYPE_STRING;
-	const char *text =
-		is_text ? check_text(checker, usual)
-			: script_printf(script, "%ld", usual ? check_constant(checker, usual) : 0);
-
-	dict_intern(&script->asked_parameters, name);
-	vec_for_each(given, &script->options.named_parameters)
-		if (starts_with(*given, name) && strcspn(*given, "=") == strlen(name))
-			text = strchr(*given, '=') ? strchr(*given, '=') + 1 : "true";
-	if (is_text)
-		return annotate_text(script, call, text);
-	int truth = word_index("false true", text);
-	const struct type *type = annotate_parameter(script, call,
-						     truth < 0 ? text
-						     : truth   ? "1"
-							       : "0");
-
-	if (!call->is.is_constant)
-		fail(script, call->at, "--%s needs a number, not '%s'", name, text);
-	return type;
-}
-
 const struct builtin task_builtins[] = {
 	{.name = "pid",
 	 .least_arguments = IS_VALUE,
-	 .most_arguments = 0,
-	 .check = gives_uint32,
+	 .most_arguments = 1,
+	 .check = check_id,
 	 .emit = emit_id,
 	 .detail = true},
 	{.name = "tid",
 	 .least_arguments = IS_VALUE,
-	 .most_arguments = 0,
-	 .check = gives_uint32,
+	 .most_arguments = 1,
+	 .check = check_id,
 	 .emit = emit_id,
 	 .detail = false},
 	{.name = "ppid",
 	 .least_arguments = IS_VALUE,
-	 .most_arguments = 0,
-	 .check = gives_uint32,
-	 .emit = emit_parent},
+	 .most_arguments = 1,
+	 .check = check_relative_id,
+	 .emit = emit_relative_id,
+	 .detail = PARENT},
+	{.name = "leader_tid",
+	 .least_arguments = IS_VALUE,
+	 .most_arguments = 1,
+	 .check = check_relative_id,
+	 .emit = emit_relative_id,
+	 .detail = LEADER},
+	{.name = "pcomm",
+	 .least_arguments = IS_VALUE,
+	 .most_arguments = 1,
+	 .check = check_relative_comm,
+	 .emit = emit_relative_comm,
+	 .detail = PARENT},
+	{.name = "leader_comm",
+	 .least_arguments = IS_VALUE,
+	 .most_arguments = 1,
+	 .check = check_relative_comm,
+	 .emit = emit_relative_comm,
+	 .detail = LEADER},
 	{.name = "uid",
 	 .least_arguments = IS_VALUE,
 	 .most_arguments = 0,
@@ -307,7 +377,7 @@ const struct builtin task_builtins[] = {
 	 .detail = false},
 	{.name = "comm",
 	 .least_arguments = IS_VALUE,
-	 .most_arguments = 0,
+	 .most_arguments = 1,
 	 .check = check_comm,
 	 .emit = emit_comm},
 	{.name = "curtask",
@@ -357,11 +427,10 @@ const struct builtin task_builtins[] = {
 	 .check = gives_uint64,
 	 .emit = emit_elapsed},
 	{.name = "cpid", .least_arguments = IS_VALUE, .most_arguments = 0, .check = check_cpid},
-	{.name = "ncpus", .least_arguments = IS_VALUE, .most_arguments = 0, .check = check_ncpus},
-	{.name = "getopt", .least_arguments = 1, .most_arguments = 3, .check = check_getopt},
-	{.name = "$#",
+	{.name = "has_cpid",
 	 .least_arguments = IS_VALUE,
 	 .most_arguments = 0,
-	 .check = check_parameter_count},
+	 .check = check_has_cpid},
+	{.name = "ncpus", .least_arguments = IS_VALUE, .most_arguments = 0, .check = check_ncpus},
 	{0},
 };

@@ -45,7 +45,8 @@ enum { IS_VALUE = -1, ANY_NUMBER = 64 };
 /* Each ends with a zeroed one. */
 extern const struct builtin task_builtins[], probe_builtins[], string_builtins[],
 	address_builtins[], stack_builtins[], map_builtins[], output_builtins[], path_builtins[],
-	meta_builtins[], lookup_builtins[];
+	meta_builtins[], lookup_builtins[], name_builtins[], parameter_builtins[],
+	unsafe_builtins[], kernel_builtins[], packet_builtins[];
 
 /* Returns NULL if there is none. miss may be NULL. */
 const struct builtin *builtin_find(const char *name, bool is_call, struct near_miss *miss);
@@ -73,6 +74,12 @@ const char *check_text(struct checker *checker, struct node *node);
 
 /* The type that a node names, or else that of its value. For a map with keys, the key's. */
 const struct type *check_type_of(struct checker *checker, struct node *node);
+/* A pointer to a record such as "struct sock". */
+void check_pointer_to(struct checker *checker, struct node *node, const char *record);
+/* Fails without --unsafe. */
+void check_unsafe(struct script *script, const struct node *call);
+/* Fails if the command line names a parameter that no getopt() has asked for. */
+void check_named_parameters(struct script *script);
 
 void check_count(struct script *script, const struct node *call);
 

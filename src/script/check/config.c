@@ -5,6 +5,10 @@
 #include "script/unit.h"
 
 #define FIELD(name) offsetof(struct config, name)
+/* With its mark and a NUL, a stored string then takes 256 bytes. */
+#define STRING_LENGTH .offset = FIELD(stored_string_length), .initial = 253, .most = 15000
+
+enum { MAX_MARK_LENGTH = 32 };
 
 static const struct setting {
 	const char *name;
@@ -13,8 +17,8 @@ static const struct setting {
 	uint64_t most;
 	const char *choices; /* in the order of their values, or NULL for a number */
 } settings[] = {
-	{.name = "max_strlen", .offset = FIELD(stored_string_bytes), .initial = 256, .most = 8192},
-	{.name = "strlen", .offset = FIELD(stored_string_bytes), .initial = 256, .most = 8192},
+	{.name = "max_strlen", STRING_LENGTH},
+	{.name = "strlen", STRING_LENGTH},
 	{.name = "max_map_keys",
 	 .offset = FIELD(max_map_keys),
 	 .initial = 4096,
@@ -35,7 +39,7 @@ static const struct setting {
 	{.name = "perf_rb_pages", .offset = FIELD(ring_pages), .initial = 256, .most = 1 << 18},
 	{.name = "missing_probes",
 	 .offset = FIELD(missing_probes),
-	 .initial = MISSING_WARN,
+	 .initial = MISSING_ERROR_IF_ALONE,
 	 .most = 2,
 	 .choices = "warn error ignore"},
 	{.name = "stack_mode",
@@ -56,10 +60,9 @@ static const struct setting {
 };
 
 /* These tune parts of bpftrace that have no counterpart here. */
-static const char without_effect[] =
-	"cache_user_symbols lazy_symbolication log_size max_bpf_progs "
-	"max_type_res_iterations on_stack_limit probe_inline "
-	"symbol_source unstable_map_decl show_debug_info cpp_demangle str_trunc_trailer license unstable_macro";
+static const char without_effect[] = "cache_user_symbols lazy_symbolication log_size max_bpf_progs "
+				     "max_type_res_iterations on_stack_limit probe_inline "
+				     "symbol_source show_debug_info cpp_demangle license";
 
 static uint64_t *field_of(struct script *script, const struct setting *setting)
 {
@@ -78,8 +81,8 @@ static void store(struct script *script, struct position at, const struct settin
 	if (!setting->choices && (!value || value > setting->most))
 		fail(script, at, "%s must be a number from 1 to %lu", setting->name, setting->most);
 	*field_of(script, setting) = value;
-	if (setting->offset == FIELD(stored_string_bytes))
-		script->config.printed_string_bytes = value;
+	if (setting->offset == FIELD(stored_string_length))
+		script->config.printed_string_length = value;
 }
 
 static char *in_case(struct script *script, const char *text, int (*convert)(int))
@@ -97,9 +100,19 @@ static const char *from_environment(struct script *script, const struct setting 
 		script_printf(script, "BPFTRACE_%s", in_case(script, setting->name, toupper)));
 }
 
+static void set_cut_mark(struct script *script, struct position at, const char *mark)
+{
+	mark = getenv("BPFTRACE_STR_TRUNC_TRAILER") ?: mark;
+	if (strlen(mark) > MAX_MARK_LENGTH)
+		fail(script, at, "str_trunc_trailer may have at most %d characters",
+		     MAX_MARK_LENGTH);
+	script->config.cut_mark = mark;
+}
+
 void config_start(struct script *script)
 {
-	script->config.printed_string_bytes = 1024;
+	script->config.printed_string_length = 1024;
+	set_cut_mark(script, (struct position){0}, "..");
 	for (size_t i = 0; i < ARRAY_COUNT(settings); i++)
 		*field_of(script, &settings[i]) = settings[i].initial;
 	for (size_t i = 0; i < ARRAY_COUNT(settings); i++) {
@@ -124,6 +137,8 @@ void config_set(struct script *script, struct position at, const char *name, con
 		}
 		near_miss_offer(&miss, settings[i].name);
 	}
-	if (word_index(without_effect, name) < 0)
+	if (is_same(name, "str_trunc_trailer"))
+		set_cut_mark(script, at, value);
+	else if (word_index(without_effect, name) < 0 && !starts_with(name, "unstable_"))
 		fail_near(script, at, "unknown or unsupported setting", &miss);
 }

@@ -159,8 +159,10 @@ static const struct type *check_parameter(struct script *script, struct node *no
 const struct builtin *builtin_find(const char *name, bool is_call, struct near_miss *miss)
 {
 	static const struct builtin *const tables[] = {
-		task_builtins, probe_builtins,	string_builtins, address_builtins, stack_builtins,
-		map_builtins,  output_builtins, path_builtins,	 meta_builtins,	   lookup_builtins};
+		task_builtins,	 probe_builtins,  string_builtins, address_builtins,
+		stack_builtins,	 map_builtins,	  output_builtins, path_builtins,
+		meta_builtins,	 lookup_builtins, name_builtins,   parameter_builtins,
+		unsafe_builtins, kernel_builtins, packet_builtins};
 
 	for (size_t i = 0; i < ARRAY_COUNT(tables); i++) {
 		for (const struct builtin *builtin = tables[i]; builtin->name; builtin++) {
@@ -190,11 +192,7 @@ void check_count(struct script *script, const struct node *call)
 
 static const struct type *check_name(struct checker *checker, struct node *node)
 {
-	static const char unsupported[] =
-		"cgroup_path override skboutput unwatch percpu_kaddr "
-		"socket_cookie tseries debugf errorf warnf ctx usermode assert "
-		"strlen strstr pcomm leader_tid leader_comm syscall_name signal_name "
-		"signal_thread probetype";
+	static const char unsupported[] = "override unwatch";
 	struct script *script = checker->script;
 	bool is_call = node->kind == NODE_CALL;
 	struct near_miss miss = {.wanted = node->name};

@@ -1,7 +1,7 @@
 /* Learns each map's key, value and use from the places where it appears. */
 #include "script/check/check.h"
 
-enum { MAX_HIST_BITS = 5, MAX_LINEAR_BUCKETS = 1000 };
+enum { MAX_HIST_BITS = 5, MAX_LINEAR_BUCKETS = 1000, MAX_INTERVALS = 10000 };
 
 static void widen(struct checker *checker, const struct node *node, const struct type **known,
 		  const struct type *type, const char *what)
@@ -79,11 +79,36 @@ const struct type *check_map_read(struct checker *checker, const struct node *no
 	return map->value;
 }
 
+static struct scale check_intervals(struct checker *checker, struct node *call)
+{
+	static const enum aggregation operations[] = {AGGREGATE_SUM, AGGREGATE_MIN, AGGREGATE_MAX,
+						      AGGREGATE_AVG};
+	struct node **items = call->items.items;
+	struct scale scale = {.step = (int64_t)check_constant(checker, items[1]),
+			      .high = (int64_t)check_constant(checker, items[2])};
+
+	if (scale.step < 1)
+		fail(checker->script, items[1]->at, "an interval must last at least 1ns");
+	if (scale.high < 1 || scale.high > MAX_INTERVALS)
+		fail(checker->script, items[2]->at, "tseries() keeps 1 to %d intervals",
+		     MAX_INTERVALS);
+	if (call->items.count < 4)
+		return scale;
+	int index = word_index("sum min max avg", check_text(checker, items[3]));
+
+	if (index < 0)
+		fail(checker->script, items[3]->at, "tseries() combines by sum, min, max or avg");
+	scale.within = operations[index];
+	return scale;
+}
+
 static struct scale check_scale(struct checker *checker, struct node *call)
 {
 	struct node **items = call->items.items;
 	struct scale scale = {0};
 
+	if (call->is.builtin->detail == AGGREGATE_TSERIES)
+		return check_intervals(checker, call);
 	if (call->items.count == 2) {
 		scale.bits = (int64_t)check_constant(checker, items[1]);
 		if (scale.bits < 0 || scale.bits > MAX_HIST_BITS)

@@ -21,8 +21,9 @@ struct script_map *script_map_named(struct script *script, const char *name, str
 
 const char *aggregation_name(enum aggregation aggregation)
 {
-	static const char *const names[] = {"plain values", "count()", "sum()",	 "min()",  "max()",
-					    "avg()",	    "stats()", "hist()", "lhist()"};
+	static const char *const names[] = {"plain values", "count()",	"sum()",   "min()",
+					    "max()",	    "avg()",	"stats()", "hist()",
+					    "lhist()",	    "tseries()"};
 
 	return names[aggregation];
 }
@@ -36,7 +37,7 @@ static size_t count_buckets(const struct script_map *map)
 		return 1 + ((64 - scale->bits) << scale->bits);
 	if (map->aggregation == AGGREGATE_LHIST)
 		return 3 + ((uint64_t)scale->high - scale->low - 1) / scale->step;
-	return 1;
+	return map->aggregation == AGGREGATE_TSERIES ? scale->high : 1;
 }
 
 static enum storage choose_storage(const struct script *script, const struct script_map *map)
@@ -65,6 +66,8 @@ void map_plan(struct script *script, struct script_map *map)
 	map->buckets = count_buckets(map);
 	map->value_bytes =
 		map->aggregation ? sizeof(struct aggregate) : type_slot_bytes(map->value);
+	if (map->aggregation == AGGREGATE_TSERIES)
+		map->value_bytes = sizeof(struct series_bucket);
 	/* A probe that reads an aggregation needs all of it in one place. */
 	map->is_per_cpu = map->aggregation && !map->is_read;
 	map->storage = choose_storage(script, map);

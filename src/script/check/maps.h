@@ -13,6 +13,7 @@ enum aggregation {
 	AGGREGATE_STATS,
 	AGGREGATE_HIST,
 	AGGREGATE_LHIST,
+	AGGREGATE_TSERIES,
 };
 
 enum storage {
@@ -30,6 +31,12 @@ struct aggregate {
 	uint64_t total;
 };
 
+/* A bucket of tseries(). It serves every so many intervals, and starts anew for each. */
+struct series_bucket {
+	struct aggregate tally;
+	uint64_t time_ns; /* of the latest value, since 1970 */
+};
+
 struct slot {
 	uint64_t owner; /* the tid plus one, or 0 if the slot is free and its value zero */
 	uint64_t has_overflowed;
@@ -41,12 +48,16 @@ struct map_state {
 	uint64_t failed_updates;
 };
 
-/* hist() has 2^bits buckets for each power of two; lhist() has the other three. */
+/*
+ * hist() has 2^bits buckets for each power of two, and lhist() has the next three. tseries() has
+ * high intervals of step nanoseconds.
+ */
 struct scale {
 	int64_t bits;
 	int64_t low;
 	int64_t high;
 	int64_t step;
+	int64_t within; /* the enum aggregation in an interval; with none, the last value stays */
 };
 
 struct script_map {
@@ -95,9 +106,16 @@ struct script_map *script_map_named(struct script *script, const char *name, str
 void map_plan(struct script *script, struct script_map *map);
 const char *aggregation_name(enum aggregation aggregation);
 
+/* Whether each of its keys has an element for each bucket, as tseries() has too. */
 static inline bool map_is_histogram(const struct script_map *map)
 {
 	return map->aggregation >= AGGREGATE_HIST;
+}
+
+/* How the values in one element or bucket are combined. */
+static inline enum aggregation map_operation(const struct script_map *map)
+{
+	return map->aggregation == AGGREGATE_TSERIES ? map->scale.within : map->aggregation;
 }
 
 /* Turns the extreme that is sought into an unsigned maximum, so that zero stands for no value. */
@@ -105,5 +123,5 @@ static inline uint64_t map_extreme_mask(const struct script_map *map)
 {
 	uint64_t sign = (uint64_t)map->value->is_signed << 63;
 
-	return map->aggregation == AGGREGATE_MIN ? ~sign : sign;
+	return map_operation(map) == AGGREGATE_MIN ? ~sign : sign;
 }

@@ -20,7 +20,7 @@ enum type_kind {
 	TYPE_USTACK, /* the same */
 	TYPE_TIME,   /* nanoseconds since boot, then the index of the format among the literals */
 	TYPE_USER,   /* a uid */
-	TYPE_ERRNO,  /* its number */
+	TYPE_CGROUP, /* an id, then the index of the pattern of hierarchies among the literals */
 };
 
 struct type_field {

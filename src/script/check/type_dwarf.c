@@ -183,8 +183,7 @@ void dwarf_complete(struct script *script, struct type *record, struct position 
 	record->is_being_read = false;
 }
 
-/* Returns NULL if the file has no DWARF. */
-static struct source_index *index_of(struct script *script, const struct elf_file *file)
+struct source_index *script_source_index(struct script *script, const struct elf_file *file)
 {
 	struct source_index *index = map_get(&script->source_indexes, (uintptr_t)file);
 
@@ -196,7 +195,7 @@ static struct source_index *index_of(struct script *script, const struct elf_fil
 static const struct type *find_in_file(struct script *script, const struct elf_file *file,
 				       const char *name)
 {
-	struct source_index *index = index_of(script, file);
+	struct source_index *index = script_source_index(script, file);
 	Dwarf_Die die;
 
 	for (Dwarf_CU *unit = NULL; index && dwarf_get_units(source_index_dwarf(index), unit, &unit,
@@ -246,7 +245,8 @@ static bool follows_abi(Dwarf_Die *function, const struct symbol *symbol)
 void dwarf_list_parameters(struct script *script, struct point *point, struct probe_arguments *out)
 {
 	struct binary *binary = point->binary;
-	struct source_index *index = index_of(script, binary->debug ? binary->debug : binary->file);
+	struct source_index *index =
+		script_source_index(script, binary->debug ? binary->debug : binary->file);
 	const struct symbol *symbol = symtab_at(binary_symtab(binary), point->address);
 	Dwarf_Die *function = index ? source_index_function(index, point->address) : NULL;
 	struct probe_arguments words = {0};

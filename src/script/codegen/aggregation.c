@@ -1,4 +1,6 @@
 /* count(), sum(), hist() and the rest. Each update is one look-up and an atomic addition or two. */
+#include <time.h>
+
 #include "script/codegen/generate.h"
 
 #define TALLY(base, field) place_at(base, offsetof(struct aggregate, field))
@@ -70,38 +72,79 @@ static void raise_total(struct emitter *emitter, const struct script_map *map, i
 	}
 }
 
-void generate_aggregation(struct emitter *emitter, const struct node *node)
+/* Adds the value to the tally at R4. */
+static void add_to_tally(struct emitter *emitter, const struct script_map *map, struct place value,
+			 int done)
 {
-	const struct script_map *map = node->left->is.map;
-	enum aggregation kind = map->aggregation;
-	struct place value = {0};
-	int done = label_new(emitter);
+	enum aggregation kind = map_operation(map);
 
-	if (kind != AGGREGATE_COUNT) {
-		generate_scalar(emitter, node->right->items.items[0]);
-		if (map_is_histogram(map))
-			find_bucket(emitter, map);
-		value = frame_save(emitter);
-	}
-	struct place key = generate_key(emitter, map, node->left->left);
-
-	if (map_is_histogram(map))
-		emit_copy(emitter, place_plus(key, map->bucket_offset), value, 8);
-	generate_ensure(emitter, map, key, done);
-	emit_op(emitter, BPF_MOV, R4, R0);
 	emit_op_number(emitter, BPF_MOV, R1, 1);
 	/* Where the count only tells that there is a value, a store will do. */
 	if (kind == AGGREGATE_SUM || kind == AGGREGATE_MIN || kind == AGGREGATE_MAX)
 		emit_store(emitter, TALLY(R4, count), R1);
 	else
 		emit_atomic(emitter, BPF_ADD, TALLY(R4, count), R1);
-	if (kind != AGGREGATE_COUNT && !map_is_histogram(map)) {
-		emit_load(emitter, 8, R1, value);
-		if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX)
-			raise_total(emitter, map, done);
-		else
-			emit_atomic(emitter, BPF_ADD, TALLY(R4, total), R1);
+	if (kind == AGGREGATE_COUNT || kind == AGGREGATE_HIST || kind == AGGREGATE_LHIST)
+		return;
+	emit_load(emitter, 8, R1, value);
+	if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX)
+		raise_total(emitter, map, done);
+	else if (kind == AGGREGATE_NONE)
+		emit_store(emitter, TALLY(R4, total), R1);
+	else
+		emit_atomic(emitter, BPF_ADD, TALLY(R4, total), R1);
+}
+
+/* Points R4 at the bucket of this moment, emptied if it held an earlier interval. */
+static void ensure_interval(struct emitter *emitter, const struct script_map *map, struct place key,
+			    int full_label)
+{
+	struct place latest = place_at(R4, offsetof(struct series_bucket, time_ns));
+	int current = label_new(emitter);
+
+	generate_time(emitter, CLOCK_REALTIME);
+	struct place now = frame_save(emitter);
+
+	emit_op_number(emitter, BPF_DIV, R0, map->scale.step);
+	struct place interval = frame_save(emitter);
+
+	emit_op_number(emitter, BPF_MOD, R0, map->buckets);
+	emit_store(emitter, place_plus(key, map->bucket_offset), R0);
+	generate_ensure(emitter, map, key, full_label);
+	emit_op(emitter, BPF_MOV, R4, R0);
+	emit_load(emitter, 8, R0, latest);
+	emit_op_number(emitter, BPF_DIV, R0, map->scale.step);
+	emit_copy(emitter, latest, now, 8);
+	emit_load(emitter, 8, R1, interval);
+	emit_jump(emitter, BPF_JEQ, R0, R1, current);
+	emit_zero(emitter, place_at(R4, 0), sizeof(struct aggregate));
+	label_here(emitter, current);
+}
+
+void generate_aggregation(struct emitter *emitter, const struct node *node)
+{
+	const struct script_map *map = node->left->is.map;
+	bool is_series = map->aggregation == AGGREGATE_TSERIES;
+	struct place value = {0};
+	int done = label_new(emitter);
+
+	if (map->aggregation != AGGREGATE_COUNT) {
+		generate_scalar(emitter, node->right->items.items[0]);
+		if (map_is_histogram(map) && !is_series)
+			find_bucket(emitter, map);
+		value = frame_save(emitter);
 	}
+	struct place key = generate_key(emitter, map, node->left->left);
+
+	if (is_series) {
+		ensure_interval(emitter, map, key, done);
+	} else {
+		if (map_is_histogram(map))
+			emit_copy(emitter, place_plus(key, map->bucket_offset), value, 8);
+		generate_ensure(emitter, map, key, done);
+		emit_op(emitter, BPF_MOV, R4, R0);
+	}
+	add_to_tally(emitter, map, value, done);
 	label_here(emitter, done);
 }
 

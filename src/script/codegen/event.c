@@ -60,6 +60,9 @@ static void append_string(struct emitter *emitter, struct place event, struct pl
 	emit_pointer(emitter, R1, event);
 	emit_op(emitter, BPF_ADD, R1, R_HELD);
 	emit_read_registers(emitter, true);
+	emit_pointer(emitter, R1, event);
+	emit_op(emitter, BPF_ADD, R1, R_HELD);
+	generate_cut_mark(emitter, place_at(R1, 0), emitter->script->config.printed_string_length);
 	int read = label_new(emitter);
 
 	/* A read that fails leaves an empty string. */
@@ -86,7 +89,8 @@ static bool goes_in_tail(const struct node *node)
 void generate_event(struct emitter *emitter, struct action action, struct node *const *values,
 		    size_t count)
 {
-	size_t string_bytes = emitter->script->config.printed_string_bytes;
+	const struct config *config = &emitter->script->config;
+	size_t string_bytes = string_room(config, config->printed_string_length);
 	size_t tail_bytes = 0;
 
 	action.fixed_bytes = 8;
@@ -113,7 +117,7 @@ void generate_event(struct emitter *emitter, struct action action, struct node *
 		const struct action_field *field = &action.fields.items[i];
 
 		if (field->is_in_tail) {
-			generate_string_source(emitter, values[i], string_bytes);
+			generate_string_source(emitter, values[i], config->printed_string_length);
 			append_string(emitter, event, length, most_bytes);
 			most_bytes += string_bytes;
 		} else if (!field->text) {
@@ -133,7 +137,8 @@ void generate_event(struct emitter *emitter, struct action action, struct node *
 
 void generate_join(struct emitter *emitter, const struct node *list, const char *separator)
 {
-	size_t string_bytes = emitter->script->config.printed_string_bytes;
+	const struct config *config = &emitter->script->config;
+	size_t string_bytes = string_room(config, config->printed_string_length);
 	struct place event = frame_take_scratch(emitter, MAX_JOINED_BYTES + string_bytes);
 	struct place length = frame_take_scratch(emitter, 8);
 	struct place is_cut = place_plus(event, 8);
@@ -158,7 +163,7 @@ void generate_join(struct emitter *emitter, const struct node *list, const char 
 		emit_load(emitter, 8, R1, length);
 		emit_jump_number(emitter, BPF_JGT, R1, MAX_JOINED_BYTES, send);
 		emit_op(emitter, BPF_MOV, R3, R0);
-		emit_op_number(emitter, BPF_MOV, R2, string_bytes);
+		emit_op_number(emitter, BPF_MOV, R2, config->printed_string_length + 2);
 		append_string(emitter, event, length, MAX_JOINED_BYTES);
 	}
 	emit_goto(emitter, send);

@@ -72,6 +72,12 @@ struct place generate_ids(struct emitter *emitter);
 /* Fills that place, and R0. */
 void generate_reading_of_ids(struct emitter *emitter);
 
+/* R0 becomes the time since boot, plus what the clock is ahead of that now. */
+void generate_time(struct emitter *emitter, clockid_t clock);
+/* For comm(PID). The first fails if the probe cannot look for a task. */
+void check_comm_of(struct checker *checker, struct node *call);
+void generate_comm_of(struct emitter *emitter, const struct node *id, struct place result);
+
 /* For a uretprobe: the first notes a call, and the second jumps unless such a call is returning. */
 void generate_call_begin(struct emitter *emitter);
 void generate_call_end(struct emitter *emitter, int other_call_label);
@@ -88,8 +94,10 @@ enum delivery {
 
 /* Sends R3 bytes. R0 becomes 0 if they fitted. */
 void generate_event_send(struct emitter *emitter, struct place event, enum delivery delivery);
-/* Leaves in R3 the address that str() reads, and in R2 how many bytes it may write. */
-void generate_string_source(struct emitter *emitter, const struct node *call, size_t size_bytes);
+/* Leaves in R3 the address that str() reads, and in R2 how many bytes: at most length + 2. */
+void generate_string_source(struct emitter *emitter, const struct node *call, size_t length);
+/* After that read, marks the string if it is longer than length. R0 stays its size in bytes. */
+void generate_cut_mark(struct emitter *emitter, struct place string, size_t length);
 /* The event of print(), clear() or zero() for a whole map. */
 void generate_map_event(struct emitter *emitter, const struct node *call, enum action_kind kind);
 /* An event that carries these values. */

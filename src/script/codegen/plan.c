@@ -1,4 +1,6 @@
 /* Decides which programs a script needs: one for each set of points that can share their code. */
+#include <regex.h>
+
 #include "script/probes/probe.h"
 
 struct planner {
@@ -8,6 +10,9 @@ struct planner {
 	bool has_kernel_point;
 	VEC(struct probe) missing;
 	struct error why_first;
+	regex_t filter;
+	bool has_filter;
+	bool has_trial; /* a test or bench probe */
 };
 
 static void *ensure(struct dict *dict, const char *key)
@@ -41,23 +46,76 @@ static _Noreturn void fail_missing(struct script *script, struct probe probe, st
 	fail_with(script, probe.at, why);
 }
 
+/* BEGIN and END always run, and test and bench probes run in place of all others. */
+static bool is_in_mode(const struct script *script, const struct provider *provider)
+{
+	enum script_mode mode = provider == &test_provider    ? SCRIPT_TEST
+				: provider == &bench_provider ? SCRIPT_BENCH
+							      : SCRIPT_TRACE;
+
+	return !provider->least_parts || mode == script->options.mode;
+}
+
+static bool passes_filter(const struct planner *planner, const struct point *point)
+{
+	return !planner->has_filter || !point->provider->least_parts ||
+	       regexec(&planner->filter, point->name, 0, NULL, 0) == 0;
+}
+
+static void compile_filter(struct script *script, struct planner *planner)
+{
+	const char *pattern = script->options.probe_filter;
+	int code = pattern ? regcomp(&planner->filter, pattern, REG_EXTENDED | REG_NOSUB) : 0;
+	char reason[100];
+
+	planner->has_filter = pattern && !code;
+	if (!code)
+		return;
+	regerror(code, &planner->filter, reason, sizeof(reason));
+	fail(script, (struct position){0}, "--probe-filter needs a regular expression: %s", reason);
+}
+
+static void check_any_left(struct script *script, const struct planner *planner)
+{
+	enum script_mode mode = script->options.mode;
+	bool has_more = false;
+
+	vec_for_each(point, &planner->points)
+		has_more |= (*point)->provider->least_parts;
+	if (mode != SCRIPT_TRACE && !has_more)
+		fail(script, (struct position){0}, "the script has no %s probe to run",
+		     mode == SCRIPT_TEST ? "test" : "bench");
+	if (!planner->points.count && !script->options.only_finds_probes)
+		fail(script, (struct position){0}, "no probe is left to attach%s",
+		     planner->has_trial ? ": --test and --bench run those probes" : "");
+}
+
 /* Scripts list a function under the names that it has had, so a list or a wildcard may miss. */
 static void add_block(struct script *script, struct planner *planner, struct probe_block *block)
 {
+	enum missing_probes policy = script->config.missing_probes;
+
 	vec_for_each(probe, &block->probes) {
 		struct probe_search search = search_parse(script, *probe);
 
+		planner->has_trial |=
+			search.provider == &test_provider || search.provider == &bench_provider;
+		if (!is_in_mode(script, search.provider))
+			continue;
 		search.provider->find(script, &search);
 		vec_for_each(point, &search.found) {
 			(*point)->probe = *probe;
-			add_point(script, planner, *point, block);
+			if (passes_filter(planner, *point))
+				add_point(script, planner, *point, block);
 		}
 		planner->has_kernel_point |=
 			search.found.count && search.provider->trigger == TRIGGER_KERNEL;
-		if (search.found.count || script->config.missing_probes == MISSING_IGNORE)
+		if (search.found.count || policy == MISSING_IGNORE)
 			continue;
-		if (script->config.missing_probes == MISSING_ERROR ||
-		    (block->probes.count == 1 && !has_wildcard(probe->text)))
+		if (policy == MISSING_ERROR
+			    ? block->probes.count == 1 || !has_wildcard(probe->text)
+			    : policy == MISSING_ERROR_IF_ALONE && block->probes.count == 1 &&
+				      !has_wildcard(probe->text))
 			fail_missing(script, *probe, &search.why_none);
 		if (!planner->missing.count)
 			planner->why_first = search.why_none;
@@ -119,12 +177,15 @@ static void plan(struct script *script, void *argument)
 {
 	struct planner *planner = argument;
 
+	compile_filter(script, planner);
 	vec_for_each(block, &script->blocks)
 		add_block(script, planner, *block);
-	if (planner->missing.count && !planner->has_kernel_point)
+	if (planner->missing.count && !planner->has_kernel_point &&
+	    script->config.missing_probes != MISSING_WARN)
 		fail_missing(script, planner->missing.items[0], &planner->why_first);
 	vec_for_each(probe, &planner->missing)
 		script_warn(script, "no probe matches %s, so it is left out", probe->text);
+	check_any_left(script, planner);
 	vec_for_each(point, &planner->points) {
 		struct program **program =
 			ensure(&planner->by_shape, describe_shape(script, *point));
@@ -150,6 +211,8 @@ void programs_plan(struct script *script)
 
 	dict_free(&planner.by_name, NULL);
 	dict_free(&planner.by_shape, NULL);
+	if (planner.has_filter)
+		regfree(&planner.filter);
 	if (!is_planned)
 		fail_with(script, (struct position){0}, &script->error);
 }

@@ -138,6 +138,19 @@ static void generate_cgroup_check(struct emitter *emitter, int outside)
 	emit_jump_number(emitter, BPF_JNE, R0, 1, outside);
 }
 
+/* Jumps on the last call, which has no object. The byte for each lets the reader set the pace. */
+static void generate_iteration(struct emitter *emitter, int ended)
+{
+	emit_load(emitter, 8, R1, place_at(R_CONTEXT, 8));
+	emit_jump_number(emitter, BPF_JEQ, R1, 0, ended);
+	/* ctx->meta->seq */
+	emit_load(emitter, 8, R1, place_at(R_CONTEXT, 0));
+	emit_load(emitter, 8, R1, place_at(R1, 0));
+	emit_state_pointer(emitter, R2, STATE(zeros));
+	emit_op_number(emitter, BPF_MOV, R3, 1);
+	emit_helper(emitter, BPF_FUNC_seq_write);
+}
+
 void generate_program(struct script *script, struct program *program)
 {
 	const struct point *point = program->points.items[0];
@@ -163,6 +176,8 @@ void generate_program(struct script *script, struct program *program)
 		emit_op_number(&emitter, BPF_RSH, R0, 32);
 		emit_jump_number(&emitter, BPF_JNE, R0, pid, done);
 	}
+	if (point->provider->trigger == TRIGGER_ITERATOR)
+		generate_iteration(&emitter, done);
 	if (program->notes_calls_for)
 		generate_call_begin(&emitter);
 	if (point->is_paired)

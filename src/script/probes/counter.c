@@ -66,13 +66,18 @@ static void find_counted(struct script *script, struct probe_search *search)
 	if (*count && !parse_probe_count(count, &period))
 		fail(script, search->at, "expected a count above zero, not '%s'", count);
 	for (const struct counted *event = events; event < events + ARRAY_COUNT(events); event++) {
-		if (event->type != type || !(wildcard_matches(search->parts[0], event->name) ||
-					     word_index(event->alias, search->parts[0]) >= 0))
-			continue;
-		search_add(script, search, "%s:%s", event->name, count)->sampler =
-			(struct perf_event_attr){.type = type,
-						 .config = event->config,
-						 .sample_period = period ? period : event->period};
+		bool is_named = wildcard_matches(search->parts[0], event->name);
+		/* A wildcard must not count an event under both of its names. */
+		bool is_aliased = *event->alias && (search->is_listing || !is_named) &&
+				  wildcard_matches(search->parts[0], event->alias);
+		struct perf_event_attr sampler = {.type = type,
+						  .config = event->config,
+						  .sample_period = period ? period : event->period};
+
+		if (event->type == type && is_named)
+			search_add(script, search, "%s:%s", event->name, count)->sampler = sampler;
+		if (event->type == type && is_aliased)
+			search_add(script, search, "%s:%s", event->alias, count)->sampler = sampler;
 	}
 }
 

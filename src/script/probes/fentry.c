@@ -1,5 +1,7 @@
 /* fentry and fexit: kernel functions through trampolines, with their types from BTF. */
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
+#include <unistd.h>
 
 #include "script/probes/probe.h"
 
@@ -21,6 +23,25 @@ int arguments_from_btf(struct script *script, const struct btf *btf, uint32_t fu
 		offset += (int)round_up(argument.type->size_bytes, 8);
 	}
 	return offset;
+}
+
+int module_open_btf(const struct module_btf *module)
+{
+	for (uint32_t id = 0;
+	     module && btf__base_btf(module->btf) && !bpf_btf_get_next_id(id, &id);) {
+		char name[64] = "";
+		struct bpf_btf_info info = {.name = (uintptr_t)name, .name_len = sizeof(name)};
+		uint32_t size_bytes = sizeof(info);
+		int fd = bpf_btf_get_fd_by_id(id);
+
+		if (fd < 0)
+			continue;
+		if (!bpf_obj_get_info_by_fd(fd, &info, &size_bytes) && info.kernel_btf &&
+		    is_same(name, module->name))
+			return fd;
+		close(fd);
+	}
+	return 0;
 }
 
 static void find_in_module(struct script *script, struct probe_search *search,

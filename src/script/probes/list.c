@@ -1,4 +1,6 @@
 /* Lists the probes that match a pattern, or shows a kernel type. */
+#include <bpf/btf.h>
+
 #include "base/text.h"
 #include "script/probes/probe.h"
 
@@ -7,6 +9,7 @@ struct listing {
 	const char *pattern;
 	bool is_verbose;
 	size_t count;
+	struct dict functions; /* the kernel's: the id of each in BTF, by name */
 };
 
 static void print_line(FILE *out, const char *indent, const char *text)
@@ -49,7 +52,34 @@ static void print_enum(struct script *script, FILE *out, const char *name)
 	fputs("};\n", out);
 }
 
-static void print_arguments(struct script *script, FILE *out, struct point *point)
+/* A kprobe has only arg0 and so on, but BTF can tell what they are. */
+static void list_kprobe_arguments(struct script *script, struct listing *listing,
+				  const struct point *point, struct probe_arguments *out)
+{
+	const struct btf *btf = kernel_btf(script, (struct position){0});
+
+	for (uint32_t id = listing->functions.entries.count ? UINT32_MAX : 1;
+	     id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		const char *name = btf__name_by_offset(btf, type->name_off);
+
+		if (btf_is_func(type))
+			*(uint32_t *)dict_ensure(&listing->functions, name, strlen(name),
+						 sizeof(id))
+				 ->value = id;
+	}
+	const struct dict_entry *entry =
+		dict_find(&listing->functions, point->function, strlen(point->function));
+
+	if (entry)
+		arguments_from_btf(script, btf, *(uint32_t *)entry->value, 0, out);
+	vec_for_each(argument, out)
+		argument->declaration =
+			script_printf(script, "arg%d: %s", argument->offset / 8,
+				      declare(script, argument->type, argument->name));
+}
+
+static void print_arguments(struct script *script, struct listing *listing, struct point *point)
 {
 	struct probe_arguments arguments = {0};
 
@@ -57,8 +87,10 @@ static void print_arguments(struct script *script, FILE *out, struct point *poin
 		point->provider->list_fields(script, point, &arguments);
 	else if (point->provider == &usdt_provider)
 		point->provider->list_values(script, point, &arguments);
+	else if (point->provider == &kprobe_provider)
+		list_kprobe_arguments(script, listing, point, &arguments);
 	vec_for_each(argument, &arguments)
-		print_line(out, "    ",
+		print_line(listing->out, "    ",
 			   argument->declaration ? argument->declaration
 						 : declare(script, argument->type, argument->name));
 }
@@ -82,7 +114,7 @@ static void print_found(struct script *script, struct listing *listing, struct p
 		listing->count++;
 		print_line(listing->out, "", previous);
 		if (listing->is_verbose)
-			print_arguments(script, listing->out, *point);
+			print_arguments(script, listing, *point);
 	}
 }
 
@@ -97,7 +129,7 @@ static void list_any_kind(struct script *script, struct listing *listing, const 
 					      .part_count = (*next)->least_parts,
 					      .is_listing = true};
 
-		if ((*next)->trigger != TRIGGER_KERNEL || (*next)->is_return ||
+		if (!(*next)->least_parts || (*next)->is_return ||
 		    (*next == &kprobe_provider && !attach_has_kprobe()))
 			continue;
 		if (!search_try(script, &search))
@@ -127,32 +159,46 @@ static void list_one_kind(struct script *script, struct listing *listing, const 
 	print_found(script, listing, &search, "*");
 }
 
+static void list_in_file(struct script *script, struct listing *listing, const char *rest)
+{
+	list_one_kind(script, listing, script_printf(script, "uprobe%s", rest), &uprobe_provider);
+	list_one_kind(script, listing, script_printf(script, "usdt%s", rest), &usdt_provider);
+}
+
+static void list_type(struct script *script, struct listing *listing, const char *name)
+{
+	listing->count++;
+	if (starts_with(name, "enum ")) {
+		print_enum(script, listing->out, name);
+		return;
+	}
+	const struct type *record =
+		type_complete(script, type_record(script, name), (struct position){0});
+
+	fprintf(listing->out, "%s {\n", name);
+	print_fields(script, listing->out, record);
+	fputs("};\n", listing->out);
+}
+
 static void list(struct script *script, void *argument)
 {
 	struct listing *listing = argument;
 	const char *pattern = listing->pattern;
 	char *rest = script_printf(script, "%s", pattern);
 
-	if (starts_with(pattern, "struct ") || starts_with(pattern, "union ")) {
-		const struct type *record =
-			type_complete(script, type_record(script, pattern), (struct position){0});
-
-		fprintf(listing->out, "%s {\n", pattern);
-		print_fields(script, listing->out, record);
-		fputs("};\n", listing->out);
-		return;
-	}
-	if (starts_with(pattern, "enum ")) {
-		print_enum(script, listing->out, pattern);
-		return;
-	}
 	const struct provider *provider = NULL;
 
 	for (char *one; (one = strsep(&rest, ","));) {
 		provider =
 			provider_find(script_printf(script, "%.*s", (int)strcspn(one, ":"), one));
-		if (provider)
+		if (word_index("struct union enum",
+			       script_printf(script, "%.*s", (int)strcspn(one, " "), one)) >= 0 &&
+		    strchr(one, ' '))
+			list_type(script, listing, one);
+		else if (provider)
 			list_one_kind(script, listing, one, provider);
+		else if (starts_with(one, "*:") && strchr(one, '/'))
+			list_in_file(script, listing, one + 1);
 		else
 			list_any_kind(script, listing, one);
 	}
@@ -168,32 +214,46 @@ static void list_own(struct script *script, void *listing)
 {
 	struct probe_search search = {0};
 
-	vec_for_each(program, &script->programs)
-		vec_for_each(point, &(*program)->points)
-			if ((*point)->provider->trigger == TRIGGER_KERNEL)
+	vec_for_each(program, &script->programs) {
+		vec_for_each(point, &(*program)->points) {
+			const char *name = (*point)->name;
+
+			/* As in any listing, a timer or a counter is shown without its period. */
+			if ((*point)->sampler.sample_period && !(*point)->sampler.bp_type)
+				(*point)->name = script_printf(
+					script, "%.*s", (int)(strrchr(name, ':') + 1 - name), name);
+			if ((*point)->provider->least_parts)
 				list_push(script, &search.found, *point);
+		}
+	}
 	print_found(script, listing, &search, "*");
+}
+
+static int try_listing(struct script *script, void (*step)(struct script *, void *),
+		       struct listing listing, struct error *err)
+{
+	bool is_listed = script_try(script, step, &listing);
+
+	dict_free(&listing.functions, NULL);
+	*err = script->error;
+	return is_listed ? 0 : -1;
 }
 
 int script_list_own(FILE *out, struct script *script, bool is_verbose, struct error *err)
 {
-	bool is_listed =
-		script_try(script, list_own,
-			   &(struct listing){.out = out, .pattern = "*", .is_verbose = is_verbose});
-
-	*err = script->error;
-	return is_listed ? 0 : -1;
+	return try_listing(script, list_own,
+			   (struct listing){.out = out, .pattern = "*", .is_verbose = is_verbose},
+			   err);
 }
 
 int script_list(FILE *out, const char *pattern, bool is_verbose,
 		const struct script_options *options, struct error *err)
 {
 	struct script *script = script_create(options);
-	bool is_listed = script_try(
+	int status = try_listing(
 		script, list,
-		&(struct listing){.out = out, .pattern = pattern, .is_verbose = is_verbose});
+		(struct listing){.out = out, .pattern = pattern, .is_verbose = is_verbose}, err);
 
-	*err = script->error;
 	script_free(script);
-	return is_listed ? 0 : -1;
+	return status;
 }

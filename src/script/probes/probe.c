@@ -7,20 +7,19 @@
 const struct provider *const *providers_all(void)
 {
 	static const struct provider *const providers[] = {
-		&begin_provider,	 &end_provider,
-		&interval_provider,	 &profile_provider,
-		&hardware_provider,	 &software_provider,
-		&fentry_provider,	 &fexit_provider,
-		&kprobe_provider,	 &kretprobe_provider,
-		&rawtracepoint_provider, &tracepoint_provider,
-		&uprobe_provider,	 &uretprobe_provider,
-		&usdt_provider,		 NULL,
+		&begin_provider,     &end_provider,	      &interval_provider,
+		&profile_provider,   &hardware_provider,      &software_provider,
+		&fentry_provider,    &fexit_provider,	      &kprobe_provider,
+		&kretprobe_provider, &rawtracepoint_provider, &tracepoint_provider,
+		&uprobe_provider,    &uretprobe_provider,     &usdt_provider,
+		&iterator_provider,  &watchpoint_provider,    &self_provider,
+		&test_provider,	     &bench_provider,	      NULL,
 	};
 
 	return providers;
 }
 
-static const char *provider_name(struct script *script, const struct provider *provider)
+const char *provider_name(struct script *script, const struct provider *provider)
 {
 	return script_printf(script, "%.*s", (int)strcspn(provider->names, " "), provider->names);
 }
@@ -37,7 +36,7 @@ static _Noreturn void fail_provider(struct script *script, struct position at, c
 {
 	struct near_miss miss = {.wanted = name};
 
-	if (word_index("iter it watchpoint w asyncwatchpoint aw self bench test", name) >= 0)
+	if (word_index("asyncwatchpoint aw", name) >= 0)
 		fail(script, at, "%s probes are not supported", name);
 	for (const struct provider *const *provider = providers_all(); *provider; provider++)
 		near_miss_offer(&miss, provider_name(script, *provider));
@@ -55,7 +54,9 @@ static const char *take_part(struct script *script, const char **next)
 	while (**next && (is_quoted || **next != ':')) {
 		char letter = *(*next)++;
 
-		if (letter == '"') {
+		if (letter == '\\' && is_quoted && **next) {
+			bytes_printf(&part, "%c", *(*next)++);
+		} else if (letter == '"') {
 			is_quoted = !is_quoted;
 		} else if (letter == '$' && isdigit((unsigned char)**next) && !is_quoted) {
 			size_t index = strtoul(*next, (char **)next, 10) - 1;

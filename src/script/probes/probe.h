@@ -31,7 +31,8 @@ struct point {
 	bool is_paired;
 	bool may_miss_returns;
 	VEC(struct exit_site) returns;
-	/* A raw tracepoint's name, a listed tracepoint's file, or USDT operands. */
+	/* A raw tracepoint's or an iterator's name, a listed tracepoint's file, or USDT operands.
+	 */
 	const char *event;
 	const struct module_btf *module;
 	uint32_t id; /* of a tracepoint, or in BTF */
@@ -55,7 +56,17 @@ struct probe_arguments {
 	size_t capacity;
 };
 
-enum trigger { TRIGGER_KERNEL, TRIGGER_BEGIN, TRIGGER_END, TRIGGER_INTERVAL };
+/* What makes a program run. All but the first are hookline's doing. */
+enum trigger {
+	TRIGGER_KERNEL,
+	TRIGGER_BEGIN,
+	TRIGGER_END,
+	TRIGGER_INTERVAL,
+	TRIGGER_SIGNAL,
+	TRIGGER_TEST,
+	TRIGGER_BENCH,
+	TRIGGER_ITERATOR,
+};
 
 struct provider {
 	const char *names; /* the first is the one that is shown */
@@ -80,7 +91,8 @@ struct provider {
 extern const struct provider begin_provider, end_provider, interval_provider, profile_provider,
 	software_provider, hardware_provider, tracepoint_provider, rawtracepoint_provider,
 	kprobe_provider, kretprobe_provider, fentry_provider, fexit_provider, uprobe_provider,
-	uretprobe_provider, usdt_provider;
+	uretprobe_provider, usdt_provider, self_provider, test_provider, bench_provider,
+	iterator_provider, watchpoint_provider;
 
 struct machine_code {
 	VEC(struct bpf_insn) insns;
@@ -111,6 +123,7 @@ bool kernel_has_helper(enum bpf_func_id helper);
 
 /* Every provider, followed by NULL. */
 const struct provider *const *providers_all(void);
+const char *provider_name(struct script *script, const struct provider *provider);
 /* By any of its names, or NULL. */
 const struct provider *provider_find(const char *name);
 /* Splits a probe into its provider and parts. */
@@ -143,6 +156,10 @@ int arguments_from_btf(struct script *script, const struct btf *btf, uint32_t fu
 		       int first, struct probe_arguments *out);
 /* The type that a tracepoint's field is declared with. */
 const struct type *tracepoint_field_type(struct script *script, const struct argument *field);
+/* A descriptor of its BTF. Returns 0 for NULL, the kernel itself, and a module that has gone. */
+int module_open_btf(const struct module_btf *module);
+/* If the point is a raw tracepoint, has it loaded so that the verifier knows its arguments. */
+void rawtracepoint_take_types(struct script *script, struct point *point);
 bool tracepoint_is_foreign(const char *name);
 /* The file that a name means, which belongs to the script, or NULL. */
 struct uprobe_file *script_open_file(struct script *script, const char *name, struct error *err);
@@ -150,6 +167,14 @@ struct uprobe_file *script_open_file(struct script *script, const char *name, st
 void search_binaries(struct script *script, struct probe_search *search, const char *path,
 		     void (*find)(struct script *, struct probe_search *, struct uprobe_file *,
 				  const char *name));
+/* Adds the points of "PATH@FILE:LINE[:COLUMN]". */
+void search_source_line(struct script *script, struct probe_search *search);
+/* Returns false, with the reason in why_none, if the function cannot be probed at that offset. */
+bool search_add_user_function(struct script *script, struct probe_search *search,
+			      struct uprobe_file *file, const char *path,
+			      const struct function *function, uint64_t offset);
+/* The struct that ctx points to in an iterator. */
+const struct type *iterator_context(struct script *script, const struct point *point);
 /* For the points of kprobes, uprobes and USDT. The second takes all of a loaded program's. */
 int attach_site(struct script *script, const struct point *point, int program_fd,
 		struct attachments *attachments, struct error *err);
@@ -160,6 +185,8 @@ int attach_program_to(const struct program *program, pid_t pid, struct attachmen
 int register_offset(const char *name);
 void registers_list_values(struct script *script, struct point *point, struct probe_arguments *out);
 
+/* Returns NULL if the file has no DWARF. */
+struct source_index *script_source_index(struct script *script, const struct elf_file *file);
 void dwarf_list_parameters(struct script *script, struct point *point, struct probe_arguments *out);
 
 /* A count above zero, which may be written like 1e6 or 1_000. */

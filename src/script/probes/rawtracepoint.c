@@ -21,7 +21,8 @@ static void find_raw(struct script *script, struct probe_search *search)
 	const char *pattern = search->parts[search->part_count - 1];
 	const struct module_btf *module;
 
-	if (!search->is_listing && !has_wildcard(pattern)) {
+	if (!search->is_listing && !has_wildcard(pattern) &&
+	    (search->part_count == 1 || is_same(search->parts[0], "vmlinux"))) {
 		add_raw(script, search, pattern);
 		return;
 	}
@@ -70,20 +71,44 @@ static void list_fields(struct script *script, struct point *point, struct probe
 static int attach(struct script *script, const struct point *point, int program_fd,
 		  struct attachments *attachments, struct error *err)
 {
-	if (attach_raw(attachments, program_fd, point->event, err) == 0)
+	if (attach_raw(attachments, program_fd, point->module ? NULL : point->event, err) == 0)
 		return 0;
 	return err->code == EINVAL ? error_set(err, "it has fewer arguments than the script reads")
 				   : -1;
 }
 
+#define RAW_TRACEPOINT                                                                             \
+	.names = "rawtracepoint rt", .form = "rawtracepoint:sched_switch", .least_parts = 1,       \
+	.most_parts = 2, .find = find_raw, .list_values = list_values, .list_fields = list_fields, \
+	.attach = attach
+
 const struct provider rawtracepoint_provider = {
-	.names = "rawtracepoint rt",
-	.form = "rawtracepoint:sched_switch",
-	.least_parts = 1,
-	.most_parts = 2,
+	RAW_TRACEPOINT,
 	.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT,
-	.find = find_raw,
-	.list_values = list_values,
-	.list_fields = list_fields,
-	.attach = attach,
 };
+
+/* It needs BTF to be read, which most scripts are spared. */
+static const struct provider typed_provider = {
+	RAW_TRACEPOINT,
+	.program_type = BPF_PROG_TYPE_TRACING,
+	.attach_type = BPF_TRACE_RAW_TP,
+};
+
+void rawtracepoint_take_types(struct script *script, struct point *point)
+{
+	const struct module_btf *module;
+
+	for (size_t i = 0; point->provider == &rawtracepoint_provider &&
+			   (module = module_btf(script, i, point->probe.at));
+	     i++) {
+		int id = btf__find_by_name_kind(
+			module->btf, script_printf(script, TYPEDEF_PREFIX "%s", point->event),
+			BTF_KIND_TYPEDEF);
+
+		if (id > 0) {
+			point->provider = &typed_provider;
+			point->module = script_keep(script, mem_copy(module, sizeof(*module)));
+			point->id = id;
+		}
+	}
+}

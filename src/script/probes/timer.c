@@ -1,4 +1,4 @@
-/* BEGIN, END and interval, which the runtime runs itself; and profile, which samples each CPU. */
+/* The probes that the runtime runs itself, such as BEGIN; and profile, which samples each CPU. */
 #include <ctype.h>
 
 #include "base/units.h"
@@ -11,7 +11,22 @@ static void find_special(struct script *script, struct probe_search *search)
 	search_add(script, search, "%s", "");
 }
 
-/* "ms:100", "hz:99", "1e3" in place of the number, or just "100ms". */
+static void find_named(struct script *script, struct probe_search *search)
+{
+	if (!search->is_listing)
+		search_add(script, search, "%s", search->parts[0]);
+}
+
+static void find_signal(struct script *script, struct probe_search *search)
+{
+	if (wildcard_matches(search->parts[0], "signal") &&
+	    wildcard_matches(search->parts[1], "SIGUSR1"))
+		search_add(script, search, "signal:SIGUSR1");
+	else
+		error_set(&search->why_none, "the only self probe is self:signal:SIGUSR1");
+}
+
+/* "ms:100", "hz:99", "1e3" in place of the number, just "100ms", or nanoseconds. */
 static uint64_t parse_period(struct script *script, const struct probe_search *search)
 {
 	static const uint64_t units[] = {NS_PER_S, NS_PER_MS, NS_PER_US, 1};
@@ -23,6 +38,8 @@ static uint64_t parse_period(struct script *script, const struct probe_search *s
 	if (search->part_count == 1 && *number &&
 	    isalpha((unsigned char)number[strlen(number) - 1]))
 		parse_duration(number, &period_ns);
+	else if (search->part_count == 1)
+		parse_probe_count(number, &period_ns);
 	else if (search->part_count == 2 && parse_probe_count(number, &count) && unit >= 0)
 		period_ns = count < INT64_MAX / units[unit] ? count * units[unit] : 0;
 	else if (count && is_same(search->parts[0], "hz"))
@@ -36,6 +53,11 @@ static uint64_t parse_period(struct script *script, const struct probe_search *s
 
 static void find_periodic(struct script *script, struct probe_search *search)
 {
+	static const char *const units[] = {"hz", "ms", "s", "us"};
+
+	for (size_t i = 0; search->is_listing && i < ARRAY_COUNT(units); i++)
+		if (wildcard_matches(search->parts[0], units[i]))
+			search_add(script, search, "%s:", units[i]);
 	if (search->is_listing)
 		return;
 	uint64_t period_ns = parse_period(script, search);
@@ -50,7 +72,7 @@ static void find_periodic(struct script *script, struct probe_search *search)
 }
 
 const struct provider begin_provider = {
-	.names = "BEGIN begin",
+	.names = "begin BEGIN",
 	.form = "BEGIN",
 	.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT,
 	.trigger = TRIGGER_BEGIN,
@@ -58,11 +80,42 @@ const struct provider begin_provider = {
 };
 
 const struct provider end_provider = {
-	.names = "END end",
+	.names = "end END",
 	.form = "END",
 	.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT,
 	.trigger = TRIGGER_END,
 	.find = find_special,
+};
+
+const struct provider self_provider = {
+	.names = "self",
+	.form = "self:signal:SIGUSR1",
+	.least_parts = 2,
+	.most_parts = 2,
+	.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+	.trigger = TRIGGER_SIGNAL,
+	.find = find_signal,
+};
+
+const struct provider test_provider = {
+	.names = "test",
+	.form = "test:name",
+	.least_parts = 1,
+	.most_parts = 1,
+	.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+	.trigger = TRIGGER_TEST,
+	.find = find_named,
+};
+
+/* The kernel repeats and times only programs that take a packet. */
+const struct provider bench_provider = {
+	.names = "bench",
+	.form = "bench:name",
+	.least_parts = 1,
+	.most_parts = 1,
+	.program_type = BPF_PROG_TYPE_SOCKET_FILTER,
+	.trigger = TRIGGER_BENCH,
+	.find = find_named,
 };
 
 /* A perf timer's program is skipped when it interrupts another program, which loses ticks. */

@@ -1,5 +1,6 @@
 /* uprobe and uretprobe. */
 #include <ctype.h>
+#include <unistd.h>
 
 #include "script/probes/probe.h"
 
@@ -43,10 +44,9 @@ static int place(struct script *script, struct uprobe_file *file, const struct f
 	return find_returns(script, file, function, point, err);
 }
 
-/* Returns false, with the reason in why_none, if the function cannot be probed. */
-static bool add_function(struct script *script, struct probe_search *search,
-			 struct uprobe_file *file, const char *path,
-			 const struct function *function, uint64_t offset)
+bool search_add_user_function(struct script *script, struct probe_search *search,
+			      struct uprobe_file *file, const char *path,
+			      const struct function *function, uint64_t offset)
 {
 	const char *quote = strchr(function->name, ':') ? "\"" : "";
 	struct point *point =
@@ -78,7 +78,7 @@ static void find_address(struct script *script, struct probe_search *search,
 
 	if (!is_start && check_address_given(script, file, function.address, &search->why_none) < 0)
 		return;
-	add_function(script, search, file, path, &function, 0);
+	search_add_user_function(script, search, file, path, &function, 0);
 }
 
 static void add_functions(struct script *script, struct probe_search *search,
@@ -91,7 +91,7 @@ static void add_functions(struct script *script, struct probe_search *search,
 		if (offset && function->size_bytes && offset >= function->size_bytes)
 			fail(script, search->at, "%s is only %lu bytes long", function->name,
 			     function->size_bytes);
-		refused += !add_function(script, search, file, path, function, offset);
+		refused += !search_add_user_function(script, search, file, path, function, offset);
 	}
 	if (refused && search->found.count)
 		script_warn(script, "%zu of the functions in %s are left out, as with this: %s",
@@ -130,6 +130,11 @@ static void find_in_binary(struct script *script, struct probe_search *search,
 
 static void find_functions(struct script *script, struct probe_search *search)
 {
+	if (search->part_count > 1 && strchr(search->parts[0], '@') &&
+	    isdigit((unsigned char)*search->parts[1]) && access(search->parts[0], F_OK) != 0) {
+		search_source_line(script, search);
+		return;
+	}
 	if (search->part_count == 3 && !is_same(search->parts[1], "cpp"))
 		fail(script, search->at,
 		     "a name with colons needs quotes, as in uprobe:./app:\"Queue::pop\"");

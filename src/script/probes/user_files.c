@@ -1,9 +1,36 @@
 /* The programs and libraries that the path in a uprobe or a USDT probe means. */
+#include <fcntl.h>
 #include <glob.h>
+#include <libgen.h>
 
 #include "probe/target_binaries.h"
 #include "script/probes/probe.h"
 #include "target/cgroup.h"
+
+static void try_debug_file(struct binary *binary, const char *path)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd >= 0)
+		binary_set_debug(binary, elf_file_adopt(fd));
+}
+
+/* A relative folder is sought here and beside the binary. Only a file with its build id is taken.
+ */
+static void find_debug_file(struct script *script, struct binary *binary)
+{
+	vec_for_each(folders, &script->options.debug_folders) {
+		const char *name = basename(script_printf(script, "%s", binary->path));
+		const char *home = dirname(script_printf(script, "%s", binary->path));
+		char *rest = script_printf(script, "%s", *folders);
+
+		for (char *folder; !binary->debug && (folder = strsep(&rest, ":"));) {
+			try_debug_file(binary, script_printf(script, "%s/%s.debug", folder, name));
+			try_debug_file(binary,
+				       script_printf(script, "%s/%s/%s.debug", home, folder, name));
+		}
+	}
+}
 
 /* The processes of a cgroup may each have a copy of their own. */
 static const struct target_binaries *open_copies(struct script *script, const char *name,
@@ -19,6 +46,8 @@ static const struct target_binaries *open_copies(struct script *script, const ch
 		target_binaries_find(copies, script->options.cgroup_session, name, err);
 	else if ((file.binary = binary_find(name, file.pid, err)))
 		vec_push(copies, mem_copy(&file, sizeof(file)));
+	vec_for_each(copy, copies)
+		find_debug_file(script, (*copy)->binary);
 	return copies;
 }
 

@@ -59,18 +59,14 @@ static void append_from_tail(struct reading *reading, struct bytes *out, enum st
 static void append_field(struct reading *reading, struct bytes *out,
 			 const struct action_field *field, enum style style)
 {
-	const uint8_t *data = reading->event + field->offset;
-	const struct type *type = field->type;
-	const char *name = type_is_enum(type) && reading->action->format
-				   ? type_enumerator(type, word_at(data))
-				   : field->text;
-
 	if (field->is_in_tail)
 		append_from_tail(reading, out, style);
-	else if (name)
-		string_append(reading->runtime->script, out, name, strlen(name), style);
+	else if (field->text)
+		string_append(reading->runtime->script, out, field->text, strlen(field->text),
+			      style);
 	else
-		value_append(reading->runtime, out, type, data, style);
+		value_append(reading->runtime, out, field->type, reading->event + field->offset,
+			     style);
 }
 
 static void append_integer(struct bytes *out, const struct format_part *part, uint64_t value)
@@ -161,11 +157,13 @@ static void append_formatted(struct reading *reading, enum style style, struct s
 				      part->variant);
 		else if (part->conversion == 's')
 			append_field(reading, out, field, style);
+		else if (part->conversion == 'g')
+			allocation_flags_append(out, word_at(reading->event + field->offset));
 		else
 			append_integer(out, part, word_at(reading->event + field->offset));
-		if (strchr("rs", part->conversion))
+		if (strchr("rsg", part->conversion))
 			fit(out, start, part);
-		if (parameters && !field->text && strchr("rsc", part->conversion))
+		if (parameters && !field->text && strchr("rscg", part->conversion))
 			make_parameter(reading->runtime->script, out, start, parameters);
 	}
 }
@@ -185,6 +183,8 @@ static void print_file(struct runtime *runtime, int fd, size_t most_bytes, const
 	runtime->text.count = 0;
 	string_append(runtime->script, &runtime->text, finish(&content), content.count,
 		      is_same(type, "cat") ? message_style(runtime) : STYLE_RAW);
+	if (is_same(type, "syscall") && !runtime->options.is_json)
+		bytes_printf(&runtime->text, "\n");
 	print_message(runtime, type);
 	vec_free(&content);
 }
@@ -247,6 +247,36 @@ static void perform_join(struct reading *reading)
 	print_message(runtime, "join");
 }
 
+/* errorf() and warnf(). */
+static void perform_complaint(struct reading *reading)
+{
+	struct runtime *runtime = reading->runtime;
+	struct position at = reading->action->at;
+	struct location location = position_locate(at);
+	const char *file = is_same(at.file->name, "-e") ? "stdin" : at.file->name;
+	bool is_error = reading->action->kind == ACTION_ERRORF;
+	FILE *out = runtime->options.out;
+
+	runtime->errors += is_error;
+	if (!is_error && !runtime->script->options.warn)
+		return;
+	append_formatted(reading, message_style(runtime), NULL);
+	const char *text = finish(&runtime->text);
+
+	if (runtime->options.is_json) {
+		fprintf(out, "{\"type\": \"%s\", \"msg\": ", is_error ? "errorf" : "warnf");
+		json_write_string(out, text);
+		fputs(", \"filename\": ", out);
+		json_write_string(out, file);
+		fprintf(out, ", \"line\": %u, \"col\": %u}\n", location.row, location.column);
+		return;
+	}
+	runtime_flush(runtime);
+	fprintf(runtime->options.messages, "%s:%u:%u-%u: %s: %s%s", file, location.row,
+		location.column, location.column + at.length, is_error ? "ERROR" : "WARNING", text,
+		*text && text[strlen(text) - 1] == '\n' ? "" : "\n");
+}
+
 static void perform_time(struct runtime *runtime, const char *format)
 {
 	time_append(&runtime->text, format, clock_read_ns(CLOCK_REALTIME));
@@ -270,17 +300,14 @@ static void perform_on_map(struct runtime *runtime, const struct action *action,
 	struct script_map *map = action->map;
 	const struct slot *slot = map->storage == STORAGE_SLOT ? (const void *)event->slot : NULL;
 
-	if (action->kind == ACTION_PRINT_MAP) {
-		/* Scripts begin a line, and leave it to print() to end it. */
-		if (!map_print(runtime, map, event, slot) && !runtime->options.is_json)
-			putc('\n', runtime->options.out);
-	} else if (action->kind == ACTION_ZERO) {
+	if (action->kind == ACTION_PRINT_MAP)
+		map_print(runtime, map, event, slot);
+	else if (action->kind == ACTION_ZERO)
 		map_retire(runtime, map, event->epoch, true);
-	} else if (map->has_epoch) {
+	else if (map->has_epoch)
 		map->cleared_epochs = max_u64(map->cleared_epochs, event->epoch + 1);
-	} else {
+	else
 		map->is_gone = true;
-	}
 }
 
 void action_perform(struct runtime *runtime, const void *event, size_t size_bytes)
@@ -297,6 +324,10 @@ void action_perform(struct runtime *runtime, const void *event, size_t size_byte
 	case ACTION_PRINTF:
 		append_formatted(&reading, message_style(runtime), NULL);
 		print_message(runtime, "printf");
+		break;
+	case ACTION_ERRORF:
+	case ACTION_WARNF:
+		perform_complaint(&reading);
 		break;
 	case ACTION_SYSTEM:
 		perform_system(&reading);
@@ -321,6 +352,9 @@ void action_perform(struct runtime *runtime, const void *event, size_t size_byte
 	case ACTION_KERNEL_STACK:
 	case ACTION_USER_STACK:
 		stack_book_add(runtime, event, size_bytes, action->kind == ACTION_USER_STACK);
+		break;
+	case ACTION_PACKET:
+		packets_write(runtime, action->text, event, size_bytes);
 		break;
 	case ACTION_EXIT:
 		break;

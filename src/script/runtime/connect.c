@@ -113,7 +113,8 @@ static void judge_failure(struct script *script, const struct point *point)
 		return;
 	vec_for_each(block, &point->blocks)
 		if (policy == MISSING_ERROR ||
-		    (!(*block)->is_attached && ((*block)->probes.count == 1 || !is_excusable)))
+		    (policy == MISSING_ERROR_IF_ALONE && !(*block)->is_attached &&
+		     ((*block)->probes.count == 1 || !is_excusable)))
 			fail_point(script, point);
 	if (is_missing(point))
 		script_warn(script, "no probe matches %s, so it is left out", point->name);
@@ -160,11 +161,31 @@ void runtime_tell_forgotten_calls(const struct runtime *runtime)
 			    forgotten);
 }
 
+/* A probe counts once for each of its blocks, however many places it is in. */
+static size_t count_probes(const struct script *script)
+{
+	struct dict names = {0};
+	size_t count = 0;
+
+	vec_for_each(program, &script->programs) {
+		vec_for_each(point, &(*program)->points) {
+			const char *name = (*point)->name;
+
+			if (!(*point)->is_attached || !(*point)->blocks.count ||
+			    dict_find(&names, name, strlen(name)))
+				continue;
+			dict_intern(&names, name);
+			count += (*point)->blocks.count;
+		}
+	}
+	dict_free(&names, NULL);
+	return count;
+}
+
 size_t runtime_connect(struct runtime *runtime)
 {
 	struct script *script = runtime->script;
 	bool has_failure = false;
-	size_t count = 0;
 
 	/* Returns first: of the probes on one instruction, the kernel runs the newest first. */
 	vec_for_each(program, &script->programs)
@@ -174,7 +195,6 @@ size_t runtime_connect(struct runtime *runtime)
 		if (!(*program)->points.items[0]->is_paired)
 			connect_program(runtime, *program);
 		vec_for_each(point, &(*program)->points) {
-			count += (*point)->is_attached ? (*point)->blocks.count : 0;
 			has_failure |= !(*point)->is_attached;
 			vec_for_each(block, &(*point)->blocks)
 				(*block)->is_attached |= (*point)->is_attached;
@@ -185,6 +205,10 @@ size_t runtime_connect(struct runtime *runtime)
 		vec_for_each(point, &(*program)->points)
 			if (!(*point)->is_attached)
 				judge_failure(script, *point);
+	size_t count = count_probes(script);
+
+	if (!count)
+		fail(script, (struct position){0}, "no probe is left to attach");
 	if (has_failure && !runtime->attachments.fds.count && !deferred_exist(script))
 		script_warn(script,
 			    "none of the script's probes is attached, so it will see nothing");

@@ -59,7 +59,8 @@ static struct shape shape_of(const struct script_map *map)
 	return (struct shape){.type = hashes[map->evicts][map->is_per_cpu],
 			      .key_bytes = map->key_bytes,
 			      .value_bytes = map->value_bytes,
-			      .entries = room * map->max_keys};
+			      .entries = max_u64(room * map->max_keys,
+						 map_is_histogram(map) ? 2 * map->buckets : 0)};
 }
 
 /* The oldest make room, since a call that an exception or an exit ended is never removed. */
@@ -152,6 +153,9 @@ void runtime_create_maps(struct runtime *runtime)
 		fail(script, (struct position){0}, "cannot map the script's state: %s",
 		     strerror(errno));
 	runtime->state = state;
+	vec_for_each(entry, &script->state_constants.entries)
+		memcpy(state_at(runtime, *(size_t *)(*entry)->value), (*entry)->key,
+		       (*entry)->key_bytes);
 	vec_for_each(program, &script->programs) {
 		fill_names(runtime, *program, false);
 		fill_names(runtime, *program, true);
@@ -175,26 +179,6 @@ static int callback_btf_fd(struct runtime *runtime)
 	return runtime->callback_btf ? btf__fd(runtime->callback_btf) : -1;
 }
 
-/* Returns 0 for the kernel itself, and for a module that has gone. */
-static int open_module_btf(const struct module_btf *module)
-{
-	for (uint32_t id = 0;
-	     module && btf__base_btf(module->btf) && !bpf_btf_get_next_id(id, &id);) {
-		char name[64] = "";
-		struct bpf_btf_info info = {.name = (uintptr_t)name, .name_len = sizeof(name)};
-		uint32_t size_bytes = sizeof(info);
-		int fd = bpf_btf_get_fd_by_id(id);
-
-		if (fd < 0)
-			continue;
-		if (!bpf_obj_get_info_by_fd(fd, &info, &size_bytes) && info.kernel_btf &&
-		    is_same(name, module->name))
-			return fd;
-		close(fd);
-	}
-	return 0;
-}
-
 static struct bpf_insn *with_map_fds(const struct runtime *runtime, const struct machine_code *code)
 {
 	struct bpf_insn *copy = mem_copy(code->insns.items, code->insns.count * sizeof(*copy));
@@ -214,7 +198,7 @@ static int submit(struct runtime *runtime, const struct point *point,
 	struct bpf_insn *insns = with_map_fds(runtime, code);
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
 		    .attach_btf_id = point->module ? point->id : 0,
-		    .attach_btf_obj_fd = open_module_btf(point->module), .log_buf = log,
+		    .attach_btf_obj_fd = module_open_btf(point->module), .log_buf = log,
 		    .log_size = log ? LOG_BYTES : 0, .log_level = !!log);
 
 	for (size_t i = 0; i < code->functions.count; i++)
@@ -258,7 +242,7 @@ static void explain(struct runtime *runtime, const struct program *program, int 
 	if (fd >= 0)
 		close(fd);
 	if (code == -EPERM && point->module) {
-		error_set(err, "this kernel does not allow fentry and fexit probes");
+		error_set(err, "this kernel does not allow fentry, fexit and iter probes");
 		error_hint(err, "a kprobe or a tracepoint may do instead");
 	} else if (code == -EPERM || code == -ENOMEM) {
 		loader_explain(err, code, "load the script");

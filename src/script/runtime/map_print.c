@@ -14,6 +14,8 @@ static uint64_t divide(const struct script_map *map, uint64_t value, uint64_t di
 /* The number that an element is ranked by. It is 0 for what is not an integer. */
 static uint64_t rank_of(const struct script_map *map, const struct element *element)
 {
+	if (map->aggregation == AGGREGATE_TSERIES)
+		return 0;
 	if (!map->aggregation)
 		return map->value->kind == TYPE_INTEGER ? word_at(element->value) : 0;
 	if (map->aggregation == AGGREGATE_COUNT || map_is_histogram(map))
@@ -62,7 +64,8 @@ static void print_key(struct runtime *runtime, const struct script_map *map,
 	const char *key = (const char *)runtime->text.items;
 
 	if (!runtime->options.is_json) {
-		fprintf(out, has_key ? "%s[%s]: " : "%s%s: ", map->name, key);
+		fprintf(out, has_key ? "%s[%s]:" : "%s%s:", map->name, key);
+		putc(map_is_histogram(map) ? '\n' : ' ', out);
 	} else if (has_key) {
 		json_write_string(out, key);
 		fputs(": ", out);
@@ -72,76 +75,109 @@ static void print_key(struct runtime *runtime, const struct script_map *map,
 static void append_number(struct runtime *runtime, const struct script_map *map, const char *label,
 			  uint64_t value)
 {
-	bytes_printf(&runtime->text, map->value->is_signed ? "%s%ld" : "%s%lu", label, value);
+	bytes_printf(&runtime->text, "%s", label);
+	integer_append(&runtime->text, value, map->value->is_signed,
+		       runtime->options.is_json ? STYLE_JSON : STYLE_LINE);
+}
+
+static void append_stats(struct runtime *runtime, const struct script_map *map,
+			 const struct element *element, uint64_t divisor)
+{
+	bool is_json = runtime->options.is_json;
+
+	append_number(runtime, map, is_json ? "{\"count\": " : "{ .count = ", element->tally.count);
+	append_number(runtime, map, is_json ? ", \"average\": " : ", .average = ",
+		      divide(map, rank_of(map, element), divisor));
+	append_number(runtime, map,
+		      is_json ? ", \"total\": " : ", .total = ", element->tally.total);
+	bytes_printf(&runtime->text, is_json ? "}" : " }");
+}
+
+static bool is_number(const struct script_map *map)
+{
+	return map->aggregation || (map->value->kind == TYPE_INTEGER && !map->value->is_bool &&
+				    !map->value->is_float && !type_is_enum(map->value));
 }
 
 static void print_value(struct runtime *runtime, const struct script_map *map,
-			const struct element *element, uint64_t divisor)
+			const struct element *element, uint64_t divisor, uint64_t latest_ns)
 {
-	bool is_json = runtime->options.is_json;
 	struct bytes *text = &runtime->text;
 
 	text->count = 0;
-	if (map_is_histogram(map)) {
+	if (map->aggregation == AGGREGATE_TSERIES)
+		series_append(runtime, map, element, latest_ns);
+	else if (map_is_histogram(map))
 		histogram_append(runtime, map, element, max_u64(divisor, 1));
-	} else if (map->aggregation == AGGREGATE_STATS) {
-		append_number(runtime, map, is_json ? "{\"count\": " : "count ",
-			      element->tally.count);
-		append_number(runtime, map, is_json ? ", \"average\": " : ", average ",
-			      divide(map, rank_of(map, element), divisor));
-		append_number(runtime, map, is_json ? ", \"total\": " : ", total ",
-			      divide(map, element->tally.total, divisor));
-		bytes_printf(text, "%s", is_json ? "}" : "");
-	} else if (map->aggregation || map->value->kind == TYPE_INTEGER) {
+	else if (map->aggregation == AGGREGATE_STATS)
+		append_stats(runtime, map, element, divisor);
+	else if (is_number(map))
 		append_number(runtime, map, "", divide(map, rank_of(map, element), divisor));
-	} else {
+	else
 		value_append(runtime, text, map->value, element->value,
-			     is_json ? STYLE_JSON : STYLE_LINE);
-	}
-	fwrite(text->items, 1, text->count, runtime->options.out);
+			     runtime->options.is_json ? STYLE_JSON : STYLE_LINE);
+	if (text->count)
+		fwrite(text->items, 1, text->count, runtime->options.out);
+}
+
+static const char *json_type(const struct script_map *map)
+{
+	if (map_is_histogram(map))
+		return map->aggregation == AGGREGATE_TSERIES ? "tseries" : "hist";
+	return map->aggregation >= AGGREGATE_AVG ? "stats" : "map";
 }
 
 static void print_elements(struct runtime *runtime, const struct script_map *map,
-			   const struct dict *elements, const struct map_event *request)
+			   struct dict *elements, const struct map_event *request)
 {
 	FILE *out = runtime->options.out;
 	size_t count = elements->entries.count;
 	size_t first = request->top && request->top < count ? count - request->top : 0;
 	bool is_json = runtime->options.is_json;
 	bool has_key = map->key->kind != TYPE_VOID;
-	bool is_stats = map->aggregation == AGGREGATE_AVG || map->aggregation == AGGREGATE_STATS;
+	uint64_t latest_ns = 0;
 
+	if (!count)
+		return;
+	qsort_r(elements->entries.items, count, sizeof(void *), compare_entries, (void *)map);
+	vec_for_each(entry, &elements->entries)
+		latest_ns = max_u64(latest_ns, ((struct element *)(*entry)->value)->latest_ns);
 	if (is_json)
-		fprintf(out, "{\"type\": \"%s\", \"data\": {\"%s\": %s",
-			map_is_histogram(map) ? "hist"
-			: is_stats	      ? "stats"
-					      : "map",
-			map->name, has_key ? "{" : "");
+		fprintf(out, "{\"type\": \"%s\", \"data\": {\"%s\": %s", json_type(map), map->name,
+			has_key ? "{" : "");
 	for (size_t i = first; i < count; i++) {
+		const struct element *element = elements->entries.items[i]->value;
+
 		fputs(is_json && i > first ? ", " : "", out);
-		print_key(runtime, map, elements->entries.items[i]->value);
-		print_value(runtime, map, elements->entries.items[i]->value, request->divisor);
+		print_key(runtime, map, element);
+		print_value(runtime, map, element, request->divisor, latest_ns);
 		fputs(is_json ? "" : "\n", out);
 	}
 	if (is_json)
 		fputs(has_key ? "}}}\n" : "}}\n", out);
-	else if (is_stats)
-		putc('\n', out);
 }
 
-bool map_print(struct runtime *runtime, const struct script_map *map,
+void map_print(struct runtime *runtime, const struct script_map *map,
 	       const struct map_event *request, const struct slot *slot)
 {
 	struct dict elements = {0};
 
 	map_read(runtime, map, request->epoch, slot, &elements);
-	size_t count = elements.entries.count;
+	if (!elements.entries.count && map->key->kind == TYPE_VOID && !map_is_histogram(map)) {
+		struct element *zero =
+			dict_ensure(&elements, "", 0, sizeof(*zero) + map->value_bytes)->value;
 
-	if (count) {
-		qsort_r(elements.entries.items, count, sizeof(void *), compare_entries,
-			(void *)map);
-		print_elements(runtime, map, &elements, request);
+		zero->value = (const uint8_t *)(zero + 1);
 	}
+	print_elements(runtime, map, &elements, request);
 	elements_free(&elements);
-	return count;
+}
+
+void map_print_at_exit(struct runtime *runtime, const struct script_map *map)
+{
+	struct dict elements = {0};
+
+	map_read(runtime, map, state_of(runtime, map)->epoch, NULL, &elements);
+	print_elements(runtime, map, &elements, &(struct map_event){0});
+	elements_free(&elements);
 }

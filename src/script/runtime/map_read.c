@@ -47,21 +47,50 @@ static void walk_hash(struct walk *walk,
 	free(values);
 }
 
+static bool is_extreme(const struct script_map *map)
+{
+	return map_operation(map) == AGGREGATE_MIN || map_operation(map) == AGGREGATE_MAX;
+}
+
+static void combine(const struct script_map *map, struct aggregate *sum, struct aggregate part)
+{
+	sum->count += part.count;
+	sum->total = is_extreme(map) ? max_u64(sum->total, part.total) : sum->total + part.total;
+}
+
 static struct aggregate add_up(const struct walk *walk, const uint8_t *values)
 {
-	enum aggregation kind = walk->map->aggregation;
-	bool is_extreme = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX;
 	struct aggregate sum = {0};
 
 	for (size_t i = 0; i < walk->copies; i++) {
 		struct aggregate part;
 
-		memcpy(&part, values + i * sizeof(part), sizeof(part));
-		sum.count += part.count;
-		sum.total = is_extreme ? max_u64(sum.total, part.total) : sum.total + part.total;
+		memcpy(&part, values + i * walk->map->value_bytes, sizeof(part));
+		combine(walk->map, &sum, part);
 	}
-	if (is_extreme && sum.count)
+	if (is_extreme(walk->map) && sum.count)
 		sum.total ^= map_extreme_mask(walk->map);
+	return sum;
+}
+
+/* A CPU that has been idle still holds an earlier interval in the bucket. */
+static struct series_bucket add_up_latest(const struct walk *walk, const uint8_t *values)
+{
+	const struct script_map *map = walk->map;
+	struct series_bucket sum = {0};
+
+	for (size_t i = 0; i < walk->copies; i++) {
+		struct series_bucket part;
+
+		memcpy(&part, values + i * sizeof(part), sizeof(part));
+		if (map_operation(map) &&
+		    part.time_ns / map->scale.step == sum.time_ns / map->scale.step)
+			combine(map, &sum.tally, part.tally);
+		else if (part.time_ns > sum.time_ns)
+			sum = part;
+	}
+	if (is_extreme(map))
+		sum.tally.total ^= map_extreme_mask(map);
 	return sum;
 }
 
@@ -84,11 +113,18 @@ static void add_element(struct walk *walk, const uint8_t *key, const uint8_t *va
 
 	element->tally.count += tally.count;
 	element->tally.total = tally.total;
-	if (map_is_histogram(map) && tally.count) {
-		size_t bucket = min_u64(word_at(key + map->bucket_offset), map->buckets - 1);
+	if (!map_is_histogram(map) || !tally.count)
+		return;
+	size_t bucket = min_u64(word_at(key + map->bucket_offset), map->buckets - 1);
 
+	if (map->aggregation != AGGREGATE_TSERIES) {
 		*vec_slot(&element->buckets, bucket) = tally.count;
+		return;
 	}
+	struct series_bucket latest = add_up_latest(walk, values);
+
+	*vec_slot(&element->series, bucket) = latest;
+	element->latest_ns = max_u64(element->latest_ns, latest.time_ns);
 }
 
 static void read_array(struct walk *walk)
@@ -131,6 +167,7 @@ void map_read(struct runtime *runtime, const struct script_map *map, uint64_t ep
 static void release_element(void *element)
 {
 	vec_free(&((struct element *)element)->buckets);
+	vec_free(&((struct element *)element)->series);
 }
 
 void elements_free(struct dict *elements)

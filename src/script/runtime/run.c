@@ -1,122 +1,22 @@
 /* The life of a script: attach, BEGIN, events until something stops it, END, and the maps. */
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/membarrier.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/units.h"
 #include "probe/loader.h"
 #include "script/runtime/runtime.h"
 #include "target/privilege.h"
-
-/* Most events do not wake the reader. */
-enum { POLL_MS = 20 };
+#include "target/stop.h"
 
 struct run {
 	struct runtime runtime;
-	struct ring_buffer *ring;
-	struct bytes batch; /* each event after its size, in whole words */
-	bool batch_needs_settling;
 	uint64_t told_lost;
 	uint64_t told_ns;
 	size_t probe_count;
-	int write_code; /* the errno of the first write that failed */
 };
-
-static void flush(struct run *run)
-{
-	FILE *out = run->runtime.options.out;
-
-	if ((fflush(out) != 0 || ferror(out)) && !run->write_code)
-		run->write_code = errno ? errno : EIO;
-}
-
-static int take_event(void *context, void *event, size_t size_bytes)
-{
-	struct run *run = context;
-	const struct script *script = run->runtime.script;
-	const struct action *action = script->actions.items[word_at(event)];
-	uint64_t size = size_bytes;
-
-	run->batch_needs_settling |= action->kind == ACTION_PRINT_MAP && action->map->has_epoch;
-	bytes_add(&run->batch, &size, sizeof(size));
-	bytes_add(&run->batch, event, round_up(size_bytes, 8));
-	return run->batch.count > ring_bytes(script) ? -EAGAIN : 0;
-}
-
-/* Returns when every run of a program that had begun has ended: they are RCU readers. */
-static void wait_for_programs(void)
-{
-	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) != 0)
-		usleep(POLL_MS * 1000);
-}
-
-static uint64_t sum_epochs(const struct runtime *runtime)
-{
-	uint64_t sum = 0;
-
-	vec_for_each(map, &runtime->script->maps)
-		sum += state_of(runtime, *map)->epoch;
-	return sum;
-}
-
-/*
- * The clear() after a print() may not have run yet, and once it has, an update to the old epoch may
- * still be on its way.
- */
-static void settle_epochs(const struct runtime *runtime)
-{
-	uint64_t before = sum_epochs(runtime);
-
-	wait_for_programs();
-	if (sum_epochs(runtime) != before)
-		wait_for_programs();
-}
-
-/* One walk through a map serves all the clear() calls of a batch. */
-static void retire_cleared(struct runtime *runtime)
-{
-	vec_for_each(map, &runtime->script->maps) {
-		if ((*map)->retired_epochs < (*map)->cleared_epochs)
-			map_retire(runtime, *map, (*map)->cleared_epochs - 1, false);
-		(*map)->retired_epochs = (*map)->cleared_epochs;
-	}
-}
-
-/* Returns whether the ring may hold more. */
-static bool perform_batch(struct run *run)
-{
-	struct runtime *runtime = &run->runtime;
-	uint64_t taken_ns = clock_now_ns();
-
-	run->batch.count = 0;
-	run->batch_needs_settling = false;
-	bool has_more = ring_buffer__consume(run->ring) == -EAGAIN;
-
-	stack_book_catch_up(runtime);
-	if (run->batch_needs_settling && runtime->is_live)
-		settle_epochs(runtime);
-	for (size_t used = 0; used < run->batch.count;) {
-		size_t size_bytes = word_at(run->batch.items + used);
-
-		action_perform(runtime, run->batch.items + used + 8, size_bytes);
-		used += 8 + round_up(size_bytes, 8);
-	}
-	retire_cleared(runtime);
-	if (!has_more)
-		stack_book_settle(runtime, taken_ns);
-	return has_more;
-}
-
-static void perform_all(struct run *run)
-{
-	while (perform_batch(run))
-		continue;
-}
 
 static void tell_losses(struct run *run)
 {
@@ -128,7 +28,8 @@ static void tell_losses(struct run *run)
 	run->told_ns = clock_now_ns();
 	if (lost && runtime->options.is_json)
 		fprintf(runtime->options.out,
-			"{\"type\": \"lost_events\", \"data\": {\"events\": %lu}}\n", lost);
+			"{\"type\": \"lost_events\", \"count\": %lu, \"data\": {\"events\": %lu}}\n",
+			lost, lost);
 	if (lost)
 		script_warn(
 			script,
@@ -181,30 +82,38 @@ static int trigger(struct run *run, enum trigger wanted, struct error *err)
 		if (code < 0)
 			return error_system(err, code, "cannot run %s", point->name);
 	}
-	perform_all(run);
+	events_perform_all(&run->runtime);
 	return 0;
 }
 
-static void follow(struct run *run)
+static int follow(struct run *run, struct error *err)
 {
-	const struct runtime *runtime = &run->runtime;
+	struct runtime *runtime = &run->runtime;
 	const struct run_options *options = &runtime->options;
-	struct pollfd fds[] = {{.fd = ring_buffer__epoll_fd(run->ring), .events = POLLIN},
-			       {.fd = options->session->end_fd, .events = POLLIN}};
+	struct pollfd fds[] = {
+		{.fd = ring_buffer__epoll_fd(runtime->events.ring), .events = POLLIN},
+		{.fd = options->session->end_fd, .events = POLLIN}};
+	uint64_t signal_ns = 0;
 	bool has_more = false;
 
-	while (!runtime->state->has_exited && !run->write_code) {
+	while (!runtime->state->has_exited && !runtime->write_code) {
 		poll(fds, ARRAY_COUNT(fds), has_more ? 0 : POLL_MS);
 		if (fds[1].revents)
-			return;
-		has_more = perform_batch(run);
+			break;
+		if (stop_dump_time_ns() != signal_ns) {
+			signal_ns = stop_dump_time_ns();
+			if (trigger(run, TRIGGER_SIGNAL, err) < 0)
+				return -1;
+		}
+		has_more = events_perform_batch(runtime);
 		if (!options->holds_output || ferror(options->out))
-			flush(run);
+			runtime_flush(runtime);
 		if (clock_now_ns() - run->told_ns > NS_PER_S)
 			tell_losses(run);
-		deferred_poll(&run->runtime);
-		runtime_check_main_thread(&run->runtime);
+		deferred_poll(runtime);
+		runtime_check_main_thread(runtime);
 	}
+	return 0;
 }
 
 static bool has_exited(void *runtime)
@@ -240,9 +149,37 @@ static int follow_with_intervals(struct run *run, struct error *err)
 
 	if (!ticker)
 		return -1;
-	follow(run);
+	int status = follow(run, err);
+
 	ticker_stop(ticker);
+	return status;
+}
+
+static int iterate(struct runtime *runtime, struct error *err)
+{
+	vec_for_each(program, &runtime->script->programs)
+		if ((*program)->points.items[0]->provider->trigger == TRIGGER_ITERATOR &&
+		    iterator_run(runtime, *program, err) < 0)
+			return -1;
 	return 0;
+}
+
+/* Whether a probe can still fire, or the user has said when to end. */
+static bool has_more_to_await(const struct runtime *runtime)
+{
+	const struct target_settings *target = runtime->options.session->settings;
+
+	vec_for_each(program, &runtime->script->programs) {
+		vec_for_each(point, &(*program)->points) {
+			enum trigger trigger = (*point)->provider->trigger;
+
+			if ((*point)->is_attached &&
+			    (trigger == TRIGGER_KERNEL || trigger == TRIGGER_INTERVAL ||
+			     trigger == TRIGGER_SIGNAL))
+				return true;
+		}
+	}
+	return target->command || target->pids.count || target->during || target->duration_ns;
 }
 
 static int measure(struct run *run, struct error *err)
@@ -252,7 +189,7 @@ static int measure(struct run *run, struct error *err)
 
 	runtime->state->is_running = !session->settings->delay_ns;
 	/* Only now, so that whoever waits for the first line misses no event after it. */
-	flush(run);
+	runtime_flush(runtime);
 	if (!session_finish_setup(session)) {
 		if (clock_now_ns() >= session->due_ns)
 			script_warn(
@@ -270,7 +207,9 @@ static int measure(struct run *run, struct error *err)
 	}
 	if (session->settings->delay_ns)
 		runtime->state->is_running = true;
-	return follow_with_intervals(run, err);
+	if (iterate(runtime, err) < 0)
+		return -1;
+	return has_more_to_await(runtime) ? follow_with_intervals(run, err) : 0;
 }
 
 static int trace(struct run *run, struct error *err)
@@ -282,12 +221,12 @@ static int trace(struct run *run, struct error *err)
 	int status = measure(run, err);
 
 	silence_probes(runtime);
-	if (runtime->state->has_exited)
+	if (runtime->state->has_exited || !has_more_to_await(runtime))
 		session_end(runtime->options.session);
 	if (has_probes)
 		wait_for_programs();
 	runtime->is_live = false;
-	perform_all(run);
+	events_perform_all(runtime);
 	return status;
 }
 
@@ -325,10 +264,8 @@ static void print_maps(struct runtime *runtime)
 		fputs("\n\n", runtime->options.out);
 	vec_sort(&script->maps, compare_names);
 	vec_for_each(map, &script->maps)
-		if (script->config.prints_maps_on_exit)
-			map_print(runtime, *map,
-				  &(struct map_event){.epoch = state_of(runtime, *map)->epoch},
-				  NULL);
+		if (script->config.prints_maps_on_exit && script->options.mode == SCRIPT_TRACE)
+			map_print_at_exit(runtime, *map);
 }
 
 static void prepare(struct script *script, void *argument)
@@ -338,12 +275,40 @@ static void prepare(struct script *script, void *argument)
 
 	runtime->boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
 	runtime_create_maps(runtime);
-	run->ring = ring_buffer__new(runtime->map_fds.items[MAP_RING], take_event, run, NULL);
-	if (!run->ring)
-		fail(script, (struct position){0}, "cannot map the ring of events: %s",
-		     strerror(errno));
+	events_open(runtime);
 	run->probe_count = runtime_connect(runtime);
 	stack_book_open(runtime);
+	packets_open(runtime);
+}
+
+static void announce(struct run *run)
+{
+	const struct run_options *options = &run->runtime.options;
+
+	if (options->is_quiet || run->runtime.script->options.mode != SCRIPT_TRACE)
+		return;
+	if (options->is_json)
+		fprintf(options->out,
+			"{\"type\": \"attached_probes\", \"count\": %zu, "
+			"\"data\": {\"probes\": %zu}}\n",
+			run->probe_count, run->probe_count);
+	else
+		run->runtime.unannounced_probes = run->probe_count;
+}
+
+/* What comes between BEGIN and END. */
+static int run_body(struct run *run, struct error *err)
+{
+	struct runtime *runtime = &run->runtime;
+
+	if (runtime->state->has_exited)
+		return 0;
+	if (runtime->script->options.mode == SCRIPT_TRACE)
+		return trace(run, err);
+	int failures = trials_run(runtime, err);
+
+	runtime->state->exit_status = failures > 0;
+	return failures < 0 ? -1 : 0;
 }
 
 static int run_prepared(struct run *run, struct error *err)
@@ -362,24 +327,17 @@ static int run_prepared(struct run *run, struct error *err)
 	if (!runtime->script->options.is_unsafe)
 		privilege_keep_for(USE_FILES | USE_SIGNALS |
 				   (deferred_exist(runtime->script) ? USE_UPROBES : 0));
-	if (!options->is_quiet && options->is_json)
-		fprintf(options->out,
-			"{\"type\": \"attached_probes\", \"data\": {\"probes\": %zu}}\n",
-			run->probe_count);
-	else if (!options->is_quiet)
-		fprintf(options->out, "Attaching %zu probe%s...\n", run->probe_count,
-			run->probe_count == 1 ? "" : "s");
+	announce(run);
 	if (options->is_dry_run)
 		return 0;
 	runtime->state->start_ns = clock_now_ns();
-	if (trigger(run, TRIGGER_BEGIN, err) < 0 ||
-	    (!runtime->state->has_exited && trace(run, err) < 0))
+	if (trigger(run, TRIGGER_BEGIN, err) < 0 || run_body(run, err) < 0)
 		return -1;
 	runtime->has_traced = true;
 	if (trigger(run, TRIGGER_END, err) < 0)
 		return -1;
 	print_maps(runtime);
-	flush(run);
+	runtime_flush(runtime);
 	tell_totals(run);
 	tell_of_commands(runtime);
 	return (uint8_t)runtime->state->exit_status;
@@ -394,15 +352,16 @@ int script_run(struct script *script, const struct run_options *options, struct 
 		status = run_prepared(&run, err);
 	else
 		*err = script->error;
-	flush(&run);
-	if (status >= 0 && run.write_code)
-		status = error_system(err, run.write_code, "cannot write the output");
+	runtime_flush(&run.runtime);
+	packets_close(&run.runtime);
+	if (status >= 0 && run.runtime.write_code)
+		status = error_system(err, run.runtime.write_code, "cannot write the output");
 	session_stop_watching(options->session);
-	ring_buffer__free(run.ring);
+	events_close(&run.runtime);
 	stack_book_close(&run.runtime);
 	runtime_unload(&run.runtime);
 	map_free(&run.runtime.user_names, free);
+	map_free(&run.runtime.cgroup_paths, free);
 	vec_free(&run.runtime.text);
-	vec_free(&run.batch);
 	return status;
 }

@@ -6,6 +6,7 @@
 
 struct run_options {
 	FILE *out;
+	FILE *messages; /* for "Attached", errorf() and warnf() in text */
 	bool is_json;
 	bool is_quiet;
 	bool holds_output; /* it is not flushed as it comes */

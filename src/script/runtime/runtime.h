@@ -18,6 +18,13 @@ struct stack_book {
 	uint64_t swept_ns;
 };
 
+/* The ring, and the events that have been taken from it but not yet performed. */
+struct event_queue {
+	struct ring_buffer *ring;
+	struct bytes batch; /* each event after its size, in whole words */
+	bool needs_settling;
+};
+
 struct runtime {
 	struct script *script;
 	struct run_options options;
@@ -25,8 +32,12 @@ struct runtime {
 	volatile struct script_state *state;
 	struct btf *callback_btf;
 	struct attachments attachments;
-	bool is_live;	 /* programs may be running on other CPUs */
-	bool has_traced; /* all that is left is END */
+	struct event_queue events;
+	size_t unannounced_probes; /* until "Attached" has been said */
+	int write_code;		   /* the errno of the first write that failed */
+	uint64_t errors;	   /* how often errorf() has run */
+	bool is_live;		   /* programs may be running on other CPUs */
+	bool has_traced;	   /* all that is left is END */
 	uint64_t skipped_commands;
 	struct map deferred_done; /* by program and pid */
 	uint64_t deferred_polled_ns;
@@ -34,8 +45,10 @@ struct runtime {
 	struct main_thread_watch main_thread;
 	struct stack_book stacks;
 	struct map user_names;
-	uint64_t boot_ns;  /* since 1970 */
-	struct bytes text; /* the message that is being put together */
+	struct map cgroup_paths;
+	struct dict packet_files; /* FILE *, by path */
+	uint64_t boot_ns;	  /* since 1970 */
+	struct bytes text;	  /* the message that is being put together */
 };
 
 static inline void *state_at(const struct runtime *runtime, size_t offset)
@@ -90,6 +103,28 @@ void ticker_stop(struct ticker *ticker);
  */
 int command_run(struct runtime *runtime, char *const *argv, int output_fd, struct error *err);
 
+/* events.c. The first leaves through fail(). */
+enum { POLL_MS = 20 }; /* most events do not wake the reader */
+void events_open(struct runtime *runtime);
+/* Returns whether the ring may hold more. */
+bool events_perform_batch(struct runtime *runtime);
+void events_perform_all(struct runtime *runtime);
+void events_close(struct runtime *runtime);
+/* Returns when every run of a program that had begun has ended. */
+void wait_for_programs(void);
+void runtime_flush(struct runtime *runtime);
+
+/* trials.c: runs the test or bench probes. Returns how many failed, or -1. */
+int trials_run(struct runtime *runtime, struct error *err);
+/* iterate.c: runs an iter probe for each of its objects, or until the session ends. */
+int iterator_run(struct runtime *runtime, const struct program *program, struct error *err);
+
+/* packets.c: the pcap files of skboutput(). The first leaves through fail(). */
+void packets_open(struct runtime *runtime);
+void packets_write(struct runtime *runtime, const char *path, const struct packet_event *event,
+		   size_t size_bytes);
+void packets_close(struct runtime *runtime);
+
 /* action.c */
 void action_perform(struct runtime *runtime, const void *event, size_t size_bytes);
 
@@ -99,6 +134,8 @@ struct element {
 	const uint8_t *value; /* unless it is an aggregation */
 	struct aggregate tally;
 	VEC(uint64_t) buckets;
+	VEC(struct series_bucket) series; /* by bucket */
+	uint64_t latest_ns;		  /* in those */
 };
 
 /* Fills a dictionary of struct element. slot, unless NULL, is a copy of the map's only one. */
@@ -109,9 +146,14 @@ void elements_free(struct dict *elements);
 void map_retire(struct runtime *runtime, const struct script_map *map, uint64_t epoch,
 		bool keeps_keys);
 
-/* map_print.c. Returns whether the map has any elements. */
-bool map_print(struct runtime *runtime, const struct script_map *map,
+/* map_print.c. For print(), which gives a map without a key as zero while it is unset. */
+void map_print(struct runtime *runtime, const struct script_map *map,
 	       const struct map_event *request, const struct slot *slot);
+/* As the script has left it. */
+void map_print_at_exit(struct runtime *runtime, const struct script_map *map);
+/* map_series.c. The series of a map all end at its latest value. */
+void series_append(struct runtime *runtime, const struct script_map *map,
+		   const struct element *element, uint64_t latest_ns);
 /* map_histogram.c */
 void histogram_append(struct runtime *runtime, const struct script_map *map,
 		      const struct element *element, uint64_t divisor);
@@ -124,6 +166,7 @@ enum style {
 	STYLE_JSON,
 };
 
+void integer_append(struct bytes *out, uint64_t value, bool is_signed, enum style style);
 /* Appends a value that lies in its slot. */
 void value_append(struct runtime *runtime, struct bytes *out, const struct type *type,
 		  const uint8_t *data, enum style style);
@@ -131,6 +174,8 @@ void string_append(const struct script *script, struct bytes *out, const char *t
 		   enum style style);
 /* variant is the letter after %r, or 0. */
 void buffer_append(struct bytes *out, const struct type *type, const uint8_t *data, char variant);
+/* The kernel's flags for an allocation, by name. */
+void allocation_flags_append(struct bytes *out, uint64_t flags);
 /* As strftime(), where %f is also the microseconds. */
 void time_append(struct bytes *out, const char *format, uint64_t wall_ns);
 int value_compare(const struct type *type, const uint8_t *left, const uint8_t *right);

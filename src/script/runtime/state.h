@@ -49,6 +49,17 @@ static inline size_t state_reserve(struct script *script, size_t size_bytes)
 	return offset;
 }
 
+/* Returns the offset of a part of the array that holds these bytes from the start. */
+static inline size_t state_constant(struct script *script, const void *bytes, size_t size_bytes)
+{
+	size_t *offset =
+		dict_ensure(&script->state_constants, bytes, size_bytes, sizeof(*offset))->value;
+
+	if (!*offset)
+		*offset = state_reserve(script, size_bytes);
+	return *offset;
+}
+
 static inline size_t ring_bytes(const struct script *script)
 {
 	size_t size_bytes = 1 << 16;
@@ -66,7 +77,7 @@ struct format_part {
 	int precision; /* -1 if there is none */
 	size_t integer_bytes;
 	char conversion;
-	char variant; /* the letter after %r, or 0 */
+	char variant; /* the letter after %r or %g, or 0 */
 };
 
 struct script_format {
@@ -76,6 +87,8 @@ struct script_format {
 /* What an event asks of user space. An event begins with the index of its action, in 64 bits. */
 enum action_kind {
 	ACTION_PRINTF,
+	ACTION_ERRORF,
+	ACTION_WARNF,
 	ACTION_SYSTEM,
 	ACTION_CAT,
 	ACTION_TIME,
@@ -86,6 +99,7 @@ enum action_kind {
 	ACTION_ZERO,
 	ACTION_KERNEL_STACK,
 	ACTION_USER_STACK,
+	ACTION_PACKET,
 	ACTION_EXIT,
 };
 
@@ -98,6 +112,7 @@ struct action_field {
 
 struct action {
 	enum action_kind kind;
+	struct position at; /* of errorf() and warnf() */
 	const char *text;
 	const struct script_format *format;
 	struct script_map *map;
@@ -111,6 +126,14 @@ struct map_event {
 	uint64_t top;
 	uint64_t divisor;
 	uint64_t slot[]; /* a copy, for a map that is a single slot */
+};
+
+/* For skboutput(), whose action's text is the file. */
+struct packet_event {
+	uint64_t action;
+	uint64_t time_ns;
+	uint64_t length; /* of the whole packet */
+	uint8_t bytes[];
 };
 
 struct stack_event {

@@ -1,5 +1,7 @@
 /* Values as text and as JSON. */
 #include <arpa/inet.h>
+#include <float.h>
+#include <fnmatch.h>
 #include <pwd.h>
 #include <time.h>
 
@@ -7,6 +9,7 @@
 #include "base/units.h"
 #include "output/formats.h"
 #include "script/runtime/runtime.h"
+#include "target/cgroup.h"
 
 static void append_json_string(struct bytes *out, const char *text)
 {
@@ -77,6 +80,25 @@ void buffer_append(struct bytes *out, const struct type *type, const uint8_t *da
 	}
 }
 
+/* A reader that keeps numbers as doubles would change those that a double cannot hold. */
+void integer_append(struct bytes *out, uint64_t value, bool is_signed, enum style style)
+{
+	uint64_t size = is_signed && (int64_t)value < 0 ? -value : value;
+	bool is_quoted =
+		style == STYLE_JSON && size && size >> __builtin_ctzll(size) >> DBL_MANT_DIG;
+	const char *quote = is_quoted ? "\"" : "";
+
+	bytes_printf(out, is_signed ? "%s%ld%s" : "%s%lu%s", quote, value, quote);
+}
+
+static void append_json_buffer(struct bytes *out, const struct type *type, const uint8_t *data)
+{
+	bytes_printf(out, "[");
+	for (size_t i = 0; i < min_u64(word_at(data), type->size_bytes - 8); i++)
+		bytes_printf(out, "%s%d", i ? "," : "", (int8_t)data[8 + i]);
+	bytes_printf(out, "]");
+}
+
 void time_append(struct bytes *out, const char *format, uint64_t wall_ns)
 {
 	time_t seconds = (time_t)(wall_ns / NS_PER_S);
@@ -114,11 +136,35 @@ static const char *user_name(struct runtime *runtime, uid_t uid)
 	return name;
 }
 
+/* An id is never used again, so its path is sought once. */
+static void append_cgroup(struct runtime *runtime, struct bytes *out, uint64_t id,
+			  const char *hierarchies, enum style style)
+{
+	char *path = map_get(&runtime->cgroup_paths, id);
+
+	if (!path) {
+		path = cgroup_path_of(id) ?: mem_string("");
+		map_put(&runtime->cgroup_paths, id, path);
+	}
+	if (!*path || fnmatch(hierarchies, "unified", 0) != 0)
+		return;
+	bytes_printf(out, "unified:");
+	string_append(runtime->script, out, path, strlen(path), style);
+}
+
+/* The script's own string that a value names in its second word. */
+static const char *literal_of(const struct script *script, const uint8_t *data)
+{
+	uint64_t index = word_at(data + 8);
+
+	return index < script->literals.entries.count ? script->literals.entries.items[index]->key
+						      : "";
+}
+
 /* A value that is kept as numbers and shown as a name. */
 static void append_name(struct runtime *runtime, struct bytes *out, const struct type *type,
-			const uint8_t *data)
+			const uint8_t *data, enum style style)
 {
-	const struct dict *literals = &runtime->script->literals;
 	uint64_t word = word_at(data);
 	char address[INET6_ADDRSTRLEN] = "";
 
@@ -138,15 +184,16 @@ static void append_name(struct runtime *runtime, struct bytes *out, const struct
 		kernel_name_append(runtime->script, out, word);
 		break;
 	case TYPE_TIME:
-		if (word_at(data + 8) < literals->entries.count)
-			time_append(out, literals->entries.items[word_at(data + 8)]->key,
-				    runtime->boot_ns + word);
+		/* A time of decades is from nsecs(tai), which counts from 1970 and not from boot.
+		 */
+		time_append(out, literal_of(runtime->script, data),
+			    word >> 60 ? word : runtime->boot_ns + word);
 		break;
 	case TYPE_USER:
 		bytes_printf(out, "%s", user_name(runtime, word));
 		break;
-	case TYPE_ERRNO:
-		bytes_printf(out, "%s", strerror((int)word));
+	case TYPE_CGROUP:
+		append_cgroup(runtime, out, word, literal_of(runtime->script, data), style);
 		break;
 	default:
 		stack_book_append(runtime, out, type, word);
@@ -215,15 +262,41 @@ static void append_tuple(struct runtime *runtime, struct bytes *out, const struc
 	bytes_printf(out, style == STYLE_JSON ? "]" : ")");
 }
 
+static void append_scalar(struct bytes *out, const struct type *type, uint64_t value,
+			  enum style style)
+{
+	const char *name =
+		type_is_enum(type) && style != STYLE_JSON ? type_enumerator(type, value) : NULL;
+
+	if (type->is_float)
+		bytes_printf(out, "null");
+	else if (type->is_bool)
+		bytes_printf(out, value ? "true" : "false");
+	else if (name)
+		bytes_printf(out, "%s", name);
+	else if (type->kind == TYPE_POINTER && style != STYLE_JSON)
+		bytes_printf(out, "0x%lx", value);
+	else
+		integer_append(out, value, type->is_signed, style);
+}
+
+static void append_record(struct runtime *runtime, struct bytes *out, const struct type *type,
+			  const uint8_t *data, enum style style)
+{
+	bool is_spaced = style != STYLE_JSON && type->fields.count;
+
+	bytes_printf(out, is_spaced ? "{ " : "{");
+	append_fields(runtime, out, type, data, style, out->count);
+	bytes_printf(out, is_spaced ? " }" : "}");
+}
+
 void value_append(struct runtime *runtime, struct bytes *out, const struct type *type,
 		  const uint8_t *data, enum style style)
 {
 	struct bytes name = {0};
 
-	if (type->kind == TYPE_POINTER && style != STYLE_JSON) {
-		bytes_printf(out, "0x%lx", word_at(data));
-	} else if (type_is_scalar(type)) {
-		bytes_printf(out, type->is_signed ? "%ld" : "%lu", word_at(data));
+	if (type_is_scalar(type)) {
+		append_scalar(out, type, word_at(data), style);
 	} else if (type->kind == TYPE_STRING) {
 		string_append(runtime->script, out, (const char *)data,
 			      strnlen((const char *)data, type->size_bytes), style);
@@ -232,16 +305,16 @@ void value_append(struct runtime *runtime, struct bytes *out, const struct type 
 	} else if (type->kind == TYPE_TUPLE && !type_has_names(type)) {
 		append_tuple(runtime, out, type, data, style);
 	} else if (type->kind == TYPE_RECORD || type->kind == TYPE_TUPLE) {
-		bytes_printf(out, "{ ");
-		append_fields(runtime, out, type, data, style, out->count);
-		bytes_printf(out, " }");
+		append_record(runtime, out, type, data, style);
+	} else if (type->kind == TYPE_BUFFER && style == STYLE_JSON) {
+		append_json_buffer(out, type, data);
 	} else if (style == STYLE_JSON) {
-		append_name(runtime, &name, type, data);
+		append_name(runtime, &name, type, data, STYLE_RAW);
 		bytes_add(&name, "", 1);
 		append_json_string(out, (const char *)name.items);
 		vec_free(&name);
 	} else {
-		append_name(runtime, out, type, data);
+		append_name(runtime, out, type, data, style);
 	}
 }
 

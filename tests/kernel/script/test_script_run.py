@@ -52,12 +52,13 @@ def finish(tracer):
 def test_every_way_of_stopping_runs_end_and_prints_maps(start, spawn, how):
     target = spawn("sleep", "1000")
     flags = {"-d": ["-d", "50ms"], "-p": ["-p", target.pid], "-c": ["-c", "true"]}
-    tracer = start(*flags.get(how, []), "-e", 'BEGIN { @a = 1; } END { print("end"); }')
+    waiting = "" if how in flags else "interval:s:1000 { }"
+    tracer = start(*flags.get(how, []), "-e", 'BEGIN { @a = 1; } END { print("end"); }' + waiting)
     if how == "-p":
         target.kill()
     elif how not in flags:
         tracer.send_signal(how)
-    assert finish(tracer)[0] == "Attaching 2 probes...\nend\n\n\n@a: 1\n"
+    assert finish(tracer) == ("end\n\n\n@a: 1\n", f"Attached {2 + bool(waiting)} probes\n")
 
 
 def test_a_command_that_outlasts_the_script_is_ended():
@@ -112,7 +113,7 @@ def test_maps_by_thread_are_exact_with_more_threads_than_slots():
     found = maps_of(program, f"{SCRIPTED} hammer 2500 3")
     assert list(found["@n"].values()) == [3] * 2500
     assert found["@c"] == found["@n"]
-    assert found["@matched"] == {"1": 7500} and "@mark" not in found
+    assert found["@matched"] == {"true": 7500} and "@mark" not in found
 
 
 def test_lost_events_are_counted():
@@ -220,12 +221,12 @@ def test_output_file_is_replaced_only_by_a_script_that_works():
     hookline("-o", "out", "-e", "rawtracepoint:no_such_event { }", status=1)
     assert Path("out").read_text() == "old"
     assert not hookline("-o", "out", "-B", "full", "-e", HELLO).stdout
-    assert Path("out").read_text().strip() == "Attaching 1 probe...\nhéllo"
+    assert Path("out").read_text().strip() == "héllo"
     assert "No space left" in hookline("-o", "/dev/full", "-e", HELLO, status=1).stderr
 
 
 def test_a_closed_pipe_ends_it(start):
-    tracer = start("-e", 'interval:ms:1 { print("tick"); }')
+    tracer = start("-qe", 'interval:ms:1 { print("tick"); }')
     tracer.stdout.close()
     tracer.wait(TIMEOUT_S)
     assert not tracer.stderr.read()
@@ -233,7 +234,7 @@ def test_a_closed_pipe_ends_it(start):
 
 def test_dry_run_runs_nothing():
     done = hookline("--dry-run", "-c", "touch made", "-e", f"{HELLO} {GETPPID} {{ @ = 1; }}")
-    assert done.stdout == "Attaching 2 probes...\n" and not Path("made").exists()
+    assert (done.stdout, done.stderr) == ("", "Attached 2 probes\n") and not Path("made").exists()
 
 
 @pytest.mark.parametrize(
@@ -325,7 +326,7 @@ def test_probes_on_a_module():
     program = """fentry:dummy:dummy_setup { @typed[args.dev != 0] = count(); }
         kprobe:dummy:dummy_setup { @[func] = count(); }"""
     found = maps_of(program, "ip link add scripted0 type dummy")
-    assert found == {"@typed": {"1": 1}, "@": {"dummy_setup": 1}}
+    assert found == {"@typed": {"true": 1}, "@": {"dummy_setup": 1}}
 
 
 @pytest.mark.guest

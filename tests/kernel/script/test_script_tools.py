@@ -15,7 +15,7 @@ LOCAL = r"127\.0\.0\.1"
 # What each must print about tool_load.py, and how often. Groups are what both tracers must share.
 FACTS = {
     "bashreadline": (r"(\d+) +HISTFILE= : typed$", 1),
-    "bitesize": (r"@\[tool_load\]: \n(?:.*\n)*?\[64K, 128K\) +(3) \|", 1),
+    "bitesize": (r"@\[tool_load\]: ?\n(?:.*\n)*?\[64K, 128K\) +(3) \|", 1),
     "capable": (r"0 +(\d+) +tool_load +23 +CAP_SYS_NICE +(\d)", 1),
     "dcsnoop": (r"(\d+) +tool_load +R no/such/tool-file$", 1),
     "execsnoop": (r"(\d+) +\S+/scripted hammer 2 2500$", 1),
@@ -23,7 +23,7 @@ FACTS = {
     "killsnoop": (r"(\d+) +tool_load +18 +\1 +0$", 1),
     "naptime": (r"(\d+) +\S+ +(\d+) +tool_load +0\.012$", 1),
     "opensnoop": (r"^(\d+) +tool_load +-1 +2 /no/such/tool-file$", 1),
-    "runqlat": (r"^@usecs: \n\[", 1),
+    "runqlat": (r"^@usecs: ?\n\[", 1),
     "setuids": (r"(\d+) +tool_load +0 +setresuid ruid=0 euid=0 suid=0 \(0\)$", 1),
     "statsnoop": (r"^(\d+) +tool_load +2 /no/such/tool-mount$", 1),
     "syncsnoop": (r"(\d+) +tool_load +tracepoint:syscalls:sys_enter_fdatasync$", 1),
@@ -32,7 +32,7 @@ FACTS = {
     "tcpaccept": (rf"(\d+) +tool_load +{LOCAL} +(\d+) +{LOCAL} +PORT +0/7$", 1),
     "tcpconnect": (rf"(\d+) +tool_load +{LOCAL} +(\d+) +{LOCAL} +PORT *$", 1),
     "tcplife": (rf"^(\d+) +tool_load +{LOCAL} +(\d+) +{LOCAL} +(\d+) +(5 +0|0 +5) \d+$", 2),
-    "tcpsynbl": (r"^@backlog\[7\]: \n\[0\] +(1) \|", 1),
+    "tcpsynbl": (r"^@backlog\[7\]: ?\n\[0\] +(1) \|", 1),
     "threadsnoop": (r"(\d+) +scripted +hammer$", 2),
     "undump": (r"tool_load +(\d+) +5 +ping\\x01$", 1),
     "vfscount": (r"^@\[vfs_symlink\]: (5)$", 1),

@@ -142,8 +142,8 @@ def test_a_script_that_is_stuck_before_it_starts_is_detached_and_can_be_ended(sp
 
     target = start_target(spawn)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    interrupted = start("", stdout=full_pipe)
-    writing = start("", "-d", "100ms", stdout=full_pipe)
+    interrupted = start("print(1);", stdout=full_pipe)
+    writing = start("print(1);", "-d", "100ms", stdout=full_pipe)
     wait_until(lambda: holds(writing, "link"))
     overdue = start('system("sleep 600");', "-d", "100ms", **pipes)
     terminated = start('system("touch begun; sleep 600");', **pipes)
@@ -202,5 +202,5 @@ def test_system_calls_that_are_skipped_are_counted():
     "command, said", [("sh -c 'kill -SEGV $$'", "killed by signal 11"), ("sh -c 'exit 139'", "")]
 )
 def test_a_script_says_that_its_command_died_of_a_signal(command, said):
-    errors = hookline("-c", command, "-e", "END { }").stderr
+    errors = hookline("-c", command, "-qe", "END { }").stderr
     assert said in errors and bool(errors) == bool(said)
