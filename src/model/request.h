@@ -109,6 +109,16 @@ struct request_calls {
 	const struct stack *stack; /* that waited for one, or NULL */
 };
 
+/* One of those calls. */
+struct outgoing_call {
+	const struct endpoint *callee;
+	uint64_t start_ns;
+	uint64_t end_ns;	 /* its reply had been read; 0 if the request ended first */
+	uint64_t child_start_ns; /* of the request that it caused, or 0 if that is not traced */
+};
+
+enum { MAX_OUTGOING_CALLS = 1000 };
+
 /*
  * It lives until on_request, which comes after all its stints. For an inferred one that is when the
  * socket is next read or is closed, which can be long after end_ns.
@@ -126,6 +136,7 @@ struct request {
 	uint64_t end_ns;	 /* the last byte of the reply */
 	struct steps steps;	 /* they add up to its latency */
 	VEC(struct request_calls) calls;
+	VEC(struct outgoing_call) outgoing; /* the first MAX_OUTGOING_CALLS */
 	struct hist chunk_gaps;
 	uint32_t ahead; /* how many of its endpoint had no answer yet when it was read */
 	uint16_t status;

@@ -15,6 +15,20 @@ struct open_request *call_parent(const struct open_call *call)
 	return call->parent && call->parent->serial == call->parent_serial ? call->parent : NULL;
 }
 
+/* A reply can be passed on before its call is seen to end, so the parent learns each step. */
+static void list_call(struct open_request *parent, struct open_call *call)
+{
+	if (!parent || (!call->number && parent->request.outgoing.count == MAX_OUTGOING_CALLS))
+		return;
+	if (!call->number)
+		call->number = parent->request.outgoing.count + 1;
+	*vec_slot(&parent->request.outgoing, call->number - 1) = (struct outgoing_call){
+		.callee = call->callee,
+		.start_ns = call->start_ns,
+		.end_ns = call->end_ns,
+		.child_start_ns = call->has_child ? call->child_start_ns : 0};
+}
+
 /* An event loop runs its tasks in the order in which their input came. */
 static struct open_request *first_runnable(const struct worker *worker)
 {
@@ -125,6 +139,7 @@ struct open_call *call_begin(struct requests *requests, struct worker *worker,
 		call->callee = callee;
 	if (call_parent(call))
 		call->parent->callee = call->callee;
+	list_call(call_parent(call), call);
 	return call;
 }
 
@@ -156,11 +171,13 @@ void call_find_for(struct requests *requests, struct open_request *request)
 	}
 	if (!call)
 		return;
-	const struct open_request *parent = call_parent(call);
+	struct open_request *parent = call_parent(call);
 
 	call->child = request;
+	call->child_start_ns = request->request.start_ns;
 	call->has_child = true;
 	call->callee = request->request.endpoint;
+	list_call(parent, call);
 	request->call = call;
 	request->request.is_nested = parent ? parent->is_selected
 					    : peer->server->unanswered &&
@@ -198,8 +215,9 @@ static void count_call(struct open_request *parent, const struct open_call *call
 	calls->stack = parent->awaiting_stack ? parent->awaiting_stack : calls->stack;
 }
 
-static void settle(struct open_request *parent, const struct open_call *call)
+static void settle(struct open_request *parent, struct open_call *call)
 {
+	list_call(parent, call);
 	count_call(parent, call);
 	steps_add_call(parent, call);
 	parent->input_ns = call->end_ns;
@@ -268,6 +286,7 @@ void call_end(struct requests *requests, struct worker *worker, struct open_call
 		return;
 	}
 	detach(call);
+	call->number = 0;
 	if (server->unclaimed.count == MAX_UNCLAIMED)
 		vec_push(&requests->free_calls, take_unclaimed(server, 0));
 	vec_push(&server->unclaimed, call);

@@ -215,10 +215,11 @@ static void recycle(struct requests *requests, struct open_request *open)
 	*(open->newer ? &open->newer->older : &open->server->newest) = open->older;
 	if (request->chunk_gaps.count)
 		hist_free(&request->chunk_gaps);
-	request->steps.count = request->calls.count = 0;
+	request->steps.count = request->calls.count = request->outgoing.count = 0;
 	*open = (struct open_request){.request = {.index = request->index,
 						  .steps = request->steps,
-						  .calls = request->calls}};
+						  .calls = request->calls,
+						  .outgoing = request->outgoing}};
 	vec_push(&requests->free_requests, open);
 }
 
@@ -305,6 +306,7 @@ void requests_destroy(struct requests *requests)
 	vec_for_each(open, &requests->all) {
 		vec_free(&(*open)->request.steps);
 		vec_free(&(*open)->request.calls);
+		vec_free(&(*open)->request.outgoing);
 		free(*open);
 	}
 	vec_for_each(call, &requests->free_calls) {
