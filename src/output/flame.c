@@ -116,19 +116,28 @@ static void write_frames(const struct flame *flame, struct call_node *node, uint
 	}
 }
 
-static void write_heading(const struct flame *flame, const struct result *result)
+static void write_opening(const struct flame *flame)
+{
+	fprintf(flame->out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
+		"viewBox=\"0 0 %d %u\">\n"
+		"<style>text{font:11.5px monospace;fill:#111}.frame,.button{cursor:pointer}"
+		".frame:hover rect{stroke:#111;stroke-width:.5}.match rect{fill:#d9f}"
+		".button{text-decoration:underline}</style>\n"
+		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+		WIDTH, flame->height, WIDTH, flame->height);
+}
+
+/* They lie over the frames, and the script keeps them in view. */
+static void write_header_and_footer(const struct flame *flame, const struct result *result)
 {
 	FILE *out = flame->out;
 
 	fprintf(out,
-		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\">\n"
-		"<style>text{font:11.5px monospace;fill:#111}.frame,.button{cursor:pointer}"
-		".frame:hover rect{stroke:#111;stroke-width:.5}.match rect{fill:#d9f}"
-		".button{text-decoration:underline}</style>\n"
-		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
+		"<g id=\"header\"><rect width=\"100%%\" height=\"%d\" fill=\"#fff\"/>\n"
 		"<text x=\"%d\" y=\"22\" text-anchor=\"middle\" style=\"font-size:16px\">hookline ",
-		WIDTH, flame->height, WIDTH / 2);
+		FOOTER, WIDTH / 2);
 	markup_print(out, result->tool);
 	if (result->window_ns)
 		fprintf(out, ": %s", format_duration(result->window_ns).text);
@@ -137,9 +146,10 @@ static void write_heading(const struct flame *flame, const struct result *result
 	fprintf(out,
 		"</text>\n<text id=\"reset\" class=\"button\" x=\"%d\" y=\"22\">Reset</text>\n"
 		"<text id=\"search\" class=\"button\" x=\"%d\" y=\"22\" text-anchor=\"end\">"
-		"Search (/)</text>\n"
-		"<text id=\"status\" x=\"%d\" y=\"%u\">%s</text>\n",
-		MARGIN, WIDTH - MARGIN, MARGIN, flame->height - 10,
+		"Search (/)</text></g>\n"
+		"<g id=\"footer\"><rect y=\"%u\" width=\"100%%\" height=\"%d\" fill=\"#fff\"/>\n"
+		"<text id=\"status\" x=\"%d\" y=\"%u\">%s</text></g>\n",
+		MARGIN, WIDTH - MARGIN, flame->height - FOOTER, FOOTER, MARGIN, flame->height - 10,
 		flame->total ? "Click a frame to zoom." : "No stacks were recorded.");
 }
 
@@ -156,9 +166,10 @@ int flame_write_result(FILE *out, const struct result *result, struct error *err
 		.out = out, .total = tree.root.total, .weight_type = fold_weight_type(table)};
 
 	flame.height = HEADER + count_rows(&flame, &tree.root) * ROW + FOOTER;
-	write_heading(&flame, result);
+	write_opening(&flame);
 	if (flame.total)
 		write_frames(&flame, &tree.root, 0, 0);
+	write_header_and_footer(&flame, result);
 	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
 	call_tree_free(&tree);
 	return 0;

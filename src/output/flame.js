@@ -1,4 +1,4 @@
-// Zoom and search for the flame graphs of flame.c, which embeds this file.
+// Zoom, search and scrolling for the flame graphs of flame.c, which embeds this file.
 "use strict";
 const MARGIN = 10,
   SPAN = 1180,
@@ -67,6 +67,33 @@ function reset() {
   if (boxes.length) zoom(boxes[0]);
 }
 
+const graph = /** @type {SVGSVGElement} */ (document.querySelector("svg"));
+const whole = graph.viewBox.baseVal;
+
+/** Keeps the header and the footer in view. @returns {void} */
+function pin() {
+  const { top, bottom, width } = graph.getBoundingClientRect();
+  const scale = whole.width / width;
+  byId("header").setAttribute("transform", `translate(0 ${Math.max(0, -top) * scale})`);
+  const below = Math.max(0, bottom - innerHeight);
+  byId("footer").setAttribute("transform", `translate(0 ${-below * scale})`);
+}
+
+/** It takes the window's width, and scrolls if it is then too tall. @returns {void} */
+function fit() {
+  graph.setAttribute("width", "100%");
+  const { width } = graph.getBoundingClientRect();
+  graph.setAttribute("height", String((whole.height * width) / whole.width));
+  pin();
+}
+
+addEventListener("scroll", pin);
+addEventListener("resize", fit);
+addEventListener("load", () => {
+  fit();
+  // The root is at the bottom.
+  scrollTo(0, graph.getBoundingClientRect().height);
+});
 for (const box of boxes) {
   box.node.onclick = () => zoom(box);
   box.node.onmouseover = () => (statusLine.textContent = box.node.children[0].textContent);
