@@ -96,7 +96,10 @@ void document_write_html(const struct document *page, const char *title, FILE *o
 	      "a[href]::after { content: ' \\2192'; color: #38f }\n"
 	      "a[href]:hover, a:target { outline: 1px solid #38f }\n"
 	      ".heading { font-weight: bold; border-bottom: 1px solid #888 }\n"
-	      ".source { font-weight: bold; color: #2a8 }\n"
+	      ".source { font-weight: bold; color: #075 }\n"
+	      "@media (prefers-color-scheme: dark) { .source { color: #4ca } }\n"
+	      /* Only the plain colour of text can be read on every heat. */
+	      "a[style], a[style]::after { color: CanvasText }\n"
 	      "</style>\n",
 	      out);
 	vec_for_each(line, page)
