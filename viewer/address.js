@@ -1,11 +1,13 @@
-// The position in the URL, so that a link or a reload comes back to the same place.
+// The position in the URL, so that a link, a reload or Back comes back to the same place.
 
 /** @import { Session } from "#viewer/session.js" */
 
 const SETTLE_MS = 150;
+/** The fields with a dot in their names are the session's notes. */
+const NOTE = /^[a-z]+\.[a-z]+$/;
 
 /** @param {Session} session */
-function describe({ tab, view, trace, selection, query, scrollTop }) {
+function describe({ tab, view, trace, selection, query, search, scrollTop, notes }) {
   const fields = new URLSearchParams();
   const { from, to } = view.goal;
   if (tab !== "timeline") fields.set("tab", tab);
@@ -19,6 +21,8 @@ function describe({ tab, view, trace, selection, query, scrollTop }) {
   if (selection?.type === "range" && selection.threads)
     fields.set("tids", selection.threads.map((thread) => thread.tid).join("-"));
   if (query) fields.set("q", query);
+  if (search?.isPicked) fields.set("match", search.subject?.key ?? "");
+  for (const [name, value] of notes) fields.set(name, value);
   return fields.toString();
 }
 
@@ -41,9 +45,8 @@ async function restoreSelection(session, fields) {
     return session.selectSpan(await trace.track(id).spanAt(start));
   }
   if (type === "request") {
-    const items = await trace.requests.within(start, end + 1);
-    const item = items.find((other) => other.start === start && other.end === end);
-    return item && session.selectRequest(trace.request(item));
+    const request = await trace.findRequest({ start, end });
+    return request ? session.selectRequest(request) : session.select(undefined);
   }
   const tids = new Set(numbers(fields.get("tids")));
   const threads = tids.size ? trace.threads.filter(({ tid }) => tids.has(tid)) : undefined;
@@ -60,24 +63,41 @@ async function restore(session, url) {
   const [to = session.trace.end] = numbers(fields.get("to"));
   [session.scrollTop = 0] = numbers(fields.get("y"));
   session.view.show(from, to);
-  session.showTab(fields.get("tab") ?? "timeline");
-  await Promise.all([session.find(fields.get("q") ?? ""), restoreSelection(session, fields)]);
+  session.notes = new Map([...fields].filter(([name]) => NOTE.test(name)));
+  session.tab = fields.get("tab") ?? "timeline";
+  session.tell("restore");
+  session.tell("tab");
+  await Promise.all([
+    session.find(fields.get("q") ?? "", fields.get("match") ?? undefined),
+    restoreSelection(session, fields),
+  ]);
 }
 
 /** @param {Session} session */
 export async function followAddress(session) {
   let timer = 0;
+  /** What is done in one turn, such as changing the tab and then zooming, is one jump. */
+  let isLeaving = false;
+  /** @param {"pushState" | "replaceState"} how */
+  const write = (how) => {
+    try {
+      history[how](null, "", `#${describe(session)}`);
+    } catch {
+      // A sandboxed frame, such as a ticket's preview, has no address of its own.
+    }
+  };
   // By the time of the event, the timer may have written the old position over the new address.
   addEventListener("hashchange", ({ newURL }) => restore(session, newURL));
   await restore(session, location.href);
-  session.on("tab view selection search", () => {
+  session.on("tab view selection search note", () => {
     clearTimeout(timer);
-    timer = window.setTimeout(() => {
-      try {
-        history.replaceState(null, "", `#${describe(session)}`);
-      } catch {
-        // A sandboxed frame, such as a ticket's preview, has no address of its own.
-      }
-    }, SETTLE_MS);
+    timer = window.setTimeout(() => write("replaceState"), SETTLE_MS);
+  });
+  session.on("leave", () => {
+    if (isLeaving) return;
+    isLeaving = true;
+    queueMicrotask(() => (isLeaving = false));
+    write("replaceState");
+    write("pushState");
   });
 }

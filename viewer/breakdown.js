@@ -1,19 +1,20 @@
 // Time by state, as a bar and as a list that is also the timeline's legend.
 import { element, swatch } from "#viewer/dom.js";
 import * as format from "#viewer/format.js";
-import { REASONS, STATES } from "#viewer/palette.js";
+import { REASONS, STATES, UNREAD } from "#viewer/palette.js";
 
-/** @typedef {Pick<import("#viewer/types.js").Account, "lifetime_ns" | "time_ns" | "blocked_ns">} Account */
+/** @typedef {Pick<import("#viewer/types.js").Account, "lifetime_ns" | "time_ns" | "blocked_ns"> & {unread_ns?: number}} Account */
 
 /** @param {Account} account */
-export function partsOf({ time_ns, blocked_ns }) {
+export function partsOf({ time_ns, blocked_ns, unread_ns = 0 }) {
   const states = Object.entries(STATES).map(([key, label]) => ({ key, label, ns: time_ns[key] }));
   const reasons = Object.entries(REASONS).map(([key, name]) => ({
     key,
     label: `blocked: ${name}`,
     ns: blocked_ns[key],
   }));
-  return [...states, ...reasons].filter(({ ns }) => ns > 0);
+  const unread = { key: "unread", label: UNREAD, ns: unread_ns };
+  return [...states, ...reasons, unread].filter(({ ns }) => ns > 0);
 }
 
 /**

@@ -17,6 +17,7 @@ import { field, sortableTable } from "#viewer/table.js";
  * @property {number} after
  * @property {number} noise
  * @property {boolean} significant
+ * @property {boolean} doubtful it is large, but may be noise
  * @property {"better" | "worse" | ""} verdict
  * @property {string[]} stack
  */
@@ -25,13 +26,17 @@ import { field, sortableTable } from "#viewer/table.js";
 const TOTAL_TITLES = {
   cpu_ns: "CPU time",
   switches: "context switches",
+  bytes: "bytes read and written",
   p50_ns: "latency p50",
   p99_ns: "latency p99",
   requests_per_second: "requests a second",
   duration_ns: "start to exit",
 };
+const FIRST_ROWS = 12;
 const SECTIONS = {
   finding_ns: "Findings",
+  endpoint_ns: "Latency by endpoint",
+  endpoint_requests: "Requests by endpoint",
   calls: "Syscalls",
   syscall_cpu_ns: "CPU time in syscalls",
   thread_cpu_ns: "CPU time by thread",
@@ -39,6 +44,15 @@ const SECTIONS = {
   bytes: "Bytes by kind of descriptor",
   connections: "New connections by peer",
   peer_bytes: "Bytes by peer",
+};
+/** @type {Record<string, string>} those too that have no table of their own */
+const ALL_SECTIONS = {
+  ...SECTIONS,
+  "": "Totals",
+  time_ns: "Time by state",
+  blocked_ns: "Blocked time",
+  cpu_stack_ns: "Sampled stack",
+  wait_stack_ns: "Waits' stack",
 };
 const UNITS = { ns: format.duration, bytes: format.size, count: format.count };
 
@@ -85,21 +99,27 @@ function totalTile(change) {
   ]);
 }
 
+/** @type {(value: number, change: Change) => string} */
+const showFigure = (value, change) => UNITS[change.unit](value);
+/** @param {Change} change */
+const difference = (change) => change.after - change.before;
+
+/** @type {import("#viewer/table.js").Column<Change>[]} */
+const FIGURE_COLUMNS = [
+  { heading: "before", value: (change) => change.before, show: showFigure },
+  { heading: "after", value: (change) => change.after, show: showFigure },
+  { heading: "change", value: difference, show: (_, change) => badge(change) },
+];
+
 /**
  * @param {Change[]} changes
  * @param {(change: Change) => import("#viewer/dom.js").Child} [showName]
  */
 function changeTable(changes, showName = (change) => change.name) {
-  /** @type {(value: number, change: Change) => string} */
-  const show = (value, change) => UNITS[change.unit](value);
-  /** @param {Change} change */
-  const difference = (change) => change.after - change.before;
   /** @type {import("#viewer/table.js").Column<Change>[]} */
   const columns = [
     { heading: "name", value: (change) => change.name, show: (_, change) => showName(change) },
-    { heading: "before", value: (change) => change.before, show },
-    { heading: "after", value: (change) => change.after, show },
-    { heading: "change", value: difference, show: (_, change) => badge(change) },
+    ...FIGURE_COLUMNS,
   ];
   const rows = changes
     .filter((change) => change.before || change.after)
@@ -108,7 +128,7 @@ function changeTable(changes, showName = (change) => change.name) {
         Number(b.significant) - Number(a.significant) ||
         Math.abs(difference(b)) - Math.abs(difference(a)),
     );
-  return rows.length > 0 && sortableTable(columns, rows, undefined, 12);
+  return rows.length > 0 && sortableTable(columns, rows, { firstRows: FIRST_ROWS });
 }
 
 /**
@@ -199,9 +219,42 @@ function flameCard(title, changes, per, search) {
   return captioned(title, caption, element("div", "toolbar", "Widths", switcher, key), flame.node);
 }
 
+/**
+ * Changes of any section, in the order given.
+ * @param {Change[]} changes
+ */
+function mixedTable(changes) {
+  /** @param {Change} change */
+  const nameOf = ({ section, name, stack }) =>
+    stack?.length ? stack.join(" < ") : section ? name : (TOTAL_TITLES[name] ?? name);
+  /** @type {import("#viewer/table.js").Column<Change>[]} */
+  const columns = [
+    { heading: "in", value: ({ section }) => ALL_SECTIONS[section] },
+    { heading: "name", value: nameOf },
+    ...FIGURE_COLUMNS,
+  ];
+  return sortableTable(columns, changes, { firstRows: FIRST_ROWS });
+}
+
+/** @param {Change[]} changes */
+function verdictCards(changes) {
+  const significant = changes.filter((change) => change.significant);
+  const doubtful = changes.filter((change) => change.doubtful);
+  return [
+    significant.length
+      ? card(format.counted(significant.length, "significant change"), mixedTable(significant))
+      : card("No significant change"),
+    doubtful.length > 0 &&
+      captioned(
+        "Large differences that may be noise",
+        "more runs would tell",
+        mixedTable(doubtful),
+      ),
+  ];
+}
+
 /** @param {any} result */
-function verdictCard({ sides, single_run, warnings, changes }) {
-  const count = changes.filter((/** @type {Change} */ change) => change.significant).length;
+function sidesCard({ sides, single_run, latencies, warnings }) {
   const columns = [
     field("side"),
     field("label"),
@@ -214,9 +267,12 @@ function verdictCard({ sides, single_run, warnings, changes }) {
     ...(single_run
       ? ["A side has one run, so noise is judged from within it. Three a side are surer."]
       : []),
+    ...(latencies === "inferred"
+      ? ["Latencies are inferred from the reads and writes of served sockets."]
+      : []),
   ];
   return card(
-    count ? format.counted(count, "significant change") : "No significant change",
+    "Sides",
     sortableTable(columns, sides),
     notes.map((note) => element("p", "notice", note)),
   );
@@ -240,14 +296,15 @@ export async function showComparison(documents, app) {
   });
   const tables = Object.entries(SECTIONS).map(([name, title]) => {
     const table = changeTable(section(name));
-    return table && captioned(title, per, table);
+    return table && captioned(title, name === "endpoint_ns" ? "per request" : per, table);
   });
   const threadColumns = [field("comm", "thread"), field("before"), field("after"), field("change")];
   const title = result.sides.map((/** @type {{label: string}} */ side) => side.label).join(" → ");
   fill(app, [
     header(title, [`figures are ${per}`, format.counted(result.events, "event")], search),
     element("main", "sheet comparison", [
-      verdictCard(result),
+      sidesCard(result),
+      ...verdictCards(changes),
       captioned("Totals", per, element("div", "tiles", section("").map(totalTile))),
       flameCard("On CPU", section("cpu_stack_ns"), per, search),
       flameCard("Off CPU", section("wait_stack_ns"), per, search),

@@ -1,16 +1,16 @@
-// A span or a request in words, for tooltips and for the panel under the timeline.
+// A span in words, for tooltips and for the panel under the timeline.
 import { timeCell } from "#viewer/breakdown.js";
 import { button, element, fields, swatch } from "#viewer/dom.js";
 import { cpuOf, followCall, followWait, stackOf } from "#viewer/episodes.js";
 import * as format from "#viewer/format.js";
+import { stackList } from "#viewer/stack.js";
 import { threadName } from "#viewer/trace.js";
 import { Sums } from "#viewer/track.js";
 
 /** @import { Child } from "#viewer/dom.js" */
 /** @import { Session, SpanSelection } from "#viewer/session.js" */
-/** @import { Request, Thread, Trace } from "#viewer/trace.js" */
+/** @import { Thread, Trace } from "#viewer/trace.js" */
 /** @import { Span } from "#viewer/track.js" */
-/** @import { Stack } from "#viewer/types.js" */
 
 const TOOLTIP_LINES = 6;
 /** Linux's first error numbers, and those of sockets that programs often meet. */
@@ -39,30 +39,8 @@ function resultText(result) {
  * @param {string} label
  * @param {string} figure
  */
-const title = (colour, label, figure) =>
+export const title = (colour, label, figure) =>
   element("div", "title", swatch(colour), element("b", "", label), element("span", "", figure));
-
-/**
- * @param {Stack} stack
- * @param {number} most frames of each half
- */
-export function stackList({ kernel, user, places = [] }, most = Infinity) {
-  const frames = [
-    ...kernel.slice(0, most).map((name) => element("li", "kernel", name)),
-    ...user
-      .slice(0, most)
-      .map((name, i) =>
-        element(
-          "li",
-          "",
-          name,
-          " ",
-          element("span", { class: "muted", title: places[i] }, places[i]?.split("/").at(-1)),
-        ),
-      ),
-  ];
-  return element("ol", "stack", frames);
-}
 
 /**
  * @param {Session} session
@@ -116,7 +94,7 @@ async function gather(session, span, thread) {
  */
 export async function describeSpan(session, span, thread) {
   const { head, pairs, stack } = await gather(session, span, thread);
-  return [head, fields(pairs), stack && stackList({ ...stack, kernel: [] }, TOOLTIP_LINES)];
+  return [head, fields(pairs), stack && stackList(stack, TOOLTIP_LINES)];
 }
 
 /**
@@ -177,6 +155,7 @@ export async function spanPanel(session, { span, thread }) {
   /** @type {(label: string, other: Thread, time: number) => Child} */
   const link = (label, other, time) =>
     button(label, async () => {
+      session.leave();
       session.reveal(other.spans);
       session.selectSpan(await other.spans.spanAt(time));
     });
@@ -213,18 +192,5 @@ export function describeMixture(trace, sums, ns) {
   return [
     ...lines,
     element("p", "muted", `of ${format.duration(ns)}. Zoom in with W for the spans.`),
-  ];
-}
-
-/** @param {Request} request */
-export function describeRequest({ name, read, start, end, stints }) {
-  const threads = [...new Set(stints.map(({ thread }) => threadName(thread)))];
-  return [
-    title("unread", name, format.duration(end - start)),
-    fields([
-      ["Start", format.moment(start)],
-      ["Unread at first", start < read && format.duration(read - start)],
-      ["Threads", threads.join(", ")],
-    ]),
   ];
 }

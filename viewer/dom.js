@@ -40,18 +40,19 @@ export function button(label, onclick, attributes = {}) {
 }
 
 /**
- * Buttons of which one is pressed. It calls choose for the first at once.
+ * Buttons of which one is pressed. It calls choose for the first to be pressed at once.
  * @param {string[]} labels
  * @param {(index: number) => void} choose
+ * @param {number} first
  */
-export function choices(labels, choose) {
+export function choices(labels, choose, first = 0) {
   /** @param {number} chosen */
   const press = (chosen) => {
     buttons.forEach((node, index) => node.setAttribute("aria-pressed", String(index === chosen)));
     choose(chosen);
   };
   const buttons = labels.map((label, index) => button(label, () => press(index)));
-  if (labels.length) press(0);
+  if (labels.length) press(first);
   return element("div", "choices", buttons);
 }
 

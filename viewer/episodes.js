@@ -36,8 +36,14 @@ export async function followCall({ kinds }, span) {
   const first = await seek(span, -1, isSame, begins);
   /** @param {Span} other */
   const goesOn = (other) => isSame(other) && (other === span || !begins(other));
-  const last = await seek(span, 1, goesOn, (other) => other.call);
-  return { syscall, ns: first && last && last.end - first.start, ...last?.call };
+  // These two are of the part from the given span on.
+  let [longest, end] = [span, span.end];
+  const last = await seek(span, 1, goesOn, (other) => {
+    if (other.end - other.start > longest.end - longest.start) longest = other;
+    end = other.end;
+    return other.call;
+  });
+  return { syscall, ns: first && last && last.end - first.start, longest, end, ...last?.call };
 }
 
 /**

@@ -5,6 +5,7 @@ import { blend, colour, inkOn, theme } from "#viewer/palette.js";
 import { hideTooltip, showTooltip } from "#viewer/tooltip.js";
 
 /** @import { Child } from "#viewer/dom.js" */
+/** @import { Session } from "#viewer/session.js" */
 /** @import { Stack } from "#viewer/types.js" */
 /**
  * @typedef {object} Style
@@ -23,6 +24,8 @@ export class FlameNode {
   children = new Map();
   /** Nanoseconds: one, or before and after. */
   values = [0, 0];
+  /** @type {number | undefined} */
+  #id;
 
   /**
    * @param {string} name
@@ -35,6 +38,23 @@ export class FlameNode {
     this.parent = parent;
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
+  }
+
+  /**
+   * The wanted ones among it and its callees.
+   * @param {(node: FlameNode) => boolean} isWanted those beneath a wanted one are left out
+   * @returns {FlameNode[]}
+   */
+  outermost(isWanted) {
+    if (isWanted(this)) return [this];
+    return [...this.children.values()].flatMap((child) => child.outermost(isWanted));
+  }
+
+  /** @returns {number} a hash of the names from the root to it */
+  get id() {
+    const mix = (/** @type {number} */ sum, /** @type {string} */ letter) =>
+      Math.imul(sum ^ letter.charCodeAt(0), 16777619) >>> 0;
+    return (this.#id ??= [...this.name, ";"].reduce(mix, this.parent?.id ?? 1));
   }
 
   /**
@@ -92,6 +112,11 @@ export class Flame {
   /** @type {{node: FlameNode, left: number, width: number}[]} */
   #boxes = [];
   #text = "";
+  #isExact = false;
+  /** @type {FlameNode[]} the outermost that match, widest first */
+  found = [];
+  /** @type {(() => void) | undefined} */
+  #onZoom;
 
   /**
    * @param {FlameNode} root
@@ -120,10 +145,35 @@ export class Flame {
         showTooltip(event, element("b", "", node.name), fields(this.style.facts(node, root)));
       else hideTooltip();
     };
-    this.#canvas.onclick = (event) => {
-      this.focus = this.#nodeAt(event) ?? root;
-      this.draw();
-    };
+    this.#canvas.onclick = (event) => this.zoom(this.#nodeAt(event) ?? root);
+  }
+
+  /** @param {FlameNode} node */
+  zoom(node) {
+    this.focus = node;
+    this.#canvas.dataset.focus = node.name;
+    this.#onZoom?.();
+    this.draw();
+  }
+
+  /**
+   * Zooms as the session's note says, and keeps that up to date.
+   * @param {Session} session
+   * @param {string} name of the note
+   */
+  keepZoom(session, name) {
+    const id = session.notes.get(name);
+    const [noted = this.root] = id ? this.root.outermost((node) => String(node.id) === id) : [];
+    this.#onZoom = () => session.note(name, this.focus === this.root ? "" : String(this.focus.id));
+    this.zoom(noted);
+  }
+
+  /** Scrolls the page to the frame that it is zoomed to. */
+  reveal() {
+    const style = `position: absolute; height: ${3 * ROW_HEIGHT}px; top: ${this.#canvas.offsetTop + this.focus.depth * ROW_HEIGHT}px`;
+    const place = this.node.appendChild(element("div", { style }));
+    place.scrollIntoView({ block: "center" });
+    place.remove();
   }
 
   /** @param {MouseEvent} event */
@@ -137,21 +187,24 @@ export class Flame {
 
   /** @param {FlameNode} node */
   #matches(node) {
-    return this.#text !== "" && node.depth > 0 && node.name.toLowerCase().includes(this.#text);
+    if (!this.#text || !node.depth) return false;
+    const name = node.name.toLowerCase();
+    return this.#isExact ? name === this.#text : name.includes(this.#text);
   }
 
   /**
-   * Marks the frames whose names contain the text, and totals them.
+   * Marks and totals the frames of that name, or else those whose names contain the text.
    * @param {string} text
    */
   mark(text) {
     this.#text = text.trim().toLowerCase();
-    /** @type {(node: FlameNode) => number} */
-    const covered = (node) =>
-      this.#matches(node)
-        ? this.style.weight(node)
-        : [...node.children.values()].reduce((sum, child) => sum + covered(child), 0);
-    const ns = this.#text ? covered(this.root) : 0;
+    const { weight } = this.style;
+    for (this.#isExact of [true, false]) {
+      this.found = this.#text ? this.root.outermost((node) => this.#matches(node)) : [];
+      if (this.found.length) break;
+    }
+    this.found.sort((left, right) => weight(right) - weight(left));
+    const ns = this.found.reduce((sum, node) => sum + weight(node), 0);
     const part = format.share(ns / this.style.weight(this.root));
     this.#matched.textContent = ns ? `In matching frames: ${format.duration(ns)}, ${part}` : "";
     this.draw();

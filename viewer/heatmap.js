@@ -83,10 +83,9 @@ export class Heatmap {
     if (!cell) return;
     const start = trace.start + cell.start_ns;
     const end = start + cell.duration_ns;
-    const requests = this.#heat.name === "requests" ? await trace.requests.within(start, end) : [];
-    const request = requests.find((item) => item.start === start && item.end === end);
-    await session.goTo(start, end, request ? undefined : trace.threads[cell.thread]);
-    if (request) session.selectRequest(trace.request(request));
+    const request = this.#heat.name === "requests" && (await trace.findRequest({ start, end }));
+    if (request) session.goToRequest(request);
+    else session.goTo(start, end, trace.threads[cell.thread]);
   }
 
   #draw() {
@@ -98,8 +97,10 @@ export class Heatmap {
     const lowest = Math.min(...cells.map((cell) => cell.row));
     const rows = Math.max(FEWEST_ROWS, Math.max(...cells.map((cell) => cell.row)) - lowest + 1);
     const most = Math.max(2, ...cells.map((cell) => cell.count));
+    // What was still going on at the end is in the last column, which must not be cut off.
+    const lengthNs = (Math.floor((trace.end - trace.start) / column_ns) + 1) * column_ns;
     /** @param {number} ns since the window's start */
-    const xOf = (ns) => Math.round(LEFT + ((width - LEFT) * ns) / (trace.end - trace.start));
+    const xOf = (ns) => Math.round(LEFT + ((width - LEFT) * ns) / lengthNs);
     /** @param {number} row */
     const yOf = (row) => Math.round((HEIGHT - BOTTOM) * (1 - (row - lowest) / rows));
     this.#drawAxes(context, xOf, yOf);
@@ -110,7 +111,7 @@ export class Heatmap {
       const [cool, warm] = heat < 1 ? ["heat0", "heat1"] : ["heat1", "heat2"];
       context.fillStyle = blend(colour(cool), colour(warm), heat < 1 ? heat : heat - 1);
       context.fillRect(left, top, right - left, bottom - top);
-      return { cell, x: (left + Math.min(right, width)) / 2, y: (top + bottom) / 2 };
+      return { cell, x: (left + right) / 2, y: (top + bottom) / 2 };
     });
   }
 

@@ -20,8 +20,9 @@ const HELP = [
   ["click", "show a span's details, stack and waker"],
   ["F / 0", "zoom to the selection, or to all"],
   [", / .", "select the previous or the next span"],
-  ["/", "search syscalls, states, threads, marks and functions"],
+  ["/", "search syscalls, states, threads, requests, marks and functions"],
   ["Enter / Shift+Enter", "go to the next or the previous match"],
+  ["↑ / ↓ / Enter", "in a table, move between rows and choose one"],
   ["Esc", "clear the selection, then the search"],
   ["U / P", "show or hide wakeups, or the critical path"],
   ["T", "light or dark"],
@@ -111,12 +112,12 @@ async function step(session, direction) {
  */
 export function listenToKeys(timeline, pointer, searchBox, help) {
   const { session } = timeline;
-  const { view, trace } = session;
+  const { trace } = session;
   const hold = heldKeys(timeline, pointer);
   /** @type {Record<string, (event: KeyboardEvent) => unknown>} */
   const actions = {
-    f: () => session.selection && view.frame(session.selection.start, session.selection.end),
-    0: () => view.flyTo(trace.start, trace.end),
+    f: () => session.zoomToSelection(),
+    0: () => session.jumpTo(trace.start, trace.end),
     ",": () => step(session, -1),
     ".": () => step(session, 1),
     "/": () => searchBox.select(),
@@ -127,10 +128,17 @@ export function listenToKeys(timeline, pointer, searchBox, help) {
     enter: (event) => session.findNext(event.shiftKey),
     escape: () => (session.selection ? session.select(undefined) : session.find("")),
   };
+  // What the mouse has pressed would keep the focus, and Enter would press it again.
+  addEventListener("click", ({ detail }) => {
+    const { activeElement: pressed } = document;
+    if (detail && pressed instanceof HTMLElement && pressed.matches("button, summary"))
+      pressed.blur();
+  });
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
     const isTaken =
       event.target instanceof HTMLInputElement ||
+      event.target instanceof HTMLSelectElement ||
       (key === "enter" && event.target !== document.body);
     if (isTaken || help.open || event.ctrlKey || event.metaKey || event.altKey) return;
     if (session.tab === "timeline" && hold(event.code)) return event.preventDefault();

@@ -38,20 +38,34 @@ export class Painter {
   #bitmap = new Bitmap();
   /** By kind. */
   #slots = new Uint8Array(0);
+  /** The same with nothing searched for. */
+  #ownSlots;
 
   /** @param {Session} session */
   constructor(session) {
+    this.#ownSlots = Uint8Array.from(session.trace.kinds, (kind) => slotOf(kind.colour));
     session.on("search", () => this.#chooseSlots(session));
     this.#chooseSlots(session);
   }
 
   /** @param {Session} session */
-  #chooseSlots({ trace, search }) {
-    this.#slots = Uint8Array.from(trace.kinds, (kind, number) => {
-      const slot = slotOf(kind.colour);
+  #chooseSlots({ search }) {
+    this.#slots = this.#ownSlots.map((slot, number) => {
       if (!search || slot === NO_SLOT) return slot;
       return slotOf(search.kinds[number] ? "match" : isBold(slot) ? "faded" : "faint");
     });
+  }
+
+  /**
+   * A thread or a request that was searched for keeps its colours while the rest fade.
+   * @param {Session} session
+   * @param {Row} row
+   */
+  #slotsOf({ search }, { thread, request }) {
+    const isFound =
+      (thread && search?.threads.has(thread)) ||
+      (request && search?.endpoints.has(request.endpoint));
+    return isFound ? this.#ownSlots : this.#slots;
   }
 
   /** @param {Frame} frame */
@@ -72,18 +86,19 @@ export class Painter {
    * @param {Row} row
    */
   #paintRow(frame, row) {
-    const { view, search } = frame.session;
+    const { view } = frame.session;
+    const slots = this.#slotsOf(frame.session, row);
     /** @type {Box[]} */
     const boxes = [];
     /** @type {(track: Track, from?: number, to?: number) => void} */
     const add = (track, from, to) => {
       for (const part of partsInView(frame, track, from, to))
-        this.#bitmap.addCells(part, view, this.#slots, boxes);
+        this.#bitmap.addCells(part, view, slots, boxes);
     };
     if (row.type !== "instants") row.tracks.forEach((track) => add(track));
     if (row.request) {
-      const { start, end, stints, name } = row.request;
-      const between = slotOf(search ? (search.matches(name) ? "match" : "faint") : "unread");
+      const { start, end, stints } = row.request;
+      const between = slotOf(frame.session.search && slots !== this.#ownSlots ? "faint" : "unread");
       let time = start;
       for (const stint of stints) {
         if (stint.start > time) this.#bitmap.add(between, view.x(time), view.x(stint.start), 1);
@@ -101,7 +116,9 @@ export class Painter {
    * @param {Row} row
    * @param {Box[]} boxes
    */
-  #drawLabels({ context, session: { trace, view, search }, top }, row, boxes) {
+  #drawLabels({ context, session, top }, row, boxes) {
+    const { trace, view, search } = session;
+    const slots = this.#slotsOf(session, row);
     const [y, height] = [row.top - top + PADDING, row.height - 2 * PADDING];
     const middle = y + height / 2 + 0.5;
     // Marks share the threads' hues, and are paler to stand back from them.
@@ -112,11 +129,11 @@ export class Painter {
     for (const { left, right } of row.request ? [] : boxes)
       for (const x of [left, right]) if (x >= 1) context.fillRect(Math.round(x), y, 1, height);
     for (const { left, right, kind, ns } of boxes) {
-      if (this.#slots[kind] === NO_SLOT) continue;
+      if (slots[kind] === NO_SLOT) continue;
       const room = right - left - 8;
       const { label, brief = label } = trace.kinds[kind];
       const text = widthOf(context, label) <= room ? label : brief;
-      context.fillStyle = isPale ? colour("text") : inkOn(colour(SLOTS[this.#slots[kind]]));
+      context.fillStyle = isPale ? colour("text") : inkOn(colour(SLOTS[slots[kind]]));
       const used = drawFitted(context, text, left + 4, middle, room) + 6;
       if (room - used < 56) continue;
       context.globalAlpha = 0.7;

@@ -20,6 +20,8 @@ export const REASONS = {
   sleep: "sleep",
   other: "other",
 };
+/** The part of a request that no thread's spans cover. */
+export const UNREAD = "waiting, on no thread";
 const HUES = 8;
 const BOLD = [
   "match",

@@ -1,32 +1,19 @@
 // Under the timeline: the selection in full, or the whole trace if there is none.
 import { breakdown, timeCell } from "#viewer/breakdown.js";
-import { column, describeRequest, spanPanel } from "#viewer/details.js";
+import { column, spanPanel } from "#viewer/details.js";
 import { button, choices, clamp, element, fill } from "#viewer/dom.js";
 import { Flame, treeOf } from "#viewer/flame.js";
 import * as format from "#viewer/format.js";
+import { keyOf } from "#viewer/request.js";
+import { describeRequest, stepList } from "#viewer/request_details.js";
 import { totalsOf, wholeTotals } from "#viewer/totals.js";
 import { threadName } from "#viewer/trace.js";
 
 /** @import { Child } from "#viewer/dom.js" */
 /** @import { RangeSelection, Session } from "#viewer/session.js" */
 /** @import { Totals } from "#viewer/totals.js" */
-/** @import { Request } from "#viewer/trace.js" */
+/** @import { Request } from "#viewer/request.js" */
 /** @typedef {{head: Child | Child[], columns: Child[]}} Content */
-
-/**
- * All of its time, which its threads' spans alone do not cover.
- * @param {Request} request
- */
-function stepColumn({ steps, start, end }) {
-  const rows = steps.map(({ what, ns }) =>
-    element("tr", "", [
-      timeCell(ns),
-      element("td", "muted", format.share(ns / (end - start))),
-      element("th", { title: what }, what),
-    ]),
-  );
-  return column("Time", element("table", "list steps", rows));
-}
 
 export class Panel {
   #head = element("div", "panel-head");
@@ -67,8 +54,10 @@ export class Panel {
     fill(
       this.#head,
       head,
+      selection?.type === "request" &&
+        button("Its calls", () => this.#showCalls(selection.request)),
       selection && [
-        button("Zoom to it", () => session.view.frame(selection.start, selection.end), {
+        button("Zoom to it", () => session.zoomToSelection(), {
           title: "F",
         }),
         button("Clear", () => session.select(undefined), { title: "Esc" }),
@@ -121,9 +110,28 @@ export class Panel {
   async #request(request) {
     const [head, facts] = describeRequest(request);
     const totals = await totalsOf(this.session.trace, request.stints);
-    const [threadTime, ...others] = this.#totalColumns(totals);
-    const time = request.steps.length ? stepColumn(request) : threadTime;
-    return { head, columns: [column("Details", facts), time, ...others] };
+    const lifetime_ns = Math.max(request.end - request.start, totals.total.lifetime_ns);
+    const whole = {
+      ...totals.total,
+      lifetime_ns,
+      unread_ns: lifetime_ns - totals.total.lifetime_ns,
+    };
+    const time = request.steps.length ? [stepList(request)] : breakdown(whole);
+    const hasStacks = [...totals.blocked, ...totals.running].length > 0;
+    const columns = [column("Details", facts), column("Time", ...time), syscallColumn(totals)];
+    return { head, columns: [...columns, hasStacks && this.#flameColumn(totals)] };
+  }
+
+  /** @param {Request} request */
+  #showCalls(request) {
+    const { session } = this;
+    session.leave();
+    session.note(
+      "requests.endpoint",
+      String(session.trace.index.endpoints.indexOf(request.endpoint)),
+    );
+    session.note("requests.request", keyOf(request));
+    session.showTab("requests");
   }
 
   /** @param {Totals} totals */
@@ -141,8 +149,13 @@ export class Panel {
    */
   #flameColumn({ blocked, running, total }, idleNs = 0) {
     const graphs = [
-      { label: "Off CPU", sites: blocked, weight: total.time_ns.blocked - idleNs },
-      { label: "On CPU", sites: running, weight: total.time_ns.user + total.time_ns.syscall },
+      { name: "off", label: "Off CPU", sites: blocked, weight: total.time_ns.blocked - idleNs },
+      {
+        name: "on",
+        label: "On CPU",
+        sites: running,
+        weight: total.time_ns.user + total.time_ns.syscall,
+      },
     ]
       .filter(({ sites }) => sites.length)
       .sort((left, right) => right.weight - left.weight);
@@ -151,8 +164,13 @@ export class Panel {
       graphs.map(({ label }) => label),
       (index) => {
         this.#flame = new Flame(treeOf(graphs[index].sites)).mark(this.session.query);
+        this.#flame.keepZoom(this.session, `panel.${graphs[index].name}`);
         fill(holder, this.#flame.node);
       },
+      Math.max(
+        0,
+        graphs.findIndex(({ name }) => this.session.notes.has(`panel.${name}`)),
+      ),
     );
     const node = column("Flame graph", holder);
     node.classList.add("wide");

@@ -1,6 +1,7 @@
 // The mouse and the touchpad on the timeline.
-import { describeMixture, describeRequest, describeSpan } from "#viewer/details.js";
+import { describeMixture, describeSpan } from "#viewer/details.js";
 import { clamp, pointIn } from "#viewer/dom.js";
+import { describeRequest } from "#viewer/request_details.js";
 import { hideTooltip, showTooltip } from "#viewer/tooltip.js";
 import { Sums } from "#viewer/track.js";
 
@@ -34,8 +35,7 @@ export class Pointer {
       this.#unhover();
     });
     canvas.addEventListener("dblclick", () => {
-      const { selection, view } = this.session;
-      if (selection) view.frame(selection.start, selection.end);
+      this.session.zoomToSelection();
     });
     node.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     this.session.on("view tab", () => this.#unhover());
@@ -112,7 +112,7 @@ export class Pointer {
     if (type === "instants") {
       const reach = INSTANT_PIXELS * view.pixelNs;
       const any = Uint8Array.from(trace.kinds, ({ state }) => Number(state === "mark"));
-      return tracks[0].find(time - reach, time + reach, any, false);
+      return tracks[0].find(time - reach, time + reach, any);
     }
     // A CPU's interrupts lie over its slices.
     for (const track of [...tracks].reverse()) {

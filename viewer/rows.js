@@ -4,7 +4,8 @@ import * as format from "#viewer/format.js";
 import { hueOf } from "#viewer/palette.js";
 
 /** @import { Session } from "#viewer/session.js" */
-/** @import { Request, Thread, Trace } from "#viewer/trace.js" */
+/** @import { Request } from "#viewer/request.js" */
+/** @import { Thread, Trace } from "#viewer/trace.js" */
 /** @import { Track } from "#viewer/track.js" */
 /**
  * @typedef {object} Row
@@ -134,10 +135,32 @@ export class Rows {
   /** @type {Map<Thread, Row>} of those shown */
   ofThread = new Map();
   height = 0;
+  #foldedAtFirst;
 
   /** @param {Session} session */
   constructor(session) {
+    this.session = session;
     this.groups = [...leadingGroups(session.trace), ...processGroups(session)];
+    this.requests = this.groups.find(({ members }) => members?.[0]?.type === "request");
+    this.#foldedAtFirst = this.groups.map(({ isFolded }) => Boolean(isFolded));
+  }
+
+  /** Folds the groups as the session's notes say. */
+  restore() {
+    const { notes } = this.session;
+    const turned = new Set(notes.get("rows.folds")?.split("-").map(Number));
+    this.groups.forEach((group, i) => (group.isFolded = this.#foldedAtFirst[i] !== turned.has(i)));
+    const step = Math.max(0, REQUEST_ROWS.indexOf(Number(notes.get("rows.requests"))));
+    if (this.requests) this.requests.members = requestRows(step);
+  }
+
+  #note() {
+    const turned = this.groups.flatMap(({ isFolded }, i) =>
+      Boolean(isFolded) === this.#foldedAtFirst[i] ? [] : i,
+    );
+    const requests = (this.requests?.members?.length ?? 0) - 1;
+    this.session.note("rows.folds", turned.join("-"));
+    this.session.note("rows.requests", requests > REQUEST_ROWS[0] ? String(requests) : "");
   }
 
   /**
@@ -172,17 +195,21 @@ export class Rows {
       group.members = requestRows(
         (REQUEST_ROWS.indexOf(group.members.length - 1) + 1) % REQUEST_ROWS.length,
       );
+    this.#note();
   }
 
   /**
    * Unfolds the group that has the track's row, and returns that.
-   * @param {Track} track
+   * @param {Track | "requests"} track
    */
   unfold(track) {
     for (const group of this.groups) {
-      const found = group.members?.find((member) => member.tracks.includes(track));
+      const found = group.members?.find((member) =>
+        track === "requests" ? member.type === "request" : member.tracks.includes(track),
+      );
       if (!found) continue;
       group.isFolded = false;
+      this.#note();
       return found;
     }
   }

@@ -86,13 +86,13 @@ export class Ruler {
 
   /** @param {CanvasRenderingContext2D} context */
   #drawLandmarks(context) {
-    const { trace, findings = [] } = this.session;
+    const { trace, findings = [], tailFindings } = this.session;
     context.fillStyle = colour("muted");
     for (const { start_ns, end_ns } of trace.index.summarised)
       for (let x = this.whole.x(start_ns); x < this.whole.x(end_ns); x += 4)
         context.fillRect(Math.round(x), 3, 2, 2);
     context.fillStyle = colour("runqueue");
-    for (const { evidence } of findings) {
+    for (const { evidence } of [...findings, ...tailFindings]) {
       const x = this.whole.x(evidence.worst_start_ns + evidence.worst_duration_ns / 2);
       context.beginPath();
       context.moveTo(x - 5, 0);

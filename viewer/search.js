@@ -1,135 +1,210 @@
-// What a text matches: kinds of span, threads, marks, requests, and functions in stacks.
+// One thing that was searched for: its totals, and the places where it is.
+import { firstWhere } from "#viewer/decode.js";
+import { followCall } from "#viewer/episodes.js";
 import * as format from "#viewer/format.js";
+import { subjectsNamed, threadsOf } from "#viewer/subjects.js";
+import { Sums } from "#viewer/track.js";
 
 /** @import { Item } from "#viewer/decode.js" */
-/** @import { Request, Trace } from "#viewer/trace.js" */
+/** @import { Request } from "#viewer/request.js" */
+/** @import { Subject } from "#viewer/subjects.js" */
+/** @import { Thread, Trace } from "#viewer/trace.js" */
 /** @import { Span } from "#viewer/track.js" */
+/**
+ * A place that Enter goes to.
+ * @typedef {object} Stop
+ * @property {number} start
+ * @property {number} end
+ * @property {number} [index] among the listed places
+ * @property {string} progress such as "3 of 10"
+ * @property {Span} [span]
+ * @property {Request} [request]
+ * @property {Thread} [thread]
+ */
+
+/** @type {Record<string, string>} what is counted in each state */
+const NOUNS = { syscall: "call", fault: "fault", blocked: "wait", runqueue: "wait", mark: "mark" };
 
 /** @param {Item[]} items */
 const totalNs = (items) => items.reduce((sum, item) => sum + item.end - item.start, 0);
 
+/** @type {(index: number, count: number) => string} */
+export const progressOf = (index, count) => `${format.count(index + 1)} of ${format.count(count)}`;
+
 export class Search {
-  /** @type {Item[]} those whose stack has a matching function */
+  /** @type {Item[]} those whose stack has the function */
   waits = [];
   /** @type {Item[]} */
   samples = [];
-  /** @type {Item[]} */
+  /** @type {Item[]} the longest first */
   requests = [];
+  /** @type {Item[]} the places, if they are not spans, in order of time */
+  #listed = [];
 
   /**
    * @param {Trace} trace
-   * @param {string} text
+   * @param {Subject[]} subjects all that the text names
+   * @param {Subject | undefined} subject the one that is meant
    */
-  constructor(trace, text) {
+  constructor(trace, subjects, subject) {
     this.trace = trace;
-    this.text = text.toLowerCase();
-    this.kinds = Uint8Array.from(trace.kinds, (kind) =>
-      Number(kind.state !== "idle" && (this.matches(kind.label) || this.matches(kind.syscall))),
+    this.subjects = subjects;
+    this.subject = subject;
+    this.isPicked = subject !== subjects[0];
+    const numbers = new Set(subject?.numbers);
+    const isRequest = subject?.type === "request";
+    this.endpoints = new Set(trace.index.endpoints.filter((_, i) => isRequest && numbers.has(i)));
+    this.threads = new Set(subject && threadsOf(trace, subject));
+    this.kinds = Uint8Array.from(trace.kinds, (_, i) => Number(!isRequest && numbers.has(i)));
+    // A call is counted where it begins, and not again for each wait or fault inside it.
+    this.counted = Uint8Array.from(trace.kinds, ({ state, count }, i) =>
+      Number(this.kinds[i] && count > 0 && (subject?.type !== "syscall" || state === "syscall")),
     );
+    this.count = trace.kinds.reduce((sum, { count }, i) => sum + count * this.counted[i], 0);
   }
 
   /**
    * @param {Trace} trace
    * @param {string} text
+   * @param {string} [key] of the subject that is meant
    */
-  static async create(trace, text) {
-    const search = new Search(trace, text);
-    // A syscall's name is in the kernel's stack too, and its time must not count twice.
-    if (!search.kinds.includes(1)) await search.#findFunctions();
-    const names = trace.index.names.map((name) => search.matches(name));
-    if (names.includes(true)) {
-      const requests = await trace.requests.within(trace.start, trace.end);
-      search.requests = requests.filter((item) => names[item.values[0]]);
-    }
+  static async create(trace, text, key) {
+    const subjects = await subjectsNamed(trace, text.toLowerCase());
+    const subject = subjects.find((other) => other.key === key) ?? subjects.at(0);
+    const search = new Search(trace, subjects, subject);
+    if (subject?.type === "function") await search.#findFunction(subject.name);
+    if (subject?.type === "request") await search.#findRequests();
+    const lives = [...search.threads].map(({ start_ns, end_ns, number }) => ({
+      start: start_ns,
+      end: end_ns,
+      values: [number],
+    }));
+    search.#listed = [lives, search.waits, search.samples, search.requests]
+      .flat()
+      .sort((left, right) => left.start - right.start);
     return search;
   }
 
-  async #findFunctions() {
+  /** @param {string} name */
+  async #findFunction(name) {
     const { trace } = this;
-    const stacks = (await trace.stacks()).map(({ user, kernel }) =>
-      [...user, ...kernel].some((name) => this.matches(name)),
+    const stacks = (await trace.stacks()).map(
+      ({ user, kernel }) => user.includes(name) || kernel.includes(name),
     );
-    if (!stacks.includes(true)) return;
     for (const list of /** @type {const} */ (["waits", "samples"])) {
       const items = await trace[list].within(trace.start, trace.end);
       this[list] = items.filter((item) => stacks[item.values[1]]);
     }
   }
 
-  /** @param {string} name */
-  matches(name) {
-    return name.toLowerCase().includes(this.text);
+  async #findRequests() {
+    const { requests, start, end, index } = this.trace;
+    this.requests = (await requests.within(start, end))
+      .filter((item) => this.endpoints.has(index.endpoints[item.values[0]]))
+      .sort((left, right) => right.end - right.start - (left.end - left.start));
   }
 
   /** @returns {{what: string, ns: number}[]} over the whole trace */
   totals() {
-    const matching = this.trace.kinds.filter((_, number) => this.kinds[number]);
-    /** @type {(states: (state: string) => boolean, field: "count" | "total_ns") => number} */
-    const sum = (states, field) =>
-      matching.reduce((total, kind) => total + (states(kind.state) ? kind[field] : 0), 0);
-    /** @param {string} state */
-    const is = (state) => (/** @type {string} */ other) => other === state;
-    const calls = sum(is("syscall"), "count");
-    const faults = sum(is("fault"), "count");
-    const counted = calls
-      ? format.counted(calls, "call")
-      : faults && format.counted(faults, "fault");
-    const isOfThread = (/** @type {string} */ state) =>
-      !["thread", "other", "mark"].includes(state);
-    const sampledNs = this.samples.reduce((total, item) => total + item.values[2], 0);
-    return [
-      { what: counted || "spans", ns: sum(isOfThread, "total_ns") },
-      { what: "on a CPU", ns: sum(is("thread"), "total_ns") + sum(is("other"), "total_ns") },
-      { what: format.counted(sum(is("mark"), "count"), "mark"), ns: sum(is("mark"), "total_ns") },
-      { what: format.counted(this.requests.length, "request"), ns: totalNs(this.requests) },
-      { what: format.counted(this.waits.length, "wait"), ns: totalNs(this.waits) },
-      { what: format.counted(this.samples.length, "sample"), ns: sampledNs },
-    ].filter(({ ns }) => ns);
+    const { subject, trace, count, threads, waits, samples, requests } = this;
+    if (!subject) return [];
+    if (subject.type === "thread")
+      return [{ what: `${format.counted(threads.size, "thread")}, on a CPU`, ns: subject.ns }];
+    if (subject.type === "request")
+      return [{ what: format.counted(requests.length, "request"), ns: totalNs(requests) }];
+    if (subject.type === "function") {
+      const sampledNs = samples.reduce((total, item) => total + item.values[2], 0);
+      const blocked = { what: format.counted(waits.length, "wait"), ns: totalNs(waits) };
+      const running = { what: format.counted(samples.length, "sample"), ns: sampledNs };
+      return samples.length ? [blocked, running].filter(({ ns }) => ns) : [blocked];
+    }
+    const noun = NOUNS[trace.kinds[this.counted.indexOf(1)]?.state];
+    return [{ what: count ? format.counted(count, noun) : "in all", ns: subject.ns }];
   }
 
   #tracks() {
-    const { trace } = this;
-    const states = new Set(trace.kinds.filter((_, i) => this.kinds[i]).map((kind) => kind.state));
-    const isOnCpus = states.delete("thread") || states.has("other");
-    states.delete("other");
-    const ids = [
-      ...(states.delete("mark") ? trace.threads.flatMap((thread) => thread.marks) : []),
-      ...(states.size ? trace.threads : []),
-    ].map(({ track }) => track);
-    if (isOnCpus) ids.push(...trace.index.cpus.map((cpu) => cpu.slices));
-    if (states.has("irq")) ids.push(...trace.index.cpus.map((cpu) => cpu.irqs));
-    return ids.map((id) => trace.track(id));
+    const { threads, index, kinds } = this.trace;
+    const { state } = kinds[this.kinds.indexOf(1)] ?? {};
+    /** @type {number[]} */
+    let ids = threads.map(({ track }) => track);
+    if (state === "mark") ids = threads.flatMap(({ marks }) => marks.map(({ track }) => track));
+    if (state === "other") ids = index.cpus.map(({ slices }) => slices);
+    if (state === "irq" && this.subject?.type === "state")
+      ids.push(...index.cpus.map(({ irqs }) => irqs));
+    return ids.map((id) => this.trace.track(id));
   }
 
   /**
-   * The first match that begins at the time or later, or the last that begins before it.
+   * The stop after another, or the first from a time on; or the other way. It wraps around.
+   * @param {Stop | number} from
+   * @param {boolean} isBackwards
+   * @returns {Promise<Stop | undefined>}
+   */
+  async next(from, isBackwards) {
+    if (this.#listed.length) return this.#nextListed(from, isBackwards);
+    if (!this.kinds.includes(1)) return;
+    const { start, end } = this.trace;
+    const time = typeof from === "number" ? from : from.start + Number(!isBackwards);
+    const span =
+      (await this.#findSpan(time, isBackwards)) ??
+      (await this.#findSpan(isBackwards ? end : start, isBackwards));
+    if (!span) return;
+    const call =
+      this.subject?.type === "syscall" && this.count
+        ? await followCall(this.trace, span)
+        : undefined;
+    return {
+      start: span.start,
+      end: call?.end ?? span.end,
+      span: call?.longest ?? span,
+      progress: this.count ? progressOf(await this.#countBefore(span.start), this.count) : "",
+    };
+  }
+
+  /**
+   * @param {Stop | number} from
+   * @param {boolean} isBackwards
+   * @returns {Promise<Stop>}
+   */
+  async #nextListed(from, isBackwards) {
+    const { trace } = this;
+    const { length } = this.#listed;
+    const wanted =
+      typeof from === "number"
+        ? firstWhere(length, (i) => this.#listed[i].start >= from) - Number(isBackwards)
+        : (from.index ?? 0) + (isBackwards ? -1 : 1);
+    const index = (wanted + length) % length;
+    const item = this.#listed[index];
+    const stop = { start: item.start, end: item.end, index, progress: progressOf(index, length) };
+    if (this.requests.length) return { ...stop, request: trace.request(item) };
+    const thread = trace.threads[item.values[0]];
+    const span = this.threads.size ? undefined : await thread.spans.spanAt(item.start);
+    return { ...stop, thread, span, end: span?.end ?? item.end };
+  }
+
+  /**
    * @param {number} time
    * @param {boolean} isBackwards
-   * @returns {Promise<Span | Request | undefined>}
    */
-  async next(time, isBackwards) {
-    const { trace } = this;
-    let [from, to] = isBackwards ? [trace.start, time] : [time, trace.end];
-    /** @type {Span | Request | undefined} */
+  async #findSpan(time, isBackwards) {
+    let [from, to] = isBackwards ? [this.trace.start, time] : [time, this.trace.end];
+    const wanted = this.count ? this.counted : this.kinds;
+    /** @type {Span | undefined} */
     let best;
-    /** @param {Span | Request | undefined} match */
-    const keep = (match) => {
-      if (!match) return;
-      best = match;
-      if (isBackwards) from = match.start + 1;
-      else to = match.start;
-    };
-    /** @param {Item[]} items */
-    const nearest = (items) =>
-      items
-        .filter((item) => item.start >= from && item.start < to)
-        .sort((left, right) => left.start - right.start)
-        .at(isBackwards ? -1 : 0);
-    for (const track of this.#tracks()) keep(await track.find(from, to, this.kinds, isBackwards));
-    const stacked = nearest([...this.waits, ...this.samples]);
-    if (stacked) keep(await trace.threads[stacked.values[0]].spans.spanAt(stacked.start));
-    const request = nearest(this.requests);
-    keep(request && trace.request(request));
+    for (const track of this.#tracks()) {
+      const span = await track.find(from, to, wanted, { isBackwards, isEntry: this.count > 0 });
+      if (!span) continue;
+      best = span;
+      if (isBackwards) from = span.start + 1;
+      else to = span.start;
+    }
     return best;
+  }
+
+  /** @param {number} time */
+  async #countBefore(time) {
+    const sums = new Sums();
+    await Promise.all(this.#tracks().map((track) => track.sum(this.trace.start, time, sums)));
+    return [...sums.kinds].reduce((sum, [kind, { count }]) => sum + count * this.counted[kind], 0);
   }
 }

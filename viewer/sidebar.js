@@ -1,8 +1,8 @@
 // What the page opens on: the findings, and where the time went.
 import { breakdown, stateBar } from "#viewer/breakdown.js";
-import { stackList } from "#viewer/details.js";
 import { captioned, card, element, fields } from "#viewer/dom.js";
 import * as format from "#viewer/format.js";
+import { stackList } from "#viewer/stack.js";
 import { unitOf } from "#viewer/store.js";
 
 /** @import { Child } from "#viewer/dom.js" */
@@ -14,15 +14,15 @@ const THREAD_ROWS = 10;
 const STACK_FRAMES = 6;
 const SUMMARISED_STRETCHES = 3;
 
-/** @param {Record<string, any>} evidence */
-function evidenceFields(evidence) {
+/** @param {Finding} finding */
+function evidenceFields({ evidence, code }) {
   /** @type {(key: string, value: any) => Child} */
   const show = (key, value) => {
     if (typeof value === "number") return format.figure(unitOf(evidence, key), value);
     if (!Array.isArray(value)) return typeof value === "string" && value;
     if (!value.length || typeof value[0] !== "string") return undefined;
     return unitOf(evidence, key) === "stack"
-      ? stackList({ user: value, kernel: [] }, STACK_FRAMES)
+      ? stackList({ user: value, kernel: [], own: value.indexOf(code?.function) }, STACK_FRAMES)
       : value.join(", ");
   };
   return fields(
@@ -40,11 +40,11 @@ function findingCard(session, finding, rank) {
   const cost_ns = finding.latency_ns || finding.cost_ns;
   const { worst_start_ns: start, worst_duration_ns: length, worst_tid: tid } = evidence;
   const onclick = () => {
-    for (const other of node.parentElement?.children ?? [])
+    for (const other of document.querySelectorAll(".finding"))
       other.classList.toggle("open", other === node);
     if (length) session.goTo(start, start + length, session.trace.threadAt(tid, start));
   };
-  const name = format.heading(kind).replace(/\b(cpu|tcp|io)\b/, (word) => word.toUpperCase());
+  const name = format.heading(kind).replace(/\b(cpu|tcp|io|gc)\b/, (word) => word.toUpperCase());
   const node = element("article", "finding", [
     element("button", { type: "button", onclick }, [
       element("span", "title", [
@@ -54,10 +54,13 @@ function findingCard(session, finding, rank) {
           "span",
           {
             class: "cost",
-            title: finding.latency_ns ? "What it added to requests" : "What it cost",
+            title: finding.latency_ns
+              ? "What it added to all requests together"
+              : "What it cost all threads together",
             "data-value": cost_ns,
           },
           format.duration(cost_ns),
+          element("span", "muted", " in all"),
         ),
       ]),
       element("span", "summary", summary),
@@ -76,23 +79,40 @@ function findingCard(session, finding, rank) {
     element("div", "advice", [
       element("p", "", advice),
       command && element("code", "", command),
-      element("details", "", element("summary", "", "Evidence"), evidenceFields(evidence)),
+      element("details", "", element("summary", "", "Evidence"), evidenceFields(finding)),
     ]),
   ]);
   return node;
 }
 
-/** @param {Session} session */
-function findingsCard(session) {
-  const { findings } = session;
+/**
+ * Those of the tail come last, unless they only repeat one of the others.
+ * @param {Session} session
+ */
+function findingsCards(session) {
+  const { findings, trace } = session;
+  const tail = session.tailFindings.filter(
+    ({ kind, endpoints }) =>
+      !findings?.some((other) => other.kind === kind && other.endpoints.includes(endpoints[0])),
+  );
   const nothing = findings
     ? "Nothing found: no cause takes a real share of the time."
     : "Finding causes needs events that this trace lacks.";
-  const cards = findings?.map((finding, rank) => findingCard(session, finding, rank)) ?? [];
-  return card(
-    "Findings",
-    cards.length ? element("div", "", cards) : element("p", "quiet", nothing),
-  );
+  /** @param {Finding[]} list */
+  const cards = (list) =>
+    element(
+      "div",
+      "",
+      list.map((one, rank) => findingCard(session, one, rank)),
+    );
+  const { p50_ns, p99_ns } = trace.index.requests;
+  const spread = `p50 ${format.duration(p50_ns)}, p99 ${format.duration(p99_ns)}`;
+  return [
+    findings?.length
+      ? card("Findings", cards(findings))
+      : !tail.length && card("Findings", element("p", "quiet", nothing)),
+    tail.length > 0 && captioned("The slowest 1% of requests", spread, cards(tail)),
+  ];
 }
 
 /** @param {Session} session */
@@ -102,6 +122,7 @@ function threadsCard(session) {
     const onclick = () => {
       const thread = trace.threadAt(row.tid, trace.start);
       if (!thread) return;
+      session.leave();
       session.reveal(thread.spans);
       session.select({
         type: "range",
@@ -120,7 +141,8 @@ function threadsCard(session) {
 }
 
 /** @param {Session} session */
-function summarisedNotice({ trace, view }) {
+function summarisedNotice(session) {
+  const { trace } = session;
   const { summarised } = trace.index;
   if (!summarised.length) return;
   const edges = [
@@ -133,15 +155,20 @@ function summarisedNotice({ trace, view }) {
     if (edges[i + 1] > edges[i]) whole.push({ from: edges[i], to: edges[i + 1] });
   whole.sort((left, right) => right.to - right.from - (left.to - left.from));
   const ns = summarised.reduce((sum, part) => sum + part.end_ns - part.start_ns, 0);
-  const links = whole
-    .slice(0, SUMMARISED_STRETCHES)
-    .map(({ from, to }) =>
-      element(
-        "button",
-        { type: "button", class: "link", onclick: () => view.flyTo(from, to) },
-        `Full detail: ${format.moment(from, 1e6)} to ${format.moment(to, 1e6)} →`,
-      ),
-    );
+  const links = whole.slice(0, SUMMARISED_STRETCHES).map(({ from, to }) =>
+    element(
+      "button",
+      {
+        type: "button",
+        class: "link",
+        onclick: () => {
+          session.showTab("timeline");
+          session.jumpTo(from, to);
+        },
+      },
+      `Full detail: ${format.moment(from, 1e6)} to ${format.moment(to, 1e6)} →`,
+    ),
+  );
   const text =
     `Not every span fits in this page, so ${format.duration(ns)} of the timeline is summarised (dotted in the overview). ` +
     "Findings and totals still count everything. For other detail, use view's --from and --to, or --around.";
@@ -165,7 +192,7 @@ export function sidebar(session) {
       element("p", { class: "notice", role: "note" }, warning),
     ),
     summarisedNotice(session),
-    findingsCard(session),
+    ...findingsCards(session),
     time,
     threadsCard(session),
   ]);

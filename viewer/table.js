@@ -1,4 +1,4 @@
-// A table that sorts by any column.
+// A table that sorts by any column, and whose rows can be chosen by mouse or keyboard.
 import { button, element, fill } from "#viewer/dom.js";
 import * as format from "#viewer/format.js";
 import { unitOf } from "#viewer/store.js";
@@ -28,14 +28,53 @@ export function field(key, heading = format.heading(key.split(".").at(-1) ?? key
   };
 }
 
+/** "worker-2" comes before "worker-10". */
+const collator = new Intl.Collator("en", { numeric: true });
+
+/**
+ * Makes rows choosable. One of them is a stop of the Tab key, and the arrows move from it.
+ * @param {HTMLTableSectionElement} body
+ * @param {(index: number) => void} choose
+ * @param {number} [chosen]
+ */
+export function chooseRows(body, choose, chosen = -1) {
+  const rows = [...body.rows];
+  /** @param {HTMLElement} stop */
+  const rove = (stop) => rows.forEach((row) => (row.tabIndex = row === stop ? 0 : -1));
+  /** @param {number} index */
+  const mark = (index) =>
+    rows.forEach((row, i) => row.setAttribute("aria-current", String(i === index)));
+  rove(rows[Math.max(0, chosen)]);
+  mark(chosen);
+  rows.forEach((row, index) => {
+    row.classList.add("choosable");
+    row.onfocus = () => rove(row);
+    row.onclick = () => {
+      mark(index);
+      choose(index);
+    };
+    row.onkeydown = (event) => {
+      const { key } = event;
+      const next = { ArrowUp: index - 1, ArrowDown: index + 1, Home: 0, End: rows.length - 1 }[key];
+      if (next === undefined && key !== "Enter" && key !== " ") return;
+      event.preventDefault();
+      event.stopPropagation();
+      if (next === undefined) row.click();
+      else rows[next]?.focus();
+    };
+  });
+}
+
 /**
  * @template Row
  * @param {Column<Row>[]} columns
  * @param {Row[]} given
- * @param {(row: Row) => void} [onChoose]
- * @param {number} firstRows how many it shows until asked for more
+ * @param {object} [options]
+ * @param {(row: Row) => void} [options.onChoose]
+ * @param {Row} [options.chosen]
+ * @param {number} [options.firstRows] how many it shows until asked for more
  */
-export function sortableTable(columns, given, onChoose, firstRows = 50) {
+export function sortableTable(columns, given, { onChoose, chosen, firstRows = 50 } = {}) {
   const rows = [...given];
   const isText = columns.map(({ value }) => rows.some((row) => typeof value(row) === "string"));
   const body = element("tbody");
@@ -45,17 +84,22 @@ export function sortableTable(columns, given, onChoose, firstRows = 50) {
     const cells = columns.map((column, i) => {
       const value = column.value(row) ?? undefined;
       const content = value === undefined ? "–" : (column.show?.(value, row) ?? String(value));
-      return element("td", isText[i] ? "text" : { "data-value": value }, content);
+      const cell = element("td", isText[i] ? "text" : { "data-value": value }, content);
+      // A long name is cut, so it can be read on hover.
+      if (isText[i]) cell.title = cell.textContent ?? "";
+      return cell;
     });
-    return element(
-      "tr",
-      onChoose ? { class: "choosable", onclick: () => onChoose(row) } : {},
-      cells,
-    );
+    return element("tr", "", cells);
   };
   /** @param {number} most */
   const show = (most) => {
     fill(body, rows.slice(0, most).map(line));
+    if (onChoose)
+      chooseRows(
+        body,
+        (index) => onChoose((chosen = rows[index])),
+        rows.slice(0, most).findIndex((row) => row === chosen),
+      );
     more.hidden = rows.length <= most;
     more.textContent = `${format.count(rows.length - most)} more…`;
   };
@@ -66,7 +110,7 @@ export function sortableTable(columns, given, onChoose, firstRows = 50) {
     const { value } = columns[index];
     /** @type {(left: any, right: any) => number} */
     const compare = isText[index]
-      ? (a, b) => String(a ?? "").localeCompare(b ?? "")
+      ? (a, b) => collator.compare(a ?? "", b ?? "")
       : (a, b) => (a ?? -1) - (b ?? -1);
     rows.sort((left, right) => (ascends ? 1 : -1) * compare(value(left), value(right)));
     for (const heading of headings) heading.removeAttribute("aria-sort");
@@ -80,7 +124,7 @@ export function sortableTable(columns, given, onChoose, firstRows = 50) {
       button(heading, () => sort(i)),
     ),
   );
-  show(firstRows);
+  show(Math.max(firstRows, rows.findIndex((row) => row === chosen) + 1));
   const table = element("table", "grid", element("thead", "", element("tr", "", headings)), body);
   return element("div", "table", table, more);
 }

@@ -6,6 +6,7 @@ import * as format from "#viewer/format.js";
 import { Heatmap } from "#viewer/heatmap.js";
 import { histogram } from "#viewer/histogram.js";
 import { REASONS } from "#viewer/palette.js";
+import { progressOf } from "#viewer/search.js";
 import { field, sortableTable } from "#viewer/table.js";
 import { wholeTotals } from "#viewer/totals.js";
 
@@ -26,6 +27,22 @@ const LATENCY_FIELDS = ["total_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns"].map(
   field(`latency.${key}`),
 );
 
+/**
+ * Zooms to the next matching frame, and says which that is.
+ * @param {Flame[]} flames
+ * @param {boolean} isBackwards
+ */
+function zoomToNext(flames, isBackwards) {
+  const stops = flames.flatMap((flame) => flame.found.map((node) => ({ flame, node })));
+  if (!stops.length) return "in no frame";
+  const last = stops.findIndex(({ flame, node }) => flame.focus === node);
+  const index = ((isBackwards ? Math.max(last, 0) - 1 : last + 1) + stops.length) % stops.length;
+  const { flame, node } = stops[index];
+  for (const other of flames) other.zoom(other === flame ? node : other.root);
+  flame.reveal();
+  return `frame ${progressOf(index, stops.length)}`;
+}
+
 /** @param {Session} session */
 export async function flamesTab(session) {
   const { blocked, running } = await wholeTotals(session.trace, session.report);
@@ -33,6 +50,7 @@ export async function flamesTab(session) {
   const hasSamples = session.trace.documents.names.includes("profile");
   const graphs = [
     {
+      name: "on",
       title: "On CPU",
       sites: running,
       what: "sampled",
@@ -41,15 +59,21 @@ export async function flamesTab(session) {
         : "This trace has no samples. Record them with --sample 99.",
     },
     {
+      name: "off",
       title: "Off CPU",
       sites: blocked,
       what: "blocked",
       absent: hasStacks ? "No thread was blocked." : "This trace has no stacks of waits.",
     },
   ];
-  return graphs.map(({ title, sites, what, absent }) => {
+  /** @type {Flame[]} */
+  const flames = [];
+  session.stepFlames = (isBackwards) => zoomToNext(flames, isBackwards);
+  return graphs.map(({ name, title, sites, what, absent }) => {
     if (!sites.length) return card(title, element("p", "muted", absent));
     const flame = new Flame(treeOf(sites)).mark(session.query);
+    flames.push(flame);
+    flame.keepZoom(session, `flames.${name}`);
     session.on("search", () => flame.mark(session.query));
     const caption = `${format.duration(flame.root.values[0])} ${what}. User code is blue and the kernel green; click to zoom.`;
     return captioned(title, caption, flame.node);
@@ -99,7 +123,14 @@ export async function latencyTab(session) {
   const heatmap = new Heatmap(session);
   const switcher = choices(
     heats.map(({ name }) => HEAT_TITLES[name]),
-    (index) => heatmap.show(heats[index]),
+    (index) => {
+      heatmap.show(heats[index]);
+      session.note("latency.map", index ? heats[index].name : "");
+    },
+    Math.max(
+      0,
+      heats.findIndex(({ name }) => name === session.notes.get("latency.map")),
+    ),
   );
   const cards = (await histogramsOf(session)).map(([title, hist]) =>
     hist?.count ? card(title, histogram(hist)) : undefined,
@@ -113,13 +144,18 @@ export async function latencyTab(session) {
 
 /** @param {Session} session */
 export async function syscallsTab(session) {
+  /** @type {{name: string, latency: Hist}[]} */
   const syscalls = (await session.trace.documents.get("syscall-latency"))?.syscalls ?? [];
   if (!syscalls.length)
     return [card("Syscalls", element("p", "muted", "This trace has no syscalls."))];
   const chosen = element("div", "beside");
   /** @param {{name: string, latency: Hist}} row */
   const choose = ({ name, latency }) => {
-    const find = () => session.find(name).then(() => session.showTab("timeline"));
+    const find = () => {
+      session.showTab("timeline");
+      session.find(name, `syscall:${name}`).then(() => session.revealMatch());
+    };
+    session.note("syscalls.name", name === syscalls[0].name ? "" : name);
     const link = element(
       "button",
       { type: "button", class: "link", onclick: find },
@@ -127,7 +163,9 @@ export async function syscallsTab(session) {
     );
     fill(chosen, card(`Syscall: ${name}`, histogram(latency), link));
   };
-  choose(syscalls[0]);
+  const first =
+    syscalls.find(({ name }) => name === session.notes.get("syscalls.name")) ?? syscalls[0];
+  choose(first);
   const columns = [
     field("name", "syscall"),
     field("latency.count", "calls"),
@@ -139,7 +177,11 @@ export async function syscallsTab(session) {
     element(
       "div",
       "split",
-      captioned("Syscalls", caption, sortableTable(columns, syscalls, choose)),
+      captioned(
+        "Syscalls",
+        caption,
+        sortableTable(columns, syscalls, { onChoose: choose, chosen: first }),
+      ),
       chosen,
     ),
   ];
@@ -148,9 +190,9 @@ export async function syscallsTab(session) {
 /** @param {Session} session */
 export async function threadsTab(session) {
   const { report, trace } = session;
-  const states = ["user", "syscall", "fault", "irq", "runqueue", "blocked"].map((state) =>
-    field(`time_ns.${state}`),
-  );
+  const states = ["user", "syscall", "fault", "irq", "runqueue", "blocked", "unknown"]
+    .filter((state) => state !== "unknown" || report.total.time_ns.unknown)
+    .map((state) => field(`time_ns.${state}`));
   const bar = {
     ...field("cpu_ns", "states"),
     show: (/** @type {number} */ _, /** @type {any} */ row) => stateBar(row),
@@ -165,9 +207,11 @@ export async function threadsTab(session) {
     field("syscalls"),
     field("faults"),
   ];
-  const table = sortableTable(columns, report.threads, ({ tid }) => {
-    const thread = trace.threadAt(tid, trace.start);
-    if (thread) session.goTo(thread.start_ns, thread.end_ns, thread);
+  const table = sortableTable(columns, report.threads, {
+    onChoose: ({ tid }) => {
+      const thread = trace.threadAt(tid, trace.start);
+      if (thread) session.goTo(thread.start_ns, thread.end_ns, thread);
+    },
   });
   /** @type {any} */
   const { wakers, interrupts } = report;
@@ -204,9 +248,16 @@ export async function threadsTab(session) {
   return [
     card("Threads", table),
     trace.index.path &&
-      captioned("Critical path", caption, sortableTable(causeColumns, causes, follow, 10)),
+      captioned(
+        "Critical path",
+        caption,
+        sortableTable(causeColumns, causes, { onChoose: follow, firstRows: 10 }),
+      ),
     commands.length > 1 &&
-      card("Commands on the path", sortableTable(commandColumns, commands, follow, 10)),
+      card(
+        "Commands on the path",
+        sortableTable(commandColumns, commands, { onChoose: follow, firstRows: 10 }),
+      ),
     element("div", "cards", [
       wakers.length > 0 && card("Wakers", sortableTable(wakerColumns, wakers)),
       interrupts.length > 0 &&
@@ -223,6 +274,12 @@ export async function threadsTab(session) {
  * @param {number} port
  */
 const endpoint = (address, port) => `${address.includes(":") ? `[${address}]` : address}:${port}`;
+
+/** @param {{has_failed: boolean, is_start_cut: boolean, is_end_cut: boolean}} connection */
+function stateOf({ has_failed, is_start_cut, is_end_cut }) {
+  if (has_failed) return "refused or unanswered";
+  return (is_start_cut ? "began earlier, " : "") + (is_end_cut ? "still open" : "closed");
+}
 
 /** @param {Session} session */
 export async function connectionsTab(session) {
@@ -246,16 +303,18 @@ export async function connectionsTab(session) {
     field("pid"),
     { heading: "local", value: (row) => endpoint(row.laddr, row.lport) },
     { heading: "remote", value: (row) => endpoint(row.raddr, row.rport) },
+    { heading: "state", value: stateOf },
     ...traffic,
     field("start_ns"),
     field("duration_ns"),
   ];
-  const table = sortableTable(columns, connections, ({ start_ns, duration_ns }) =>
-    session.goTo(start_ns, start_ns + duration_ns, undefined),
-  );
+  const table = sortableTable(columns, connections, {
+    onChoose: ({ start_ns, duration_ns }) =>
+      session.goTo(start_ns, start_ns + duration_ns, undefined),
+  });
   const caption = `${format.counted(connections.length, "TCP connection")}. Click to see one's time.`;
   return [
-    card("Destinations", sortableTable(placeColumns, destinations, undefined, 10)),
+    card("Destinations", sortableTable(placeColumns, destinations, { firstRows: 10 })),
     captioned("Connections", caption, table),
   ];
 }

@@ -4,10 +4,10 @@ import { followWait } from "#viewer/episodes.js";
 import * as format from "#viewer/format.js";
 import { drawPath, drawSelection, drawWakeups } from "#viewer/overlays.js";
 import { Painter } from "#viewer/painter.js";
-import { colour, theme } from "#viewer/palette.js";
+import { colour, theme, UNREAD } from "#viewer/palette.js";
 import { Rows } from "#viewer/rows.js";
 import { Ruler, ticksOf } from "#viewer/ruler.js";
-import { levelFor } from "#viewer/track.js";
+import { levelFor, overlaps } from "#viewer/track.js";
 
 /** @import { Frame } from "#viewer/painter.js" */
 /** @import { Row } from "#viewer/rows.js" */
@@ -56,7 +56,7 @@ export class Timeline {
       element("div", "choices", [
         button("+", () => zoom(1 / 3), { title: "Zoom in (W)", "aria-label": "Zoom in" }),
         button("−", () => zoom(-1), { title: "Zoom out (S)", "aria-label": "Zoom out" }),
-        button("All", () => view.flyTo(trace.start, trace.end), { title: "Show all (0)" }),
+        button("All", () => session.jumpTo(trace.start, trace.end), { title: "Show all (0)" }),
       ]),
       this.#length,
     );
@@ -74,6 +74,11 @@ export class Timeline {
     );
     session.on("view search selection tab", () => this.redraw());
     session.on("selection", () => this.#findWakeup());
+    session.on("search", () => (this.#labelsKey = ""));
+    session.on("restore", () => {
+      this.rows.restore();
+      this.#height = 0;
+    });
     theme.addEventListener("change", () => this.redraw());
     new ResizeObserver(() => this.redraw()).observe(this.scroller);
     this.scroller.addEventListener("scroll", () => {
@@ -133,12 +138,14 @@ export class Timeline {
 
   /** @param {Frame} frame */
   #chooseRequests({ ask, visible }) {
-    const { trace, view, selection } = this.session;
+    const { trace, view, selection, search } = this.session;
     if (!visible.some(({ type }) => type === "request")) return;
     const rows = this.rows.shown.filter(({ type }) => type === "request");
     const chosen = selection?.type === "request" ? [selection.request] : [];
-    const others = trace.requests
-      .longestAtHand(view.from, view.to, rows.length, ask)
+    const longest = search?.endpoints.size
+      ? search.requests.filter((item) => overlaps(item, view.from, view.to)).slice(0, rows.length)
+      : trace.requests.longestAtHand(view.from, view.to, rows.length, ask);
+    const others = longest
       .filter(({ start, end }) => start !== chosen[0]?.start || end !== chosen[0]?.end)
       .map((item) => trace.request(item));
     const requests = [...chosen, ...others].slice(0, rows.length).sort((a, b) => a.start - b.start);
@@ -153,16 +160,15 @@ export class Timeline {
   #label(row) {
     const style = `top: ${row.top}px; height: ${row.height}px`;
     const texts = [element("span", "name", row.label), element("span", "note", row.note)];
-    const title = `${row.label} ${row.note}\n${row.thread?.command ?? ""}`.trim();
+    const title =
+      `${row.label} ${row.note}\n${row.thread?.command ?? row.request?.endpoint.place ?? ""}`.trim();
     if (row.type !== "group" && row.type !== "more") {
-      const onclick = () => {
-        if (!row.request) return;
-        this.session.selectRequest(row.request);
-        this.session.view.frame(row.request.start, row.request.end);
-      };
+      const onclick = () => row.request && this.session.goToRequest(row.request);
+      const isFound =
+        row.type === "thread" && row.thread && this.session.search?.threads.has(row.thread);
       return element(
         "div",
-        { class: `label ${row.type}`, style, title, onclick },
+        { class: `label ${row.type}${isFound ? " match" : ""}`, style, title, onclick },
         row.colour && swatch(row.colour),
         texts,
       );
@@ -176,6 +182,7 @@ export class Timeline {
       "button",
       { class: `label ${row.type}`, style, onclick, "aria-expanded": row.members && !row.isFolded },
       texts,
+      row === this.rows.requests && element("span", "note key", swatch("unread"), UNREAD),
     );
   }
 

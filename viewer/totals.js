@@ -33,7 +33,8 @@ function accountOf(trace, parts) {
     total.lifetime_ns += ns;
     time_ns[state] += ns;
     if (state === "blocked") blocked_ns[reason] += ns;
-    total[state === "fault" ? "faults" : "syscalls"] += count;
+    if (state === "fault") total.faults += count;
+    if (state === "syscall") total.syscalls += count;
     if (!name || state === "unknown") continue;
     const row = syscalls.get(name) ?? { name, count: 0, total_ns: 0 };
     row.total_ns += ns;

@@ -1,6 +1,7 @@
 // A page's index, with its numbers resolved to threads, kinds and tracks.
 import { decodeCells, decodeItems, decodeSpans } from "#viewer/decode.js";
 import { hueOf, REASONS } from "#viewer/palette.js";
+import { keyOf, requestOf } from "#viewer/request.js";
 import { Segment } from "#viewer/store.js";
 import { List, Track } from "#viewer/track.js";
 
@@ -11,13 +12,6 @@ import { List, Track } from "#viewer/track.js";
  * @typedef {{label: string, brief?: string, colour: string}} Look
  * @typedef {KindRow & Look} Kind
  * @typedef {ThreadRow & {number: number, spans: Track}} Thread
- * @typedef {object} Request
- * @property {number} start its arrival
- * @property {number} read when a thread took it up
- * @property {number} end
- * @property {string} name
- * @property {{what: string, ns: number}[]} steps the largest, unless it was brief
- * @property {{thread: Thread, start: number, end: number}[]} stints
  */
 
 const NOTHING = { state: "", reason: "", syscall: "", irq: "", subject: 0, total_ns: 0, count: 0 };
@@ -38,6 +32,8 @@ export class Trace {
     this.waits = new List();
     this.samples = new List();
     this.requests = new List();
+    /** A few of each endpoint, even where the page is summarised. */
+    this.slowest = new List();
     this.#sortPieces();
     /** @type {Thread[]} */
     this.threads = index.threads.map((row, number) => ({
@@ -50,8 +46,13 @@ export class Trace {
   }
 
   #sortPieces() {
-    const { waits, samples, requests } = this.index.lists;
-    const lists = { [waits]: this.waits, [samples]: this.samples, [requests]: this.requests };
+    const { waits, samples, requests, slowest } = this.index.lists;
+    const lists = {
+      [waits]: this.waits,
+      [samples]: this.samples,
+      [requests]: this.requests,
+      [slowest]: this.slowest,
+    };
     this.index.segments.forEach((row, i) => {
       if (row.track in lists) lists[row.track].segments.push(new Segment(i + 1, row, decodeItems));
       else if (row.track >= 0)
@@ -122,34 +123,18 @@ export class Trace {
       : `${threadName(party)}, untraced`;
   }
 
-  /**
-   * @param {Item} item
-   * @returns {Request}
-   */
-  request({ start, end, values: [name, id, unreadNs, ...rest] }) {
-    const steps = [];
-    for (let count = rest.pop() ?? 0; count > 0; count--) {
-      const [what, ns] = rest.splice(-2);
-      steps.unshift({ what: this.index.names[what], ns });
+  /** @param {Item} item */
+  request(item) {
+    return requestOf(this, item);
+  }
+
+  /** @param {{start: number, end: number}} times */
+  async findRequest(times) {
+    for (const list of [this.requests, this.slowest]) {
+      const items = await list.within(times.start, times.start + 1);
+      const item = items.find((other) => keyOf(other) === keyOf(times));
+      if (item) return this.request(item);
     }
-    const stints = [];
-    for (let i = 0; i < rest.length; i += 3) {
-      const begin = start + rest[i + 1];
-      stints.push({
-        thread: this.threads[rest[i]],
-        start: begin,
-        end: Math.min(end, begin + rest[i + 2]),
-      });
-    }
-    const title = this.index.names[name] || "request";
-    return {
-      read: start + unreadNs,
-      start,
-      end,
-      name: id ? `${title} #${id - 1}` : title,
-      steps,
-      stints,
-    };
   }
 
   /** @returns {Promise<Stack[]>} */

@@ -7,6 +7,7 @@ import { helpDialog, listenToKeys } from "#viewer/keys.js";
 import { Panel } from "#viewer/panel.js";
 import { Pointer } from "#viewer/pointer.js";
 import { requestsTab } from "#viewer/requests_tab.js";
+import { searchBox } from "#viewer/search_box.js";
 import { Session } from "#viewer/session.js";
 import { sidebar } from "#viewer/sidebar.js";
 import { connectionsTab, flamesTab, latencyTab, syscallsTab, threadsTab } from "#viewer/tabs.js";
@@ -27,7 +28,7 @@ const TABS = {
 };
 
 /**
- * A tab's content is made when it is first shown.
+ * A tab's content is made when it is first shown, and again if another has changed its notes.
  * @param {Session} session
  * @param {Element[]} timeline
  */
@@ -35,6 +36,8 @@ function tabs(session, timeline) {
   const all = Object.entries(TABS).map(([name, { label, build }]) => ({
     name,
     build,
+    /** @type {string | undefined} as they were when it was last in view */
+    notes: undefined,
     control: button(label, () => session.showTab(name), { role: "tab" }),
     pane: element(
       "div",
@@ -42,46 +45,25 @@ function tabs(session, timeline) {
       build ? [] : timeline,
     ),
   }));
+  /** @param {string} name */
+  const notesOf = (name) =>
+    JSON.stringify([...session.notes].filter(([key]) => key.startsWith(`${name}.`)).sort());
+  session.on("note", () => {
+    const tab = all.find(({ name }) => name === session.tab);
+    if (tab) tab.notes = notesOf(tab.name);
+  });
   session.on("tab", () => {
     if (!Object.hasOwn(TABS, session.tab)) session.tab = "timeline";
     hideTooltip();
     for (const tab of all) {
       tab.pane.hidden = tab.name !== session.tab;
       tab.control.setAttribute("aria-selected", String(!tab.pane.hidden));
-      if (tab.pane.hidden) continue;
-      tab.build?.(session).then((content) => fill(tab.pane, content));
-      tab.build = undefined;
+      if (tab.pane.hidden || !tab.build || tab.notes === notesOf(tab.name)) continue;
+      tab.notes = notesOf(tab.name);
+      tab.build(session).then((content) => fill(tab.pane, content));
     }
   });
   return { controls: all.map((tab) => tab.control), panes: all.map((tab) => tab.pane) };
-}
-
-/** @param {Session} session */
-function searchBox(session) {
-  const input = element("input", {
-    type: "search",
-    placeholder: "Search  /",
-    "aria-label": "Search",
-    spellcheck: false,
-  });
-  const totals = element("output", { "aria-label": "Matches" });
-  input.oninput = () => session.find(input.value);
-  input.onkeydown = async ({ key, shiftKey }) => {
-    if (key !== "Enter" && key !== "Escape") return;
-    input.blur();
-    await session.find(key === "Enter" ? input.value : "");
-    if (key === "Enter") session.findNext(shiftKey);
-  };
-  session.on("search", () => {
-    const parts = session.search
-      ?.totals()
-      .map(({ what, ns }) =>
-        element("span", { "data-value": ns }, `${what} `, element("b", "", format.duration(ns))),
-      );
-    if (input.value !== session.query) input.value = session.query;
-    fill(totals, parts && (parts.length ? parts : "no matches"));
-  });
-  return { input, totals };
 }
 
 /**
@@ -117,18 +99,25 @@ function factsOf({ window_ns, start_ns, events, lost_events, wall_start_ns, fact
  * @param {Element} app
  */
 export async function showTrace(index, documents, app) {
-  const [report, why] = await Promise.all([documents.get("report"), documents.get("why")]);
-  const session = new Session(new Trace(index, documents), report, why?.findings);
+  const [report, why, tail] = await Promise.all(
+    ["report", "why", "why --tail"].map((name) => documents.get(name)),
+  );
+  const session = new Session(
+    new Trace(index, documents),
+    report,
+    why?.findings,
+    tail?.findings ?? [],
+  );
   const timeline = new Timeline(session);
   const { controls, panes } = tabs(session, [timeline.node, new Panel(session).node]);
-  const { input, totals } = searchBox(session);
+  const { input, found } = searchBox(session);
   const help = helpDialog();
   const helpButton = button("?", () => help.showModal(), {
     class: "icon",
     title: "Keys (?)",
     "aria-label": "Keys",
   });
-  const nav = element("nav", "", element("div", { role: "tablist" }, controls), totals);
+  const nav = element("nav", "", element("div", { role: "tablist" }, controls));
 
   fill(app, [
     header(
@@ -137,7 +126,7 @@ export async function showTrace(index, documents, app) {
       input,
       helpButton,
     ),
-    element("div", "body", sidebar(session), element("main", "", nav, panes)),
+    element("div", "body", sidebar(session), element("main", "", nav, found, panes)),
     help,
   ]);
   listenToKeys(timeline, new Pointer(timeline), input, help);

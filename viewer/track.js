@@ -199,11 +199,12 @@ export class Track {
    * @param {number} from
    * @param {number} to
    * @param {Uint8Array} matches by kind
-   * @param {boolean} isBackwards
+   * @param {{isBackwards?: boolean, isEntry?: boolean}} options isEntry: only a span that is counted
    * @param {number} above
    * @returns {Promise<Span | undefined>}
    */
-  async find(from, to, matches, isBackwards, above = TOP_LEVEL + 1) {
+  async find(from, to, matches, options = {}, above = TOP_LEVEL + 1) {
+    const { isBackwards, isEntry } = options;
     const parts = this.parts(from, to, above - 1);
     for (const { segment, ...range } of isBackwards ? parts.reverse() : parts) {
       const cells = await segment.load();
@@ -211,12 +212,15 @@ export class Track {
       for (let step = 0; step < end - first; step++) {
         const i = isBackwards ? end - 1 - step : first + step;
         const kinds = cells.kinds.subarray(cells.firsts[i], cells.firsts[i + 1]);
-        if (!kinds.some((kind) => matches[kind])) continue;
+        /** @type {(kind: number, share: number) => unknown} */
+        const isWanted = (kind, share) =>
+          matches[kind] && (!isEntry || cells.counts[cells.firsts[i] + share]);
+        if (!kinds.some(isWanted)) continue;
         const start = Math.max(range.from, cells.edges[i]);
         const stop = Math.min(range.to, cells.edges[i + 1]);
         const found =
           segment.level && segment.level < above
-            ? await this.find(start, stop, matches, isBackwards, segment.level)
+            ? await this.find(start, stop, matches, options, segment.level)
             : start === cells.edges[i] && new Span(this, segment, cells, i);
         if (found) return found;
       }
@@ -280,4 +284,5 @@ export class List {
  * @param {number} from
  * @param {number} to
  */
-const overlaps = (item, from, to) => item.start < to && (item.end > from || item.start >= from);
+export const overlaps = (item, from, to) =>
+  item.start < to && (item.end > from || item.start >= from);

@@ -31,6 +31,12 @@
  * Who woke a thread, or had a CPU. thread and stack are -1 if there is none.
  * @typedef {{context: string, thread: number, stack: number, tid: number, comm: string}} Party
  *
+ * place is the service in words, such as "nginx:8080".
+ * @typedef {{service: string, address: string, protocol: string, name: string, place: string}} EndpointRow
+ *
+ * callee is the endpoint further down that the time was spent in, if any. stack may be -1.
+ * @typedef {{what: string, callee: string, stack: number}} StepRow
+ *
  * @typedef {object} Index
  * @property {string} tool
  * @property {number} start_ns
@@ -40,7 +46,7 @@
  * @property {number} lost_events
  * @property {string[]} warnings
  * @property {{host: string, kernel: string, cpu_model: string, target: string}} facts
- * @property {{waits: number, samples: number, requests: number}} lists
+ * @property {{waits: number, samples: number, requests: number, slowest: number}} lists
  * @property {{track: number, comm: string}} [path]
  * @property {Hist} requests
  * @property {ThreadRow[]} threads
@@ -48,12 +54,15 @@
  * @property {KindRow[]} kinds
  * @property {Party[]} parties
  * @property {string[]} names
+ * @property {EndpointRow[]} endpoints
+ * @property {StepRow[]} steps
  * @property {string[]} documents
  * @property {PieceRow[]} segments
  * @property {{start_ns: number, end_ns: number}[]} summarised
  *
- * Innermost first. A place is a user frame's source line or binary.
- * @typedef {{kernel: string[], user: string[], places?: string[]}} Stack
+ * Innermost first. A place is a user frame's source line or binary. own is the index of the
+ * application's innermost user frame, or -1.
+ * @typedef {{kernel: string[], user: string[], places?: string[], own?: number}} Stack
  *
  * @typedef {object} Account
  * @property {number} lifetime_ns

@@ -8,7 +8,7 @@ bool analysis_is_answerable(const struct analysis *analysis, uint32_t groups)
 	return analysis && !analysis->operand && !(analysis->needs & ~groups);
 }
 
-struct job *jobs_add(struct jobs *jobs, const struct analysis *analysis)
+struct job *jobs_add_with(struct jobs *jobs, const struct analysis *analysis, char *option)
 {
 	struct command command = {.groups = {{.specs = analysis->options}}};
 	void *settings = mem_alloc(max_u64(analysis->settings_bytes, 1));
@@ -16,11 +16,16 @@ struct job *jobs_add(struct jobs *jobs, const struct analysis *analysis)
 	struct arguments arguments = {0};
 	struct error ignored;
 
-	parse_command_line(&command, (char *[]){NULL}, settings, &arguments, &ignored);
+	parse_command_line(&command, (char *[]){option, NULL}, settings, &arguments, &ignored);
 	if (analysis->default_min)
 		parse_duration(analysis->default_min, &job.query.min_ns);
 	vec_push(jobs, job);
 	return vec_last(jobs);
+}
+
+struct job *jobs_add(struct jobs *jobs, const struct analysis *analysis)
+{
+	return jobs_add_with(jobs, analysis, NULL);
 }
 
 static int run_from_start(struct source *source, struct job *jobs, size_t count, struct error *err)

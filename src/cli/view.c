@@ -53,9 +53,9 @@ static const struct option_spec options[] = {
 
 /* The page holds the results of those that the trace can answer. path takes the longest. */
 static const char *const tools[] = {
-	"report",	   "why",	    "requests", "offcputime", "profile",
-	"syscall-latency", "runqlat",	    "cpudist",	"tcplife",    "transport-latency",
-	"biolatency",	   "uring-latency", "path",
+	"report",	   "why",     "why --tail", "requests", "offcputime",	     "profile",
+	"syscall-latency", "runqlat", "cpudist",    "tcplife",	"transport-latency", "biolatency",
+	"uring-latency",   "path",
 };
 
 static int parse_moments(struct view_options *settings, struct error *err)
@@ -93,14 +93,20 @@ static int settle(struct view_options *settings, const struct arguments *argumen
 }
 
 /* With nothing hidden by a minimum, so that the page's parts add up. */
-static void add_tools(struct jobs *jobs, uint32_t groups, const char *trace_path)
+static void add_tools(struct jobs *jobs, const char **names, uint32_t groups,
+		      const char *trace_path)
 {
 	for (size_t i = 0; i < ARRAY_COUNT(tools); i++) {
-		const struct analysis *analysis = analysis_find(tools[i]);
+		char words[32];
+		char *option = words;
+
+		snprintf(words, sizeof(words), "%s", tools[i]);
+		const struct analysis *analysis = analysis_find(strsep(&option, " "));
 
 		if (!analysis_is_answerable(analysis, groups))
 			continue;
-		struct query *query = &jobs_add(jobs, analysis)->query;
+		names[jobs->count] = tools[i];
+		struct query *query = &jobs_add_with(jobs, analysis, option)->query;
 
 		query->min_ns = 0;
 		query->path = trace_path;
@@ -111,19 +117,23 @@ static int write_page(struct view_options *settings, const struct destination *d
 		      struct strings *warnings, struct error *err)
 {
 	struct jobs jobs = {0};
+	const char *names[ARRAY_COUNT(tools)];
 	struct input input;
 
 	if (input_open(&input, &settings->input, destination, true, err) < 0)
 		return -1;
 	message_status("writing the page");
-	add_tools(&jobs, input.source->info.groups, settings->input.path);
-	struct view view = {settings->input.scope,
-			    settings->limit_bytes,
-			    settings->moments_ns.items,
-			    settings->moments_ns.count,
-			    jobs.items,
-			    jobs.count,
-			    is_regular_file(settings->input.path) ? settings->input.path : NULL};
+	add_tools(&jobs, names, input.source->info.groups, settings->input.path);
+	struct view view = {
+		.scope = settings->input.scope,
+		.limit_bytes = settings->limit_bytes,
+		.moments_ns = settings->moments_ns.items,
+		.moment_count = settings->moments_ns.count,
+		.jobs = jobs.items,
+		.names = names,
+		.job_count = jobs.count,
+		.trace_path = is_regular_file(settings->input.path) ? settings->input.path : NULL,
+	};
 	int status = view_write(&view, input.source, destination->renderer.out, warnings, err);
 	int exit_status = input_close(&input);
 

@@ -143,6 +143,7 @@ void legend_report_stacks(const struct legend *legend, struct result *result)
 		{.key = "kernel", .type = CELL_STACK},
 		{.key = "user", .type = CELL_STACK},
 		{.key = "places", .type = CELL_LIST},
+		{.key = "own", .type = CELL_ID},
 	};
 	static const struct table_shape shape = {
 		.key = "stacks", .layout = LAYOUT_GRID, COLUMNS(columns)};
@@ -154,6 +155,9 @@ void legend_report_stacks(const struct legend *legend, struct result *result)
 		table_put_stack(table, stacks->kernel);
 		table_put_stack(table, stacks->user);
 		put_places(table, stacks->user);
+		table_put_int(table, stack_caller(stacks->user)
+					     ? (int64_t)stack_own_depth(stacks->user)
+					     : -1);
 	}
 }
 

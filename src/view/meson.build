@@ -9,6 +9,7 @@ sources += files(
   'timeline_index.c',
   'timeline_marks.c',
   'timeline_path.c',
+  'timeline_requests.c',
   'track.c',
   'view.c',
 )

@@ -21,7 +21,9 @@ struct timeline *timeline_create(struct segments *segments)
 	/* These are small, and a flame graph of a range is wrong without them. */
 	records_start(&timeline->waits, segments, 2);
 	records_start(&timeline->samples, segments, 2);
-	records_start(&timeline->requests, segments, 1);
+	records_start(&timeline->requests.all, segments, 1);
+	records_start(&timeline->requests.slowest, segments, 1);
+	timeline->requests.slowest.segment.is_essential = true;
 	return timeline;
 }
 
@@ -45,15 +47,11 @@ void timeline_destroy(struct timeline *timeline)
 		track_finish(cpu->irqs);
 	}
 	vec_free(&timeline->cpus);
-	vec_for_each(request, &timeline->open_requests)
-		vec_free(request);
-	vec_free(&timeline->open_requests);
+	timeline_requests_free(&timeline->requests);
 	vec_free(&timeline->waits.bytes);
 	vec_free(&timeline->samples.bytes);
-	vec_free(&timeline->requests.bytes);
 	for (size_t i = 0; i < HEATS; i++)
 		heatmap_free(&timeline->heatmaps[i]);
-	hist_free(&timeline->request_ns);
 	command_lines_free(&timeline->commands);
 	map_free(&timeline->by_serial, NULL);
 	legend_free(&timeline->legend);
@@ -83,6 +81,7 @@ struct timeline_thread *timeline_add_thread(struct timeline *timeline, const str
 	row->kind = legend_kind(&timeline->legend,
 				(union kind){{STATE_THREAD, 0, NO_SYSCALL, row->number}});
 	row->start_ns = row->end_ns = time_ns - timeline->origin_ns;
+	row->syscall = NO_SYSCALL;
 	row->spans = track_create(&timeline->set);
 	row->spans_id = track_id(row->spans);
 	for (size_t i = 0; i < ARRAY_COUNT(row->mark_ids); i++)
@@ -111,10 +110,16 @@ static void on_span(void *state, const struct span *span)
 	if (!span->thread->is_selected)
 		return;
 	struct timeline_thread *thread = timeline_thread(timeline, span->thread, span->start_ns);
+	bool is_wait = span->state == STATE_BLOCKED || span->state == STATE_RUNQUEUE;
 
+	if (is_wait)
+		thread->entered_ns = span->end_ns;
+	else if (span->is_entry && span->state == STATE_SYSCALL)
+		thread->entered_ns = span->start_ns;
+	thread->syscall = span->syscall;
 	thread->end_ns = span->end_ns - timeline->origin_ns;
 	track_add(thread->spans, kind_of(timeline, span), span->start_ns - timeline->origin_ns,
-		  thread->end_ns, span->is_entry);
+		  thread->end_ns, span->is_entry || is_wait);
 }
 
 static void add_to_cpu(struct timeline *timeline, struct span_track **track, uint32_t kind,
@@ -254,7 +259,7 @@ static void on_event(void *state, const struct event *event, const struct thread
 
 static void on_stint(void *state, const struct stint *stint)
 {
-	if (stint->request && stint->thread->is_selected)
+	if (stint->thread->is_selected)
 		timeline_on_stint(timeline_of(state), stint);
 }
 

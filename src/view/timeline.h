@@ -27,6 +27,10 @@ struct timeline_thread {
 	uint32_t kind; /* of its slices */
 	uint64_t start_ns;
 	uint64_t end_ns;
+	/* Its latest span's call, and since when it has run in that. */
+	int16_t syscall;
+	uint64_t entered_ns;
+	uint64_t stint_end_ns; /* where the last was cut short, or 0 */
 	struct span_track *spans;
 	int32_t spans_id;
 	struct span_track *marks[MARK_DEPTHS + 1]; /* the last holds instants */
@@ -46,6 +50,18 @@ struct numbers {
 	size_t capacity;
 };
 
+struct timeline_requests {
+	struct records all;
+	struct records slowest;	    /* a few of each endpoint, which no page is too small for */
+	VEC(struct numbers) stints; /* by an open request's index: thread, start and end of each */
+	struct numbers values;	    /* of the record that is being made */
+	struct dict endpoints;
+	VEC(struct dict_entry *) by_index; /* of those endpoints */
+	struct dict steps;
+	struct hist latency; /* of the outermost */
+	uint64_t slowest_start_ns;
+};
+
 /* It outlives the run, so that other analyses' results can still be added. */
 struct timeline {
 	const struct model *model; /* during the run */
@@ -59,12 +75,8 @@ struct timeline {
 	VEC(struct timeline_cpu) cpus;
 	struct records waits;	/* those with stacks: thread, stacks */
 	struct records samples; /* thread, stacks, period */
-	struct records
-		requests; /* name, id, time unread; then thread, offset, length of each stint */
-	VEC(struct numbers) open_requests; /* by their index */
+	struct timeline_requests requests;
 	struct heatmap heatmaps[HEATS];
-	struct hist request_ns;
-	uint64_t slowest_request_start_ns;
 };
 
 /* The query's settings point to a pointer to the timeline. The result is the page's index. */
@@ -95,7 +107,7 @@ static inline struct timeline_thread *timeline_thread(struct timeline *timeline,
 void timeline_add_heat(struct timeline *timeline, enum heat heat, uint64_t start_ns,
 		       uint64_t end_ns, uint32_t thread);
 
-/* timeline_marks.c: marks and requests. time_ns counts from the trace's start. */
+/* timeline_marks.c: named spans and instants. time_ns counts from the trace's start. */
 void timeline_open_mark(struct timeline *timeline, struct timeline_thread *thread, const char *name,
 			uint64_t time_ns);
 /* Ends the thread's named spans until depth of them are left. */
@@ -103,8 +115,13 @@ void timeline_close_marks(struct timeline *timeline, struct timeline_thread *thr
 			  uint64_t time_ns);
 void timeline_on_mark(struct timeline *timeline, const struct event *event,
 		      const struct thread *thread);
+
+/* timeline_requests.c */
 void timeline_on_stint(struct timeline *timeline, const struct stint *stint);
 void timeline_on_request(struct timeline *timeline, const struct request *request);
+/* Stores what is pending, and adds "endpoints" and "steps". */
+void timeline_report_requests(struct timeline *timeline, struct result *index);
+void timeline_requests_free(struct timeline_requests *requests);
 
 /* timeline_index.c: stores what is pending, and says where everything is. */
 void timeline_report(struct timeline *timeline, struct result *index);

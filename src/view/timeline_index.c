@@ -73,6 +73,7 @@ static void report_facts(const struct timeline *timeline, struct result *index)
 		{.key = "lists.waits", .type = CELL_ID},
 		{.key = "lists.samples", .type = CELL_ID},
 		{.key = "lists.requests", .type = CELL_ID},
+		{.key = "lists.slowest", .type = CELL_ID},
 		{.key = "requests", .type = CELL_HIST},
 	};
 	static const struct table_shape shape = {
@@ -87,8 +88,9 @@ static void report_facts(const struct timeline *timeline, struct result *index)
 	table_put_int(table, model_info(timeline->model)->wall_start_ns);
 	table_put_int(table, timeline->waits.segment.track);
 	table_put_int(table, timeline->samples.segment.track);
-	table_put_int(table, timeline->requests.segment.track);
-	table_put_hist(table, &timeline->request_ns);
+	table_put_int(table, timeline->requests.all.segment.track);
+	table_put_int(table, timeline->requests.slowest.segment.track);
+	table_put_hist(table, &timeline->requests.latency);
 }
 
 /* These are unpacked only when they are looked at. */
@@ -111,7 +113,7 @@ void timeline_report(struct timeline *timeline, struct result *index)
 {
 	records_finish(&timeline->waits);
 	records_finish(&timeline->samples);
-	records_finish(&timeline->requests);
+	timeline_report_requests(timeline, index);
 	report_facts(timeline, index);
 	report_threads(timeline, index);
 	finish_cpus(timeline, index);

@@ -32,7 +32,7 @@ struct span_track;
 
 struct span_track *track_create(struct span_track_set *set) NEVER_NULL;
 int32_t track_id(const struct span_track *track);
-/* Spans come in order. is_entry counts one call or fault. */
+/* Spans come in order. is_entry counts one call, fault, wait or mark. */
 void track_add(struct span_track *track, uint32_t kind, uint64_t start_ns, uint64_t end_ns,
 	       bool is_entry);
 /* About the last span. */

@@ -28,17 +28,18 @@ static void add_findings(struct moments *moments, const struct table *findings)
 }
 
 /* A path's steps become a track, and only its summary and commands stay a document. */
-static void add_result(struct timeline *timeline, const struct result *result, struct result *index)
+static void add_result(struct timeline *timeline, const char *name, const struct result *result,
+		       struct result *index)
 {
 	struct table *kept[] = {result_table(result, "summary"), result_table(result, "commands")};
 	struct result shown = *result;
 
-	if (strcmp(result->tool, "path") == 0) {
+	if (strcmp(name, "path") == 0) {
 		timeline_add_path(timeline, result, index);
 		shown.tables.items = kept;
 		shown.tables.count = ARRAY_COUNT(kept);
 	}
-	segments_add_document(timeline->set.segments, result->tool, &shown);
+	segments_add_document(timeline->set.segments, name, &shown);
 }
 
 /* Returns whether detail had to go. */
@@ -51,8 +52,8 @@ static bool fit(const struct view *view, struct timeline *timeline, const struct
 		vec_push(&moments, view->moments_ns[i]);
 	for (size_t i = 1; i <= view->job_count; i++)
 		add_findings(&moments, result_table(jobs[i].result, "findings"));
-	if (timeline->request_ns.count)
-		vec_push(&moments, timeline->slowest_request_start_ns);
+	if (timeline->requests.latency.count)
+		vec_push(&moments, timeline->requests.slowest_start_ns);
 	if (!moments.count)
 		vec_push(&moments, index->start_ns + index->window_ns / 2);
 	uint64_t fixed_bytes =
@@ -71,7 +72,7 @@ static int write_page(const struct view *view, struct timeline *timeline, const 
 	struct result *index = jobs[0].result;
 
 	for (size_t i = 1; i <= view->job_count; i++)
-		add_result(timeline, jobs[i].result, index);
+		add_result(timeline, view->names[i - 1], jobs[i].result, index);
 	strings_add_all(warnings, &index->warnings);
 	if (index->events != jobs[1].result->events)
 		strings_add(

@@ -12,6 +12,7 @@ struct view {
 	size_t moment_count;
 	/* Whose results the page holds. They run beside the timeline, and report is the first. */
 	const struct job *jobs;
+	const char *const *names; /* by which the viewer asks for each job's result */
 	size_t job_count;
 	/* If the trace can be opened again, the jobs run on other threads, the last on its own. */
 	const char *trace_path;

@@ -1,15 +1,36 @@
-// Starts the system's Chromium, or the browser that CHROMIUM names.
+// Starts the system's Chromium, or its Firefox if VIEWER_BROWSER says so.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { chromium } from "playwright-core";
+import playwright from "playwright-core";
 
-export function launch() {
+const isFirefox = process.env.VIEWER_BROWSER === "firefox";
+
+/** The program that the variable names, or else the first of these on the PATH. */
+function find(variable, ...names) {
   const onPath = (process.env.PATH ?? "")
     .split(":")
-    .flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)));
-  const executablePath = process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
-  if (!executablePath) throw new Error("no Chromium: install it, or set CHROMIUM to its path");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+    .flatMap((folder) => names.map((name) => join(folder, name)));
+  const path = process.env[variable] ?? onPath.find((other) => existsSync(other));
+  if (!path) throw new Error(`no ${names[0]}: install it, or set ${variable} to its path`);
+  return path;
+}
+
+export function launch() {
+  // Playwright's `firefox` needs a patched build. A stock one speaks WebDriver BiDi.
+  if (isFirefox)
+    return playwright._bidiFirefox.launch({
+      executablePath: find("FIREFOX", "firefox-esr", "firefox"),
+      firefoxUserPrefs: {
+        // BiDi cannot emulate these for one page, so all of them are dark and still.
+        "layout.css.prefers-color-scheme.content-override": 0,
+        "ui.prefersReducedMotion": 1,
+        "network.dns.disabled": true,
+      },
+    });
+  return playwright.chromium.launch({
+    executablePath: find("CHROMIUM", "chromium", "chromium-browser"),
+    args: ["--disable-gpu", "--disable-quic"],
+  });
 }
 
 /** Waits until the page has nothing more to show. */

@@ -30,3 +30,27 @@ pageTest(
     assert.doesNotMatch(await graph.innerText(), /In matching frames/);
   },
 );
+
+pageTest("it lists the changes that the text does, with their whole names", async (page) => {
+  await open(page, "changes.html");
+  const text = String(hookline("compare", ...SIDES));
+  const [title, count] = text.match(/(\d+) significant changes?/);
+  const changes = region(page, title);
+  while (await changes.locator(".link").isVisible()) await changes.locator(".link").click();
+  assert.equal(await changes.locator(".badge.worse, .badge.better").count(), Number(count));
+  assert.ok(await changes.locator("td[title*='polish < fill_orders']").count());
+});
+
+pageTest("it has the large differences that may be noise", async (page) => {
+  const record = (name, script) => hookline("record", "-o", name, "--", "sh", "-c", script);
+  record("brief.hlt", "sleep 0.02");
+  record("stalled.hlt", "sleep 0.3");
+  const sides = ["--before", "brief.hlt", "brief.hlt", "--after", "brief.hlt", "stalled.hlt"];
+  hookline("compare", ...sides, "--format", "html", "-o", "stall.html");
+  const [, lines] = String(hookline("compare", ...sides)).split("Large differences");
+  await open(page, "stall.html");
+  assert.deepEqual(
+    await columnOf(region(page, "Large differences that may be noise"), "name"),
+    [...lines.matchAll(/_ns\.(.*)/g)].map(([, name]) => name),
+  );
+});

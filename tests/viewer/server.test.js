@@ -11,8 +11,11 @@ import {
   pageTest,
   pixelsOf,
   region,
+  search,
   showTab,
   statesOf,
+  sum,
+  timesIn,
   totalRange,
 } from "./support.js";
 
@@ -37,17 +40,43 @@ pageTest("the page has the endpoints, and the steps of the slowest request", asy
   const [slowest] = ask("path", TRACE, "--slowest", 1, "--endpoint", "EVAL").requests;
   await page.locator(".label.request", { hasText: slowest.name }).first().click();
   await page.locator(".steps").waitFor();
-  const times = await page
-    .locator(".steps td[data-value]")
-    .evaluateAll((cells) => cells.map((cell) => Number(cell.dataset.value)));
-  const share = times.reduce((sum, ns) => sum + ns, 0) / slowest.duration_ns;
-  assert.ok(share > 0.9 && share <= 1, `its steps are ${share} of it`);
+  const times = await timesIn(page.locator(".steps"));
+  assert.equal(sum(times), slowest.duration_ns);
   await showTab(page, "Requests");
   const { endpoints } = ask("requests", TRACE);
   assert.deepEqual(
     await columnOf(region(page, "Endpoints"), "p99"),
     endpoints.slice(0, 10).map(({ latency }) => latency.p99_ns),
   );
+});
+
+pageTest("a request has its own read, and not the next connection's", async (page) => {
+  const from = Math.round(report.window_ns / 4);
+  const { rows: calls } = ask(
+    "query",
+    TRACE,
+    "--from",
+    `${from}ns`,
+    "SELECT name, fd, start_ns, duration_ns FROM syscalls ORDER BY start_ns LIMIT 2000",
+  );
+  await open(
+    page,
+    "redis/trace.html",
+    `from=${calls[100].start_ns}&to=${calls[900].start_ns}&q=GET`,
+  );
+  const shown = [];
+  for (let step = 0; step < 5; step++) {
+    await page.keyboard.press("Enter");
+    const [start, end] = (await address(page, "request")).request.split("-");
+    const reply = calls.findLast(({ name, start_ns }) => name === "write" && start_ns < end);
+    const own = calls.findLast(
+      ({ name, fd, start_ns }) => name === "read" && fd === reply.fd && start_ns < end,
+    );
+    shown.push((await figures(region(page, "Syscalls"), 1)).read === own.duration_ns);
+    assert.equal(sum(await timesIn(region(page, "Time"))), end - start);
+  }
+  // A read that was preempted, or began before the request came, is shown only in part.
+  assert.ok(shown.filter(Boolean).length >= 3, shown.join());
 });
 
 pageTest(
@@ -83,3 +112,18 @@ pageTest(
     await address(page, "from");
   },
 );
+
+pageTest("on a summarised page, Enter goes on and the slowest requests are there", async (page) => {
+  hookline("view", TRACE, "-o", "least.html", "--max-size", "1M");
+  await open(page, "least.html");
+  await search(page, "read");
+  const position = page.getByRole("status", { name: "Position" });
+  for (let step = 0, last = ""; step < 4; step++) {
+    await page.keyboard.press("Enter");
+    await position.getByText(new RegExp(`^(?!${last}$).`)).waitFor();
+    last = await position.innerText();
+  }
+  await showTab(page, "Requests");
+  const [{ latency }] = ask("requests", TRACE).endpoints;
+  assert.equal((await columnOf(region(page, "Slowest requests"), "time"))[0], latency.max_ns);
+});

@@ -8,6 +8,8 @@ import { launch, settle } from "./browser.js";
 const browser = await launch();
 after(() => browser.close());
 
+export const LAPTOP = { viewport: { width: 1280, height: 800 } };
+
 export const hookline = (...words) =>
   execFileSync(process.env.HOOKLINE, words.map(String), { stdio: "pipe", maxBuffer: Infinity });
 
@@ -108,6 +110,44 @@ export async function showTab(page, name) {
   await page.locator(".sheet:visible .card").first().waitFor();
 }
 
+/** Types a search, and gives what the page says that it found. */
+export async function search(page, text) {
+  await page.getByRole("searchbox").fill(text);
+  await settle(page);
+  const picker = page.getByRole("combobox", { name: "What is meant" });
+  const totals = page.getByRole("status", { name: "Matches" });
+  return {
+    subject: await picker.inputValue(),
+    text: await totals.innerText(),
+    ns: Number(await totals.locator("[data-value]").first().getAttribute("data-value")),
+  };
+}
+
+/** Presses a key, and waits until the page says that it is at that match. */
+export async function stepTo(page, position, key = "Enter") {
+  await page.keyboard.press(key);
+  await page
+    .getByRole("status", { name: "Position" })
+    .getByText(position, { exact: true })
+    .waitFor();
+  await settle(page);
+}
+
+/** Whether all of it is on the screen, and not scrolled out of its box. */
+export const isInView = (locator) =>
+  locator.evaluate(
+    (node) =>
+      new Promise((resolve) =>
+        new IntersectionObserver(([entry]) => resolve(entry.intersectionRatio > 0.98)).observe(
+          node,
+        ),
+      ),
+  );
+
+export const openTab = (page) => page.getByRole("tab", { selected: true }).innerText();
+
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
+
 /** A sortable table's column, as exact figures where it has them. */
 export function columnOf(card, heading) {
   return card.locator("table").evaluate((table, name) => {
@@ -116,3 +156,7 @@ export function columnOf(card, heading) {
     return cells.map(({ dataset, textContent }) => (dataset.value ? +dataset.value : textContent));
   }, heading);
 }
+
+/** The exact figures in a list that has one in each row. */
+export const timesIn = (list) =>
+  list.locator("td[data-value]").evaluateAll((cells) => cells.map((cell) => +cell.dataset.value));

@@ -8,13 +8,19 @@ import {
   columnOf,
   figures,
   hookline,
+  isInView,
+  LAPTOP,
   open,
+  openTab,
   pageTest,
   pixelsOf,
   pointAt,
   region,
+  search,
   showTab,
   statesOf,
+  stepTo,
+  sum,
   totalRange,
 } from "./support.js";
 
@@ -27,7 +33,6 @@ const worstStart = lock.evidence.worst_start_ns;
 const worstEnd = worstStart + lock.evidence.worst_duration_ns;
 const reportOf = (from, to, ...more) =>
   ask("report", TRACE, "--from", `${from}ns`, "--to", `${to}ns`, ...more);
-const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 pageTest("it opens on why's findings, report's totals and a row for everything", async (page) => {
   await open(page, PAGE);
@@ -196,6 +201,96 @@ pageTest("search highlights, totals and steps through its matches", async (page)
   }
 });
 
+pageTest("a search counts one thing, and offers the others", async (page) => {
+  await open(page, PAGE);
+  const sleeps = report.syscalls.find(({ name }) => name === "clock_nanosleep");
+  await search(page, "lock");
+  await page.getByRole("combobox").selectOption("syscall:clock_nanosleep");
+  const matches = page.getByRole("status", { name: "Matches" });
+  const total = await matches.getByText(`${sleeps.count} calls`).getAttribute("data-value");
+  assert.equal(Number(total), sleeps.total_ns);
+  await address(page, "match");
+  await page.reload();
+  await matches.getByText(`${sleeps.count} calls`).waitFor();
+
+  const faults = await search(page, "page faults");
+  assert.equal(faults.ns, report.total.time_ns.fault);
+  assert.equal(parseInt(faults.text.replace(",", "")), report.total.faults);
+});
+
+pageTest(
+  "a syscall's row shows its histogram, and highlights it alone",
+  async (page) => {
+    await open(page, PAGE, "tab=syscalls");
+    const rows = region(page, "Syscalls").locator("tbody tr");
+    assert.ok((await columnOf(region(page, "Syscalls"), "syscall")).includes("pread64"));
+    await rows.last().click();
+    assert.ok(await isInView(page.locator(".histogram")));
+    await rows.filter({ has: page.getByText("read", { exact: true }) }).click();
+    assert.ok(await isInView(region(page, "Syscall: read")));
+    await page.getByRole("button", { name: "Highlight it" }).click();
+    const { count, total_ns } = report.syscalls.find(({ name }) => name === "read");
+    const total = page.getByRole("status", { name: "Matches" }).getByText(`${count} calls`);
+    assert.equal(Number(await total.getAttribute("data-value")), total_ns);
+    await stepTo(page, `1 of ${count}`);
+  },
+  LAPTOP,
+);
+
+pageTest("Enter stops once at each call, whatever was clicked before", async (page) => {
+  await open(page, PAGE, "q=clock_nanosleep");
+  const { count } = report.syscalls.find(({ name }) => name === "clock_nanosleep");
+  await page.getByRole("button", { name: "Light or dark" }).click();
+  const theme = () => page.locator("html").getAttribute("data-theme");
+  const chosen = await theme();
+  for (const position of [1, 2, 3]) await stepTo(page, `${position} of ${count}`);
+  assert.equal(await theme(), chosen);
+  assert.match(await region(page, "Details").innerText(), /clock_nanosleep\(/);
+  for (const position of [2, 1, count])
+    await stepTo(page, `${position} of ${count}`, "Shift+Enter");
+});
+
+pageTest("Enter stays in the flame graphs, and Back and reload keep the place", async (page) => {
+  await open(page, PAGE);
+  const cpus = page.getByRole("button", { name: "CPUs" });
+  const wasOpen = await cpus.getAttribute("aria-expanded");
+  await cpus.click();
+  await showTab(page, "Flame graphs");
+  await search(page, "take_orders");
+  await page.keyboard.press("Enter");
+  const zoomed = page.locator(".sheet canvas[data-focus=take_orders]");
+  await zoomed.waitFor();
+  assert.equal(await openTab(page), "Flame graphs");
+  await page.getByRole("button", { name: "Lock contention" }).first().click();
+  await address(page, "(span|range)");
+  await page.reload();
+  await settle(page);
+  assert.notEqual(await cpus.getAttribute("aria-expanded"), wasOpen);
+  await page.evaluate(() => history.back());
+  await zoomed.waitFor();
+  await page.evaluate(() => history.back());
+  await page.getByRole("tab", { name: "Timeline", selected: true }).waitFor();
+  assert.deepEqual(await address(page, "rows.folds"), { "rows.folds": "0" });
+});
+
+pageTest("a stack opens at the application's frame", async (page) => {
+  await open(page, PAGE);
+  await page.getByRole("button", { name: "Lock contention" }).first().click();
+  const frames = region(page, "Stack").locator("li:visible");
+  assert.match(await frames.first().innerText(), /^(reserve|count)_stock/);
+  await region(page, "Stack").locator("summary").click();
+  assert.match(await frames.first().getAttribute("class"), /kernel/);
+});
+
+pageTest("after a loss, a thread's states still add up to its life", async (page) => {
+  hookline("view", "lossy.hlt", "-o", "lossy.html");
+  await open(page, "lossy.html", "tab=threads");
+  const names = ["user", "syscall", "fault", "irq", "runqueue", "blocked", "unknown"];
+  const column = async (name) => sum(await columnOf(region(page, "Threads"), name));
+  assert.ok((await column("unknown")) > 0);
+  assert.equal(sum(await Promise.all(names.map(column))), await column("lifetime"));
+});
+
 pageTest("the tabs hold the tools' results, and their tables sort", async (page) => {
   await open(page, PAGE);
   await showTab(page, "Flame graphs");
@@ -224,10 +319,10 @@ pageTest("a thread named </script><b> stays text", async (page) => {
   await open(page, PAGE, `q=${encodeURIComponent(MARKUP)}`);
   assert.ok((await page.locator(".label.thread .name").allTextContents()).includes(MARKUP));
   assert.ok((await page.title()).includes(MARKUP));
-  assert.match(
-    await page.getByRole("status", { name: "Matches" }).innerText(),
-    /on a CPU[^]*marks/,
-  );
+  assert.deepEqual(await page.getByRole("option").allTextContents(), [
+    `${MARKUP} (thread)`,
+    `${MARKUP} (mark)`,
+  ]);
   await showTab(page, "Threads");
   assert.ok((await columnOf(region(page, "Threads"), "thread")).includes(MARKUP));
   assert.ok(!readFileSync(PAGE).includes(MARKUP));

@@ -59,6 +59,16 @@ double change_ratio(const struct metric_change *change);
 const struct metric_change *comparison_regression(const struct comparison *comparison,
 						  double share);
 
+struct metric_changes {
+	const struct metric_change **items;
+	size_t count;
+	size_t capacity;
+};
+
+/* The largest few differences that are not significant, largest first. The caller frees the list.
+ */
+struct metric_changes comparison_doubtful(const struct comparison *comparison);
+
 /* Text shows only the significant details, unless shows_all. */
 struct result *comparison_report(const struct comparison *comparison, bool shows_all) NEVER_NULL;
 /* As in JSON: "cpu_ns", "calls.read". The caller frees it. */

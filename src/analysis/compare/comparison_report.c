@@ -156,25 +156,34 @@ static void report_section(const struct comparison *comparison, enum section sec
 
 static int compare_doubtful(const void *left, const void *right)
 {
-	return ORDER(change_size(right), change_size(left));
+	return ORDER(change_size(*(const struct metric_change *const *)right),
+		     change_size(*(const struct metric_change *const *)left));
 }
 
 /* What happened once, such as a long stall, can never be significant, and must not be hidden. */
-static void report_doubtful(const struct comparison *comparison, struct result *result)
+struct metric_changes comparison_doubtful(const struct comparison *comparison)
 {
-	static const struct table_shape shape =
-		TEXT_SHAPE("Large differences that may be noise: more runs would tell");
-	struct table *table = result_add_table(result, &shape);
-	VEC(struct metric_change) doubtful = {0};
+	struct metric_changes doubtful = {0};
 
 	vec_for_each(change, &comparison->changes)
 		if (!change->is_significant && change->unit == CELL_NS && !change->stack &&
 		    change->section != SECTION_TOTAL && change->section != SECTION_FINDING &&
 		    change_size(change) > 3 * change->least && fabs(change_ratio(change)) > 0.25)
-			vec_push(&doubtful, *change);
+			vec_push(&doubtful, change);
 	vec_sort(&doubtful, compare_doubtful);
-	for (size_t i = 0; i < doubtful.count && i < SHOWN_DOUBTFUL; i++)
-		put_line(table, &doubtful.items[i], change_metric(&doubtful.items[i]));
+	doubtful.count = min_u64(doubtful.count, SHOWN_DOUBTFUL);
+	return doubtful;
+}
+
+static void report_doubtful(const struct comparison *comparison, struct result *result)
+{
+	static const struct table_shape shape =
+		TEXT_SHAPE("Large differences that may be noise: more runs would tell");
+	struct table *table = result_add_table(result, &shape);
+	struct metric_changes doubtful = comparison_doubtful(comparison);
+
+	vec_for_each(change, &doubtful)
+		put_line(table, *change, change_metric(*change));
 	vec_free(&doubtful);
 }
 

@@ -1,12 +1,13 @@
-"""view and compare --format html. The tests in Chromium are tests/viewer/*.test.js."""
+"""view and compare --format html. The tests in a browser are tests/viewer/*.test.js."""
 
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from harness import HOOKLINE, ROOT, free_port, hookline, run, wait_until, workload
+from harness import HOOKLINE, ROOT, free_port, hookline, run, starter, wait_until, workload
 from noise import undisturbed
 
 
@@ -22,41 +23,53 @@ def bakery(tmp_path_factory):
     return path
 
 
-def in_chromium(name):
+def record_servers(spawn):
+    """Redis alone under load, and then behind an asyncio server."""
+    port, front_port, closed_port = free_port(), free_port(), free_port()
+    options = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
+    redis = spawn("redis-server", *options, stdout=subprocess.DEVNULL)
+    wait_until(lambda: run("redis-cli", "-p", port, "ping", status=None).stdout == "PONG\n")
+    script = ROOT / "tests" / "workloads" / "services" / "storefront.py"
+    front = spawn(sys.executable, script, front_port, port, closed_port, stdout=subprocess.PIPE)
+    assert front.stdout.readline()
+    paths = ["ok"] * 200 + ["nap"] * 4 + ["cart"] * 3 + ["refused"]
+    load = "curl -s " + " ".join(f"127.0.0.1:{front_port}/{path}" for path in paths)
+    pids = f"{front.pid},{redis.pid}"
+    undisturbed(lambda: hookline("record", "-p", pids, "--during", load, "-o", "shop.hlt"))
+    load = f"redis-benchmark -p {port} -t get -c 8 -n 100000 -q"
+    load += f"; redis-cli -p {port} eval 'for i = 1, 2e7 do end' 0"
+    hookline("capture", "-p", redis.pid, "--during", load, "-o", "redis")
+
+
+@pytest.fixture(scope="module")
+def traces(bakery):
+    """The folder in which the browser's tests run."""
+    with pytest.MonkeyPatch.context() as patch, starter() as spawn:
+        patch.chdir(bakery.parent)
+        record_bakery("slow.hlt", "slow")
+        record_servers(spawn)
+        flood = "kill -STOP $PPID; dd if=/dev/zero of=/dev/null bs=1 count=50000; kill -CONT $PPID"
+        hookline("record", "--ring-size", "256K", "-o", "lossy.hlt", "--", "sh", "-c", flood)
+        work = "--load", workload("planted.bpf.o"), "--op", "getppid", "-n", 50_000, "-F", 2999
+        hookline("prog", "profile", *work, "--save", "planted.prof")
+    return bakery.parent
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "browser", ["chromium", pytest.param("firefox", marks=pytest.mark.thorough)]
+)
+def test_the_pages_in(browser, traces):
     assert (ROOT / "node_modules").is_dir(), "run tools/install-node-packages first"
     done = run(
-        *("node", "--test-reporter=spec", ROOT / "tests" / "viewer" / f"{name}.test.js"),
-        env={**os.environ, "HOOKLINE": str(HOOKLINE)},
-        timeout=300,
+        *("node", "--test-reporter=spec", ROOT / "tests" / "viewer" / "all.js"),
+        cwd=traces,
+        env={**os.environ, "HOOKLINE": str(HOOKLINE), "VIEWER_BROWSER": browser},
+        timeout=600,
         status=None,
     )
     print(done.stdout, done.stderr)
     assert done.returncode == 0 and "pass 0" not in done.stdout
-
-
-@pytest.mark.slow
-def test_a_trace_in_chromium(bakery):
-    shutil.copy(bakery, ".")
-    in_chromium("trace")
-
-
-@pytest.mark.slow
-def test_a_comparison_in_chromium(bakery):
-    shutil.copy(bakery, ".")
-    record_bakery("slow.hlt", "slow")
-    in_chromium("compare")
-
-
-@pytest.mark.slow
-def test_a_captured_server_in_chromium(spawn):
-    port = free_port()
-    options = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
-    server = spawn("redis-server", *options, stdout=subprocess.DEVNULL)
-    wait_until(lambda: run("redis-cli", "-p", port, "ping", status=None).stdout == "PONG\n")
-    load = f"redis-benchmark -p {port} -t get -c 8 -n 100000 -q"
-    load += f"; redis-cli -p {port} eval 'for i = 1, 2e7 do end' 0"
-    hookline("capture", "-p", server.pid, "--during", load, "-o", "redis")
-    in_chromium("server")
 
 
 def test_a_pipe_gives_the_page_of_its_file(bakery):
