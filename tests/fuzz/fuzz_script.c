@@ -4,10 +4,11 @@
 #include "fuzz.h"
 #include "script/script.h"
 
-/* Probes and includes open the files that they name, which must be those of this folder. */
+/* Probes, includes and imports open the files that they name, which must be those of this folder.
+ */
 static bool leaves_folder(const uint8_t *data, size_t size_bytes)
 {
-	static const char *const starts[] = {":/", "\"/", "../", "*/*", ":*/"};
+	static const char *const starts[] = {":/", "\"/", "../", "\"..", "*/*", ":*/"};
 
 	for (size_t i = 0; i < ARRAY_COUNT(starts); i++)
 		if (memmem(data, size_bytes, starts[i], strlen(starts[i])))

@@ -40,18 +40,24 @@ static bool leaves(const struct node *node)
 			   : node->items.count && leaves(*vec_last(&node->items));
 }
 
+/* Warns of the statement if the one before it always leaves. */
+static void warn_if_unreached(struct script *script, const struct node *before,
+			      const struct node *node)
+{
+	if (before && node && before->kind != NODE_SEQUENCE && leaves(before))
+		script_warn_at(script, node->at, "this statement never runs");
+}
+
 static void check_items(struct checker *checker, const struct node *sequence)
 {
-	for (size_t i = 0; i < sequence->items.count; i++) {
-		struct node *item = sequence->items.items[i];
-		const struct node *next = i + 1 < sequence->items.count
-						  ? sequence->items.items[i + 1]
-						  : sequence->right;
+	const struct node *before = NULL;
 
-		check_statement(checker, item);
-		if (next && item->kind != NODE_SEQUENCE && leaves(item))
-			script_warn_at(checker->script, next->at, "this statement never runs");
+	vec_for_each(item, &sequence->items) {
+		warn_if_unreached(checker->script, before, *item);
+		check_statement(checker, *item);
+		before = *item;
 	}
+	warn_if_unreached(checker->script, before, sequence->right);
 }
 
 /* What let declared is gone. The other variables stay, for older scripts. */

@@ -39,6 +39,17 @@ static bool mentions(const struct node *node, const struct variable *variable)
 	       mentions(node->right, variable) || mentions(node->third, variable);
 }
 
+static void warn_if_cut(struct script *script, const struct node *value,
+			const struct variable *variable)
+{
+	uint64_t number = value->is.value;
+
+	if (variable->is_fixed && value->is.is_constant && value->is.type->literal_bytes &&
+	    type_wrap(variable->type, number) != number)
+		script_warn_at(script, value->at, "%ld does not fit in %s, which is %s", number,
+			       variable->name, type_name(script, variable->type));
+}
+
 static void generate_assignment(struct emitter *emitter, const struct node *node)
 {
 	const struct variable *variable = node->left->is.variable;
@@ -50,6 +61,7 @@ static void generate_assignment(struct emitter *emitter, const struct node *node
 	if (!node->right) {
 		emit_zero(emitter, place, type_slot_bytes(type));
 	} else if (type_is_scalar(type)) {
+		warn_if_cut(emitter->script, node->right, variable);
 		generate_scalar(emitter, node->right);
 		generate_variable_store(emitter, variable);
 	} else if (mentions(node->right, variable)) {

@@ -139,7 +139,7 @@ static struct node *argument_for(const struct node *node, const struct expansion
 /* Follows a word back through the macros that have passed it on. */
 static const struct node *origin_of(const struct node *node, const struct expansion *expansion)
 {
-	for (; node->kind == NODE_WORD && argument_for(node, expansion);
+	for (; expansion && node->kind == NODE_WORD && argument_for(node, expansion);
 	     expansion = expansion->caller)
 		node = argument_for(node, expansion);
 	return node;
@@ -215,7 +215,7 @@ static void bind_name(struct script *script, struct node *node, const struct exp
 {
 	const struct node *named = node;
 
-	for (; argument_for(named, expansion); expansion = expansion->caller)
+	for (; expansion && argument_for(named, expansion); expansion = expansion->caller)
 		named = argument_for(named, expansion);
 	if (expansion && node->kind == NODE_MAP)
 		fail(script, named->at, "the macro %s can use %s only as a parameter",
@@ -279,7 +279,8 @@ static struct node *expand(struct expander *expander, struct node *node,
 	if (expander->depth++ > MAX_NESTING)
 		fail(expander->script, node->at, "with its macros, this nests more than %d deep",
 		     MAX_NESTING);
-	struct node *argument = node->kind == NODE_WORD ? argument_for(node, expansion) : NULL;
+	struct node *argument =
+		expansion && node->kind == NODE_WORD ? argument_for(node, expansion) : NULL;
 	const struct macro *macro =
 		argument ? NULL : choose_macro(expander->script, node, expansion);
 

@@ -121,11 +121,16 @@ BRANCHES = {
         *("({string} == {string})", "strncmp({string}, {string}, 9)", "bswap({int})"),
         *('strcontains({string}, "ab")', "{task}->pid", "{task}->in_execve", "(++$i)"),
         *("{task}->comm[rand & {int}]", "@k[{int}, {string}]", "@read[{int}]", "(@n++)"),
+        *("(if ({int}) { {int} } else { {int} })", "({ {statement} ({int}) })", "({int} ?: {int})"),
+        *("((bool){string})", "(n={int}, s={string}).n", "({string}, {int})[1]", "(*&$i)"),
+        *("find(@s, {int}, $s)", "find(@read, {int}, $i)", "memcmp({string}, {string}, {int})"),
+        *("twice({int})", "counted($i, @n)", "((a={int}, b={string}) == (b={string}, a={int}))"),
         *("has_key(@s, {int})", "({int}, {string}).0", "len(kstack(5))", "(@t[tid]--)"),
     ],
     "string": [
         *("str({int})", "str({int}, (uint16){int})", "str({task}->comm, 5)", "@s[{int}]"),
         *("({int} ? {string} : {string})", "{task}->comm", "({int}, {string}).1"),
+        *("({ {statement} ({string}) })", "((string[5]){string})", "({string} ?: {string})"),
     ],
     "task": ["{task}->real_parent", "((struct task_struct *){int})", "({task} + {int})"],
     "any": [
@@ -158,7 +163,9 @@ GUEST_PROBES = {
     "fexit:vfs_{operation}": ["((int64)retval)", "((uint64)arg1)"],
 }
 DECLARATIONS = """BEGIN { @n = 0; @t[tid] = 0; @k[0, ""] = 0; @s[0] = ""; @read[0] = max(0);
-    @h[""] = hist(0, 2); }\n"""
+    @h[""] = hist(0, 2); }
+macro twice(x) { $x = x; $x + $x }
+macro counted($v, @m) { $v++; ++@m }\n"""
 
 
 def generate(dice, kind, depth, own):
