@@ -10,11 +10,14 @@ enum { IPV4_BYTES = 4, IPV6_BYTES = 16, MAC_BYTES = 6, MAX_ERRNO = 4095 };
 
 static const struct type *check_named_number(struct checker *checker, struct node *call)
 {
-	check_address(checker, call->items.items[0]);
+	struct node *number = call->items.items[0];
+
+	check_address(checker, number);
 	return type_new(checker->script,
 			(struct type){.kind = call->is.builtin->detail,
 				      .name = script_printf(checker->script, "%s()", call->name),
-				      .size_bytes = 8});
+				      .size_bytes = 8,
+				      .is_literal = number->is.is_constant && !number->is.value});
 }
 
 static void emit_named_number(struct emitter *emitter, const struct node *call, struct place result)

@@ -80,8 +80,8 @@ static void check_conversion(struct checker *checker, char conversion, struct no
 	if (conversion == 'r' && type->kind != TYPE_BUFFER)
 		fail_type(checker, value, "buf(), for %r,");
 	if (conversion == 's' && type->kind == TYPE_POINTER && type->target->is_char)
-		script_warn(checker->script,
-			    "%%s prints a pointer as a number: str() reads the string at it");
+		script_warn_at(checker->script, value->at,
+			       "%%s prints a pointer as a number: str() reads the string at it");
 	if (!strchr("rs", conversion) && !type_is_scalar(type))
 		fail_type(checker, value,
 			  script_printf(checker->script, "an integer for %%%c", conversion));

@@ -306,8 +306,15 @@ static void emit_elapsed(struct emitter *emitter, const struct node *call, struc
 static const struct type *check_cpid(struct checker *checker, struct node *call)
 {
 	if (!checker->script->options.child)
-		fail(checker->script, call->at, "cpid needs a command: give one with -c");
+		return type_integer(4, false);
 	return annotate_number(call, type_integer(4, false), checker->script->options.child);
+}
+
+/* A script may ask has_cpid first, so this is a mistake only if it runs. */
+static void emit_no_cpid(struct emitter *emitter, const struct node *call, struct place result)
+{
+	generate_warning(emitter, call->at, "cpid is 0 without a command: give one with -c");
+	emit_op_number(emitter, BPF_MOV, R0, 0);
 }
 
 static const struct type *check_has_cpid(struct checker *checker, struct node *call)
@@ -426,7 +433,11 @@ const struct builtin task_builtins[] = {
 	 .most_arguments = 0,
 	 .check = gives_uint64,
 	 .emit = emit_elapsed},
-	{.name = "cpid", .least_arguments = IS_VALUE, .most_arguments = 0, .check = check_cpid},
+	{.name = "cpid",
+	 .least_arguments = IS_VALUE,
+	 .most_arguments = 0,
+	 .check = check_cpid,
+	 .emit = emit_no_cpid},
 	{.name = "has_cpid",
 	 .least_arguments = IS_VALUE,
 	 .most_arguments = 0,

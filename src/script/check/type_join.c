@@ -95,6 +95,11 @@ static const struct type *join_tuples(struct script *script, const struct type *
 	return is_wider ? type_new(script, joined) : first;
 }
 
+static bool is_no_symbol(const struct type *type)
+{
+	return type->kind == TYPE_KSYM && type->is_literal;
+}
+
 const struct type *type_join(struct script *script, const struct type *first,
 			     const struct type *second)
 {
@@ -104,6 +109,11 @@ const struct type *type_join(struct script *script, const struct type *first,
 		return join_integers(first, second);
 	if (type_is_scalar(first) && type_is_scalar(second))
 		return join_pointers(script, first, second);
+	/* ksym(0) gives a map the type of func, which is a string here. Both are empty as zeros. */
+	if (is_no_symbol(first) && (second->kind == TYPE_STRING || second->kind == TYPE_KSYM))
+		return is_no_symbol(second) ? first : second;
+	if (is_no_symbol(second) && first->kind == TYPE_STRING)
+		return first;
 	if (first->kind != second->kind)
 		return NULL;
 	switch (first->kind) {

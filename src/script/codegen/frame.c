@@ -1,6 +1,6 @@
 /* A program's own memory, and the reading of other memory into it. */
 #include "base/units.h"
-#include "script/codegen/code.h"
+#include "script/codegen/generate.h"
 
 /* Of 512 bytes, callbacks need some, and large values leave the last of the rest to scalars. */
 enum { STACK_BYTES = 384, STACK_BYTES_FOR_LARGE = 336 };
@@ -112,6 +112,13 @@ void emit_read_registers(struct emitter *emitter, bool is_string)
 	label_here(emitter, user);
 	emit_helper(emitter, is_string ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_user);
 	label_here(emitter, done);
+	if (!emitter->script->options.warns_of_failures)
+		return;
+	int read = label_new(emitter);
+
+	emit_jump_number(emitter, BPF_JSGE, R0, 0, read);
+	generate_warning(emitter, emitter->at, "memory could not be read, so this gave zeros");
+	label_here(emitter, read);
 }
 
 void emit_read(struct emitter *emitter, struct place to, size_t size_bytes, bool is_string)

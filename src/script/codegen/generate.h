@@ -51,6 +51,8 @@ void generate_find(struct emitter *emitter, const struct script_map *map, struct
 		   int missing_label);
 void generate_ensure(struct emitter *emitter, const struct script_map *map, struct place key,
 		     int full_label);
+/* Where an element that is read turns out to be missing. With -k, it warns. */
+void generate_miss(struct emitter *emitter, const struct node *element);
 /* R0 becomes whether there was such an element. */
 void generate_delete(struct emitter *emitter, const struct script_map *map, struct place key);
 void generate_map_assignment(struct emitter *emitter, const struct node *node);

@@ -75,6 +75,13 @@ void generate_find(struct emitter *emitter, const struct script_map *map, struct
 	label_here(emitter, found);
 }
 
+void generate_miss(struct emitter *emitter, const struct node *element)
+{
+	if (emitter->script->options.warns_of_failures)
+		generate_warning(emitter, element->at,
+				 "the map had no such key, so this gave zeros");
+}
+
 static void claim_slot(struct emitter *emitter, const struct script_map *map, struct place key,
 		       int claimed_label)
 {

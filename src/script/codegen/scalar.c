@@ -272,6 +272,7 @@ static void read_element(struct emitter *emitter, const struct node *node)
 	generate_map_scalar(emitter, map);
 	emit_goto(emitter, done);
 	label_here(emitter, missing);
+	generate_miss(emitter, node);
 	emit_op_number(emitter, BPF_MOV, R0, 0);
 	label_here(emitter, done);
 }

@@ -174,6 +174,7 @@ static void copy_element(struct emitter *emitter, const struct node *node, struc
 	generate_conversion(emitter, to, type, place_at(R0, 0), map->value);
 	emit_goto(emitter, done);
 	label_here(emitter, missing);
+	generate_miss(emitter, node);
 	emit_zero(emitter, to, type_slot_bytes(type));
 	label_here(emitter, done);
 }

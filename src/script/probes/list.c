@@ -2,6 +2,7 @@
 #include <bpf/btf.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "script/probes/probe.h"
 
 struct listing {
@@ -118,6 +119,13 @@ static void print_found(struct script *script, struct listing *listing, struct p
 	}
 }
 
+/* By what comes before the first wildcard. Some lists take long to read. */
+static bool may_match(const struct provider *provider, const char *pattern)
+{
+	return strncmp(provider->names, pattern,
+		       min_u64(strcspn(pattern, "*?["), strcspn(provider->names, " "))) == 0;
+}
+
 /* A pattern that names no kind of probe is matched against the whole of each name. */
 static void list_any_kind(struct script *script, struct listing *listing, const char *pattern)
 {
@@ -129,7 +137,7 @@ static void list_any_kind(struct script *script, struct listing *listing, const 
 					      .part_count = (*next)->least_parts,
 					      .is_listing = true};
 
-		if (!(*next)->least_parts || (*next)->is_return ||
+		if (!(*next)->least_parts || (*next)->is_return || !may_match(*next, pattern) ||
 		    (*next == &kprobe_provider && !attach_has_kprobe()))
 			continue;
 		if (!search_try(script, &search))
