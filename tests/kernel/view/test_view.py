@@ -73,12 +73,12 @@ def test_the_pages_in(browser, traces):
 
 
 def test_a_pipe_gives_the_page_of_its_file(bakery):
-    """A file is read by several threads, and a pipe by one. Only why's advice names the input."""
+    """A file is read by several threads, a pipe by one. Only why and why --tail name the input."""
     with open(bakery, "rb") as trace:
         piped = hookline("view", "-", "-o", "-", input=trace.read(), text=False).stdout
     direct = hookline("view", bakery, "-o", "-", text=False).stdout
     pairs = list(zip(piped.split(b"<!--"), direct.split(b"<!--"), strict=True))
-    assert len(pairs) > 20 and sum(left != right for left, right in pairs) <= 1
+    assert len(pairs) > 20 and sum(left != right for left, right in pairs) <= 2
 
 
 def test_a_live_command_keeps_its_output_out_of_the_page():
