@@ -21,6 +21,7 @@ sources += files(
   'result.c',
   'secrets.c',
   'shell.c',
+  'sparse.c',
   'spill.c',
   'stack.c',
   'table.c',

@@ -12,9 +12,10 @@ struct process_state {
 	bool is_go;	 /* as in struct process */
 };
 
-/* A thread. It outlives the thread, and the detectors' records follow it in memory. */
+/* A thread. It outlives the thread. */
 struct thread_totals {
 	struct thread_row row;
+	uint64_t *records; /* the detectors', packed once the thread has ended */
 	struct account account;
 	struct process_state *process;
 	uint64_t start_ns; /* of its first span */
@@ -24,6 +25,7 @@ struct thread_totals {
 	uint64_t explained_ns;		   /* CPU time that a finding has accounted for */
 	const struct stack *sampled_stack; /* the latest */
 	uint64_t sampled_ns;
+	bool is_packed;
 	bool runs_event_loop;
 	bool is_housekeeping; /* as in struct thread: nothing that it bears is a finding */
 	bool serves;	      /* it has worked on a request */
@@ -33,7 +35,8 @@ struct thread_totals {
 struct why_context {
 	const struct query *query;
 	struct thread_rows threads;
-	size_t thread_bytes;
+	size_t record_words;		/* of all the detectors */
+	struct thread_totals *unpacked; /* the one ended thread whose records are not packed */
 	struct map processes; /* by the process's serial */
 	struct request_causes *request_causes;
 	struct result *result;	/* while reporting */
@@ -48,6 +51,8 @@ struct thread_totals *context_add_thread(struct why_context *context, const stru
 /* Returns NULL unless the thread is alive and selected. */
 struct thread_totals *context_find_thread(struct why_context *context, const struct who *who);
 void context_end_thread(struct why_context *context, const struct thread *thread);
+/* Packs the records of the last thread that it was called for. */
+void context_unpack(struct why_context *context, struct thread_totals *totals);
 
 static inline struct thread_totals *context_thread(struct why_context *context,
 						   const struct thread *thread)

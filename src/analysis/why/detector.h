@@ -9,7 +9,7 @@
 /* A detector's state begins with this, which is filled in. */
 struct detection {
 	struct why_context *context;
-	size_t record_offset;
+	size_t record_offset; /* in words */
 };
 
 #define BIT(number) (1U << (number))
@@ -51,10 +51,14 @@ struct detector {
 	void (*release)(void *state);
 };
 
-/* The detector's record for a thread. */
+/* The detector's record for a thread. An ended thread's lasts until another's is asked for. */
 static inline void *record_of(const void *state, struct thread_totals *totals)
 {
-	return (char *)totals + ((const struct detection *)state)->record_offset;
+	const struct detection *detection = state;
+
+	if (totals->is_packed)
+		context_unpack(detection->context, totals);
+	return totals->records + detection->record_offset;
 }
 
 extern const struct detector locks_detector;

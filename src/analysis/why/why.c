@@ -1,6 +1,4 @@
 /* Ranks the causes of slowness: tells each detector what it asks for, and gathers the findings. */
-#include <stdalign.h>
-
 #include "analysis/why/detector.h"
 #include "analysis/why/request_causes.h"
 #include "analysis/why/tail.h"
@@ -62,9 +60,8 @@ static void start_detector(struct why *self, size_t index)
 	struct why_context *context = &self->context;
 	struct detection *detection = mem_alloc(detector->state_bytes);
 
-	*detection = (struct detection){.context = context, .record_offset = context->thread_bytes};
-	context->thread_bytes += (detector->record_bytes + alignof(struct thread_totals) - 1) &
-				 -alignof(struct thread_totals);
+	*detection = (struct detection){.context = context, .record_offset = context->record_words};
+	context->record_words += (detector->record_bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t);
 	self->states[index] = detection;
 	self->running |= BIT(index);
 	for (int id = 0; id < SYSCALL_IDS; id++) {
@@ -362,10 +359,13 @@ static void release(void *state)
 {
 	struct why *self = state;
 
+	for_each_thread(totals, &self->context)
+	{
+		for_each_detector(i, self->running)
+			if (detectors[i]->release_record)
+				detectors[i]->release_record(record_of(self->states[i], totals));
+	}
 	for_each_detector(i, self->running) {
-		if (detectors[i]->release_record)
-			for_each_thread(totals, &self->context) detectors[i]->release_record(
-				record_of(self->states[i], totals));
 		if (detectors[i]->release)
 			detectors[i]->release(self->states[i]);
 		free(self->states[i]);
