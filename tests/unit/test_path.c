@@ -229,6 +229,32 @@ TEST(other_work_is_not_blamed_if_the_event_loop_went_idle_after_it)
 }
 
 /* Thread 2 has three fifths of the path, in turns that are shorter than a step may be. */
+TEST(among_thousands_of_names_a_long_span_keeps_its_own)
+{
+	enum { SHORT_SPANS = 10000 };
+	struct batch play = cast(1);
+	int64_t named_ns = 0, other_ns = 0;
+
+	for (int i = 0; i <= SHORT_SPANS; i++) {
+		play_mark(&play, 2 * i, 1, MARK_SPAN_BEGIN, 0, format_count(i).text);
+		play_mark(&play, i < SHORT_SPANS ? 2 * i + 1 : END_US, 1, MARK_SPAN_END, 0, "");
+	}
+	struct result *result = ask_path(&play, (struct scope){0}, 0);
+	const struct table *summary = result_table(result, "summary");
+
+	assert_string_equal(cell_at(summary, 0, "mark")->text, "10,000");
+	for (size_t row = 1; row < table_rows(summary); row++) {
+		const struct cell *mark = cell_at(summary, row, "mark");
+
+		if (!mark->is_null)
+			*(strcmp(mark->text, "(other)") ? &named_ns : &other_ns) +=
+				cell_at(summary, row, "total_ns")->integer;
+	}
+	assert_true(other_ns > named_ns && result->warnings.count == 1);
+	assert_int_equal(named_ns + other_ns, SHORT_SPANS * NS_PER_US);
+	result_destroy(result);
+}
+
 TEST(merged_steps_keep_each_threads_share)
 {
 	struct batch play = cast(2);
@@ -354,6 +380,7 @@ int main(void)
 		cmocka_unit_test(a_request_that_is_put_down_waits_for_its_next_thread),
 		cmocka_unit_test(only_the_requests_that_a_selected_thread_worked_on_count),
 		cmocka_unit_test(other_work_is_not_blamed_if_the_event_loop_went_idle_after_it),
+		cmocka_unit_test(among_thousands_of_names_a_long_span_keeps_its_own),
 		cmocka_unit_test(merged_steps_keep_each_threads_share),
 		cmocka_unit_test(steps_tile_the_window_whatever_the_events),
 		cmocka_unit_test(a_spill_keeps_its_items_with_or_without_a_file),

@@ -249,6 +249,10 @@ static void report(void *state, struct result *result)
 		paths_report_requests(paths, result);
 	paths_report_thread(paths, !self->slowest, result);
 	strings_add_all(&result->warnings, &paths->warnings);
+	if (paths->has_other_marks)
+		strings_add(&result->warnings,
+			    "the spans have thousands of names, so short ones are summed as "
+			    "\"(other)\"; leave ids out of the names of spans");
 }
 
 static void release(void *state)

@@ -82,6 +82,7 @@ struct path {
 	/* steps.c's own. */
 	uint64_t grain_ns;
 	struct path_cause *recent[16]; /* spares most spans the look-up */
+	struct map marks;	       /* the set of those that its causes name */
 	struct map early;	       /* steps that came before their turn, by start_ns */
 	struct path_step run;
 	struct path_step crumbs;
@@ -95,6 +96,7 @@ struct paths {
 	VEC(struct path) slowest;
 	struct path median;
 	struct strings warnings;
+	bool has_other_marks;		    /* some spans go by "(other)" */
 	struct command_lines command_lines; /* of the second pass */
 	/* steps.c's own. */
 	struct map lanes;	   /* by first_tid */

@@ -7,6 +7,9 @@
 /* Shorter steps than this share of a path are merged, which bounds their number. */
 enum { THREAD_GRAINS = 10000, REQUEST_GRAINS = 1000 };
 
+/* A program can put an id in each span's name. Past this many, only long pieces keep theirs. */
+enum { MAX_PATH_MARKS = 4096 };
+
 struct cursor {
 	struct path *path;
 	struct leg leg; /* zeroed after the last */
@@ -172,17 +175,41 @@ static void charge_command(struct paths *paths, struct path *path, const struct 
 	}
 }
 
+static const char *mark_of(struct paths *paths, struct path *path, const struct thread *thread,
+			   const struct path_step *step)
+{
+	static const char other[] = "(other)";
+	const char *name = model_span_name(paths->history.query->model, thread);
+
+	if (!name)
+		return NULL;
+	const struct dict_entry *known = dict_find(&paths->history.names, name, strlen(name));
+
+	if (known && map_get(&path->marks, (uintptr_t)known->key))
+		return known->key;
+	if (path->marks.count >= MAX_PATH_MARKS &&
+	    length_ns(step) < (path->end_ns - path->start_ns) / THREAD_GRAINS) {
+		paths->has_other_marks = true;
+		return other;
+	}
+	name = dict_intern(&paths->history.names, name);
+	map_put(&path->marks, (uintptr_t)name, path);
+	return name;
+}
+
 static void add_piece(struct paths *paths, const struct cursor *cursor, const struct span *span)
 {
 	const struct leg *leg = &cursor->leg;
 	const struct thread *thread = span->thread;
-	const char *mark = model_span_name(paths->history.query->model, thread);
 	bool is_blocked = span->state == STATE_BLOCKED;
 	struct path_step step = {max_u64(span->start_ns, leg->start_ns),
 				 min_u64(span->end_ns, leg->end_ns),
 				 .who = {.tid = thread->tid, .pid = thread->process->pid}};
+
+	if (step.start_ns >= step.end_ns)
+		return;
 	struct path_activity activity = {
-		.mark = mark ? dict_intern(&paths->history.names, mark) : NULL,
+		.mark = mark_of(paths, cursor->path, thread, &step),
 		.ending = is_blocked ? leg->ending : NULL,
 		.syscall = (int16_t)(is_blocked || span->state == STATE_SYSCALL ? span->syscall
 										: NO_SYSCALL),
@@ -201,8 +228,6 @@ static void add_piece(struct paths *paths, const struct cursor *cursor, const st
 	memcpy(step.who.comm, thread->comm, COMM_BYTES);
 	if (cursor->path->owner || leg->waiters)
 		memcpy(activity.comm, thread->comm, COMM_BYTES);
-	if (step.start_ns >= step.end_ns)
-		return;
 	charge(cursor->path, &activity, leg->waiters, &step);
 	if (cursor->path->owner)
 		charge_command(paths, cursor->path, span, &step);
@@ -262,6 +287,7 @@ void path_free(struct path *path)
 {
 	map_free(&path->first_legs, free);
 	map_free(&path->early, free);
+	map_free(&path->marks, NULL);
 	map_free(&path->commands, free);
 	dict_free(&path->causes, NULL);
 	vec_free(&path->steps);
