@@ -61,10 +61,16 @@ void queue_push(struct queue *queue)
 	unlock_and_tell(queue, filled(queue) == 1);
 }
 
-uint64_t queue_wait_until_left(struct queue *queue, unsigned left)
+void queue_wait_until_empty(struct queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	sleep_until_left(queue, left);
+	sleep_until_left(queue, 0);
+	pthread_mutex_unlock(&queue->lock);
+}
+
+uint64_t queue_popped(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
 	uint64_t popped = queue->popped;
 
 	pthread_mutex_unlock(&queue->lock);

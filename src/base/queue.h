@@ -25,8 +25,9 @@ void queue_close(struct queue *queue);
 /* Returns the slot to fill. A full queue must first fall to half, so that wakeups are few. */
 int queue_wait_for_room(struct queue *queue);
 void queue_push(struct queue *queue);
-/* Waits until no more than this many slots are left to empty. Returns how many were, in all. */
-uint64_t queue_wait_until_left(struct queue *queue, unsigned left);
+void queue_wait_until_empty(struct queue *queue);
+/* How many have been emptied, in all. */
+uint64_t queue_popped(struct queue *queue);
 
 /* Returns the slot to empty. */
 int queue_wait_for_item(struct queue *queue);

@@ -2,13 +2,18 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
-bool thread_has_spare_cpu(void)
+static _Atomic pid_t pipeline[MAX_PIPELINE_THREADS];
+
+unsigned thread_cpu_count(void)
 {
 	cpu_set_t allowed;
 
 	/* It fails where there are more CPUs than the set holds. */
-	return sched_getaffinity(0, sizeof(allowed), &allowed) != 0 || CPU_COUNT(&allowed) > 1;
+	return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed)
+								    : CPU_SETSIZE;
 }
 
 int start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
@@ -26,4 +31,26 @@ int start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void
 		return error_system(err, code, "cannot start a thread");
 	pthread_setname_np(*thread, name);
 	return 0;
+}
+
+static void replace_in_pipeline(pid_t before, pid_t after)
+{
+	for (unsigned i = 0; i < MAX_PIPELINE_THREADS; i++)
+		if (atomic_compare_exchange_strong(&pipeline[i], &(pid_t){before}, after))
+			return;
+}
+
+void thread_enter_pipeline(void)
+{
+	replace_in_pipeline(0, gettid());
+}
+
+void thread_leave_pipeline(void)
+{
+	replace_in_pipeline(gettid(), 0);
+}
+
+pid_t thread_in_pipeline(unsigned index)
+{
+	return pipeline[index];
 }

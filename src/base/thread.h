@@ -2,13 +2,21 @@
 #pragma once
 
 #include <pthread.h>
-#include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
-/* Whether the calling thread may use more than one CPU, so that another can work beside it. */
-bool thread_has_spare_cpu(void);
+/* How many CPUs the calling thread may use. */
+unsigned thread_cpu_count(void);
 
 /* Starts a named thread that takes no signals. */
 int start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
 		 struct error *err);
+
+/* The threads that events pass through beside the main one, and that need its priority. */
+enum { MAX_PIPELINE_THREADS = 32 };
+
+void thread_enter_pipeline(void);
+void thread_leave_pipeline(void);
+/* The id of one of them, or 0. */
+pid_t thread_in_pipeline(unsigned index);

@@ -3,8 +3,14 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/thread.h"
 #include "base/units.h"
 #include "record/collectors/collector.h"
+#include "trace/read_ahead.h"
+
+/* A reader that is busy for half of this time leaves merging and the collectors to a thread. */
+#define PATIENCE_NS (2 * NS_PER_S)
+#define LEAST_PATIENCE_NS (50 * NS_PER_MS)
 
 enum { TICK_MS = 100 };
 /* A shorter one costs the reader more than a copy of it does. */
@@ -170,6 +176,12 @@ static ssize_t read_events(struct source *source, const struct event **events, s
 
 struct source *live_source(struct live *live)
 {
+	/* The more CPUs, the sooner they fill the rings. */
+	uint64_t patience_ns =
+		max_u64(PATIENCE_NS / live->source.info.cpu_count, LEAST_PATIENCE_NS);
+
 	live->source.read = read_events;
-	return &live->source;
+	if (!live->ahead && thread_cpu_count() > 1)
+		live->ahead = read_ahead(&live->source, patience_ns);
+	return live->ahead ?: &live->source;
 }

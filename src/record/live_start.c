@@ -163,6 +163,8 @@ struct live *live_start(const struct live_settings *settings, struct error *err)
 
 int live_close(struct live *live)
 {
+	if (live->ahead)
+		live->ahead->close(live->ahead);
 	session_stop_watching(&live->session);
 	attachments_close(&live->programs.attachments);
 	drain_destroy(live->drain);

@@ -5,6 +5,8 @@
 
 #include "base/units.h"
 
+enum { MAX_READ_EVENTS = 1024 };
+
 struct decoder {
 	struct bytes columns[CHUNK_COLUMNS];
 	VEC(struct event) shapes; /* from 1 */
@@ -202,9 +204,16 @@ bool decoder_begin(struct decoder *decoder, const struct chunk_header *header, c
 
 static void restore_exchanges(struct decoder *decoder, struct event *events, size_t count)
 {
-	for (struct event *event = events; event < events + count; event++) {
-		if (event->kind != EVENT_MESSAGE)
-			continue;
+	uint16_t places[MAX_READ_EVENTS];
+	size_t messages = 0;
+
+	/* Without a branch, since no processor can foresee which events are messages. */
+	for (size_t i = 0; i < count; i++) {
+		places[messages] = i;
+		messages += events[i].kind == EVENT_MESSAGE;
+	}
+	for (size_t i = 0; i < messages; i++) {
+		struct event *event = &events[places[i]];
 		uint32_t *last = &decoder->exchanges[exchange_slot(event->a)];
 
 		*last += (uint32_t)event->b;
@@ -214,7 +223,7 @@ static void restore_exchanges(struct decoder *decoder, struct event *events, siz
 
 size_t decoder_read(struct decoder *decoder, struct event *restrict events, size_t capacity)
 {
-	size_t count = min_u64(capacity, decoder->count - decoder->at);
+	size_t count = min_u64(min_u64(capacity, MAX_READ_EVENTS), decoder->count - decoder->at);
 
 	if (!count)
 		return 0;

@@ -8,6 +8,8 @@ sources += files(
   'calls/processes.c',
   'calls/sockets.c',
   'calls/waits.c',
+  'chunker.c',
+  'chunker_pool.c',
   'decoder.c',
   'dumps.c',
   'encoder.c',

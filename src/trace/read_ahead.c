@@ -22,7 +22,8 @@ struct read_ahead {
 	struct source source;
 	struct source *inner;
 	uint64_t patience_ns;
-	uint64_t behind_since_ns; /* or 0 */
+	uint64_t period_start_ns; /* or 0 */
+	uint64_t earlier_cpu_ns;
 	bool has_thread;
 	pthread_t thread;
 	struct queue queue;
@@ -33,11 +34,6 @@ struct read_ahead {
 	size_t readings_used;
 	size_t events_used;
 };
-
-static bool ends_with_tick(const struct event *events, ssize_t count)
-{
-	return count > 0 && events[count - 1].kind == EVENT_TICK;
-}
 
 static void clear_slot(struct slot *slot)
 {
@@ -60,7 +56,7 @@ static bool fill_slot(struct read_ahead *self, struct slot *slot)
 		if (reading.count <= 0)
 			return false;
 		batch_add_all(&slot->batch, events, reading.count);
-		if (ends_with_tick(events, reading.count) ||
+		if (events[reading.count - 1].kind == EVENT_TICK ||
 		    batch_used_bytes(&slot->batch) >= SLOT_BYTES)
 			return true;
 	}
@@ -71,10 +67,12 @@ static void *fill_slots(void *argument)
 	struct read_ahead *self = argument;
 	bool has_more = true;
 
+	thread_enter_pipeline();
 	for (int index; has_more && (index = queue_wait_for_room(&self->queue)) >= 0;) {
 		has_more = fill_slot(self, &self->slots[index]);
 		queue_push(&self->queue);
 	}
+	thread_leave_pipeline();
 	return NULL;
 }
 
@@ -108,12 +106,27 @@ static ssize_t read_from_slots(struct read_ahead *self, const struct event **eve
 	return reading->count;
 }
 
-static void start_if_behind(struct read_ahead *self)
+static bool has_been_busy(struct read_ahead *self)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (!self->patience_ns)
+		return true;
+	if (self->period_start_ns && now_ns - self->period_start_ns < self->patience_ns)
+		return false;
+	uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	bool is_busy =
+		self->period_start_ns && cpu_ns - self->earlier_cpu_ns >= self->patience_ns / 2;
+
+	self->period_start_ns = now_ns;
+	self->earlier_cpu_ns = cpu_ns;
+	return is_busy;
+}
+
+static void start(struct read_ahead *self)
 {
 	struct error ignored;
 
-	if (!self->behind_since_ns || clock_now_ns() - self->behind_since_ns < self->patience_ns)
-		return;
 	queue_init(&self->queue, SLOTS);
 	self->has_thread =
 		start_thread(&self->thread, "hookline-read", fill_slots, self, &ignored) == 0;
@@ -127,16 +140,12 @@ static ssize_t read_events(struct source *source, const struct event **events, s
 {
 	struct read_ahead *self = (struct read_ahead *)source;
 
-	if (!self->has_thread)
-		start_if_behind(self);
+	if (!self->has_thread && has_been_busy(self))
+		start(self);
 	if (self->has_thread)
 		return read_from_slots(self, events, err);
 	ssize_t count = self->inner->read(self->inner, events, err);
 
-	if (count <= 0 || ends_with_tick(*events, count))
-		self->behind_since_ns = 0;
-	else if (!self->behind_since_ns)
-		self->behind_since_ns = clock_now_ns();
 	set_warnings(self, &self->inner->warnings);
 	return count;
 }
@@ -150,7 +159,7 @@ static void stop(struct read_ahead *self)
 		queue_free(&self->queue);
 	}
 	self->has_thread = false;
-	self->behind_since_ns = 0;
+	self->period_start_ns = 0;
 	self->slot = NULL;
 }
 

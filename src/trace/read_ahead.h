@@ -7,7 +7,8 @@
 #include "trace/source.h"
 
 /*
- * Takes the source over. Its reads must not block for long. The thread starts once reading has gone
- * on for patience_ns without coming to a tick, so a short file or a calm recording needs none.
+ * Takes the source over, and closes it unless its close is NULL.
+ * Its reads must not block for long. The thread starts once the reader has
+ * been busy for half of a period of patience_ns, so a short file or a calm recording needs none.
  */
 struct source *read_ahead(struct source *inner, uint64_t patience_ns) NEVER_NULL;

@@ -207,7 +207,7 @@ struct source *reader_adopt(int fd, const char *name, struct error *err)
 		return NULL;
 	}
 	/* A pipe could keep the thread waiting when it is time to close. */
-	if (!reader->file.can_seek || !thread_has_spare_cpu())
+	if (!reader->file.can_seek || thread_cpu_count() == 1)
 		return &reader->source;
 	return read_ahead(&reader->source, READ_AHEAD_AFTER_NS);
 }

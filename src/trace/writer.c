@@ -2,16 +2,24 @@
 
 #include <string.h>
 
-#include "trace/encoder.h"
+#include "base/thread.h"
+#include "base/units.h"
+#include "trace/chunker.h"
+#include "trace/chunker_pool.h"
+
+/* A full chunk in this time is 4 million events a second. Below that, threads only add cost. */
+#define FAST_CHUNK_NS (16 * NS_PER_MS)
+
+enum { CPUS_PER_THREAD = 16, MAX_THREADS = 16 };
 
 struct writer {
 	struct chunk_sink *sink;
-	struct encoder *encoder;
-	struct bytes body;
-	enum chunk_type type; /* of the open chunk */
-	uint64_t start_ns;
+	struct chunker *chunker;
+	struct chunker_pool *pool; /* once events have come fast, it has the chunker's job */
+	struct bytes chunks;
 	uint64_t events_before;
 	bool has_begun;
+	bool is_fast;
 };
 
 struct writer *writer_create(struct chunk_sink *sink)
@@ -19,14 +27,15 @@ struct writer *writer_create(struct chunk_sink *sink)
 	struct writer *writer = mem_alloc(sizeof(*writer));
 
 	writer->sink = sink;
-	writer->encoder = encoder_create();
+	writer->chunker = chunker_create();
 	return writer;
 }
 
 void writer_destroy(struct writer *writer)
 {
-	encoder_destroy(writer->encoder);
-	vec_free(&writer->body);
+	chunker_pool_destroy(writer->pool);
+	chunker_destroy(writer->chunker);
+	vec_free(&writer->chunks);
 	free(writer);
 }
 
@@ -37,62 +46,71 @@ void chunk_seal(struct chunk_header *header, const void *body)
 	header->checksum = chunk_header_checksum(header);
 }
 
-static void begin_chunk(struct writer *writer, enum chunk_type type, uint64_t start_ns)
+/* Hands the sink the chunks that are complete. */
+static int deliver(struct writer *writer, struct error *err)
 {
-	writer->type = type;
-	writer->start_ns = start_ns;
-	encoder_begin(writer->encoder, start_ns);
+	struct chunk_header header;
+	int status = 0;
+
+	for (size_t at = 0; at < writer->chunks.count && status == 0; at += header.body_bytes) {
+		memcpy(&header, writer->chunks.items + at, sizeof(header));
+		at += sizeof(header);
+		header.events_before = writer->events_before;
+		chunk_seal(&header, writer->chunks.items + at);
+		status = writer->sink->put(writer->sink, &header, writer->chunks.items + at, err);
+		if (header.type != CHUNK_EVENTS)
+			continue;
+		writer->events_before += header.event_count;
+		writer->is_fast = header.event_count == CHUNK_MAX_EVENTS &&
+				  header.end_ns - header.start_ns <= FAST_CHUNK_NS;
+	}
+	writer->chunks.count = 0;
+	return status;
 }
 
-/* Ends the open chunk, and begins one that carries it on. */
-static int end_chunk(struct writer *writer, uint64_t end_ns, struct error *err)
+static void start_pool(struct writer *writer, uint64_t time_ns)
 {
-	writer->body.count = 0;
-	encoder_finish(writer->encoder, &writer->body);
-	struct chunk_header header = {
-		.type = writer->type,
-		.body_bytes = writer->body.count,
-		.event_count = encoder_event_count(writer->encoder),
-		.events_before = writer->events_before,
-		.start_ns = writer->start_ns,
-		.end_ns = end_ns,
-	};
+	unsigned cpus = thread_cpu_count();
 
-	chunk_seal(&header, writer->body.items);
-	if (writer->type == CHUNK_EVENTS)
-		writer->events_before += header.event_count;
-	begin_chunk(writer, writer->type == CHUNK_EVENTS ? CHUNK_EVENTS : CHUNK_KEYFRAME_MORE,
-		    end_ns);
-	return writer->sink->put(writer->sink, &header, writer->body.items, err);
+	writer->is_fast = false;
+	if (cpus > 1)
+		writer->pool = chunker_pool_create(min_u64(1 + cpus / CPUS_PER_THREAD, MAX_THREADS),
+						   time_ns);
+	if (writer->pool)
+		chunker_flush(writer->chunker, time_ns, &writer->chunks);
 }
 
 int writer_add(struct writer *writer, const struct event *events, size_t count, struct error *err)
 {
-	size_t done = 0;
-
-	while ((done += encoder_add(writer->encoder, events + done, count - done)) < count)
-		if (end_chunk(writer, encoder_time_ns(writer->encoder), err) < 0)
-			return -1;
-	return 0;
+	if (writer->is_fast && !writer->pool && count)
+		start_pool(writer, events->time_ns);
+	if (writer->pool)
+		chunker_pool_add(writer->pool, events, count, &writer->chunks);
+	else
+		chunker_add(writer->chunker, events, count, &writer->chunks);
+	return deliver(writer, err);
 }
 
 int writer_flush(struct writer *writer, uint64_t time_ns, struct error *err)
 {
-	if (!encoder_event_count(writer->encoder) && time_ns == writer->start_ns)
-		return 0;
-	return end_chunk(writer, time_ns, err);
+	if (writer->pool)
+		chunker_pool_flush(writer->pool, time_ns, &writer->chunks);
+	else
+		chunker_flush(writer->chunker, time_ns, &writer->chunks);
+	return deliver(writer, err);
 }
 
 int writer_keyframe(struct writer *writer, uint64_t time_ns, const struct batch *keyframe,
 		    struct error *err)
 {
-	if (writer->has_begun && writer_flush(writer, time_ns, err) < 0)
-		return -1;
+	if (!writer->has_begun)
+		chunker_begin(writer->chunker, time_ns);
 	writer->has_begun = true;
-	begin_chunk(writer, CHUNK_KEYFRAME, time_ns);
-	if (writer_add(writer, keyframe->events.items, keyframe->events.count, err) < 0 ||
-	    end_chunk(writer, time_ns, err) < 0)
-		return -1;
-	begin_chunk(writer, CHUNK_EVENTS, time_ns);
-	return 0;
+	if (writer->pool) {
+		chunker_pool_keyframe(writer->pool, time_ns, keyframe, &writer->chunks);
+	} else {
+		chunker_flush(writer->chunker, time_ns, &writer->chunks);
+		chunker_keyframe(writer->chunker, keyframe, &writer->chunks);
+	}
+	return deliver(writer, err);
 }

@@ -1,4 +1,7 @@
-/* Cuts a stream of events into chunks, and hands each to a sink: a file or a flight recorder. */
+/*
+ * Cuts a stream of events into chunks, and hands each to a sink: a file or a flight recorder. Once
+ * events come fast, other threads encode and compress them. Only the caller's touches the sink.
+ */
 #pragma once
 
 #include "trace/batch.h"

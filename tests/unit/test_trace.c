@@ -10,6 +10,8 @@
 
 #include "base/file.h"
 #include "model/store.h"
+#include "trace/chunker.h"
+#include "trace/chunker_pool.h"
 #include "trace/outfile.h"
 #include "trace/read_ahead.h"
 #include "trace/reader.h"
@@ -138,7 +140,7 @@ static struct bytes stored(const struct batch *trace)
 				 0);
 	assert_int_equal(store_finish(&store, &(struct strings){0}, &err), 0);
 	assert_int_equal(outfile_finish(file, &err), 0);
-	vec_reserve(&content, file->size_bytes);
+	content.items = mem_alloc(file->size_bytes);
 	content.count = pread(fd, content.items, file->size_bytes, 0);
 	store_free(&store);
 	outfile_close(file);
@@ -311,9 +313,13 @@ static void assert_same_event(const struct event *got, const struct event *put)
 		assert_int_equal(got->b, put->b);
 }
 
+/* They come so fast that the writer takes to its threads after the first chunk. */
 TEST(any_events_come_back_as_they_went_in)
 {
-	struct batch trace = nonsense(3, 3 * CHUNK_MAX_EVENTS / 2);
+	struct batch trace = nonsense(3, 5 * CHUNK_MAX_EVENTS / 2);
+
+	for (size_t i = 0; i < CHUNK_MAX_EVENTS + 100; i++)
+		trace.events.items[i].time_ns = START_NS + 1 + i;
 	struct bytes content = stored(&trace);
 	struct source *source = open_bytes(&content);
 	const struct event *events;
@@ -327,6 +333,56 @@ TEST(any_events_come_back_as_they_went_in)
 	assert_int_equal(at, trace.events.count);
 	source->close(source);
 	vec_free(&content);
+	batch_free(&trace);
+}
+
+static void cut_both(struct chunker_pool *pool, struct chunker *chunker, uint64_t time_ns,
+		     const struct batch *keyframe, struct bytes *got, struct bytes *wanted)
+{
+	chunker_flush(chunker, time_ns, wanted);
+	if (keyframe) {
+		chunker_keyframe(chunker, keyframe, wanted);
+		chunker_pool_keyframe(pool, time_ns, keyframe, got);
+		return;
+	}
+	chunker_pool_flush(pool, time_ns, got);
+	assert_int_equal(got->count, wanted->count);
+	assert_true(!memcmp(got->items, wanted->items, wanted->count));
+}
+
+/* It also runs under ThreadSanitizer. */
+TEST(a_pool_makes_the_chunks_that_one_chunker_does)
+{
+	struct batch trace = nonsense(8, STEPS);
+
+	for (uint64_t threads = 1; threads <= 3; threads += 2) {
+		struct chunker_pool *pool = chunker_pool_create(threads, START_NS);
+		struct chunker *chunker = chunker_create();
+		struct bytes got = {0}, wanted = {0};
+		uint64_t seed = threads, now_ns = START_NS;
+
+		chunker_begin(chunker, START_NS);
+		for (int step = 0; step < 60; step++) {
+			size_t count = next_random(&seed) % 300;
+			struct event *events =
+				trace.events.items + next_random(&seed) % (STEPS - count);
+			struct event tiny = {.kind = EVENT_IRQ_EXIT};
+			struct batch keyframe = {.events = {.items = &tiny, .count = 1}};
+
+			for (size_t i = 0; i < count; i++)
+				events[i].time_ns = ++now_ns;
+			tiny.time_ns = now_ns;
+			chunker_pool_add(pool, events, count, &got);
+			chunker_add(chunker, events, count, &wanted);
+			if (count % 2 || step == 59)
+				cut_both(pool, chunker, now_ns, step % 20 == 19 ? NULL : &keyframe,
+					 &got, &wanted);
+		}
+		chunker_pool_destroy(pool);
+		chunker_destroy(chunker);
+		vec_free(&got);
+		vec_free(&wanted);
+	}
 	batch_free(&trace);
 }
 
@@ -564,6 +620,7 @@ int main(void)
 		cmocka_unit_test(a_file_cut_anywhere_opens_with_a_warning_or_is_refused),
 		cmocka_unit_test(a_flipped_bit_costs_at_most_the_stretch_to_the_next_keyframe),
 		cmocka_unit_test(any_events_come_back_as_they_went_in),
+		cmocka_unit_test(a_pool_makes_the_chunks_that_one_chunker_does),
 		cmocka_unit_test(reading_ahead_gives_what_a_serial_read_does),
 		cmocka_unit_test(spans_never_overlap_whatever_the_events),
 		cmocka_unit_test(merging_the_cpus_restores_the_order),

@@ -37,7 +37,7 @@ struct why_context {
 	struct thread_rows threads;
 	size_t record_words;		/* of all the detectors */
 	struct thread_totals *unpacked; /* the one ended thread whose records are not packed */
-	struct map processes; /* by the process's serial */
+	struct map processes;		/* by the process's serial */
 	struct request_causes *request_causes;
 	struct result *result;	/* while reporting */
 	struct table *withheld; /* findings that another explains, or that delay no request */

@@ -1,7 +1,7 @@
 /*
  * A collector is the user-space side of a group of events: whatever they need beyond a row in
- * hooks.c. Each is one file and a row in collectors.c. Its functions run on the reading thread,
- * except before_detach.
+ * hooks.c. Each is one file and a row in collectors.c. Its functions run one at a time, except
+ * before_detach. From poll to end they may be on another thread than the main one.
  */
 #pragma once
 
@@ -57,6 +57,7 @@ struct live {
 	bool has_been_offline[MAX_CPUS];
 
 	/* live.c's own. */
+	struct source *ahead; /* what its user reads, or NULL for source itself */
 	VEC(struct running_collector) collectors;
 	size_t stage; /* the first collector that live_pass() still goes through */
 	bool is_claimed[EVENT_KINDS];
