@@ -24,7 +24,7 @@ def measure_crowd(bench: Bench) -> None:
     grown_bytes = os.path.getsize("trace.hlt") - os.path.getsize("plain.hlt")
     show("1,000 threads waking every 10 ms: events lost", answer["lost_events"], at_most=0)
     show("  stacks taken", taken / answer["window_ns"] * 1e9, "a second")
-    show("  stacks skipped", answer["skipped_stacks"] / answer["window_ns"] * 1e9, "a second")
+    show("  stacks kept", 100 * taken / (taken + answer["skipped_stacks"]), "%", at_least=95)
     show("  file growth per stack", grown_bytes / taken, "bytes")
     show("  memory for stacks and symbols", usage.peak_mb - plain.peak_mb, "MB")
 
@@ -53,7 +53,8 @@ def measure_long_waits(bench: Bench) -> None:
             "hookline offcputime": [bench.hookline, "offcputime", "-p", load.pid],
             "libbpf-tools offcputime": ["offcputime", "-p", load.pid],
         }
-        bench.added_ns(load, tracers, "nap", 500)
+        ours, theirs = bench.added_ns(load, tracers, "nap", 500).values()
+    show("hookline's over libbpf-tools'", ours.median / theirs.median, "x", at_most=1)
 
 
 def measure(bench: Bench) -> None:

@@ -8,7 +8,9 @@
 #pragma once
 
 #include "bpf/calls.h"
+#include "bpf/kernel_stack.h"
 #include "bpf/python_walk.h"
+#include "bpf/stack_match.h"
 
 /* A wait this long has twice the credit, so that a flood of shorter ones cannot crowd it out. */
 enum { RARE_WAIT_NS = 50000000 };
@@ -17,7 +19,7 @@ enum { SAMPLED_CREDIT_NS = STACK_CREDIT_NS / 2 };
 /* Each CPU samples about 200 short waits and wakes a second for each futex. */
 enum { FUTEX_PRICE_NS = 5000000, FUTEX_CREDIT_NS = 100000000 };
 
-/* Returns the CPU's pending stack, begun, or NULL if the budget is spent. */
+/* Returns the CPU's pending stack, begun. */
 static __always_inline struct raw_stack *open_stack(struct cpu_page *page, struct task_struct *task,
 						    enum stack_cause cause, __u64 now_ns,
 						    __u64 credit_ns)
@@ -26,16 +28,37 @@ static __always_inline struct raw_stack *open_stack(struct cpu_page *page, struc
 
 	if (!scratch)
 		return NULL;
-	if (scratch->spent_until_ns > now_ns + credit_ns) {
-		scratch->skipped_waits += credit_ns > SAMPLED_CREDIT_NS;
-		return NULL;
-	}
-	charge(&scratch->spent_until_ns, now_ns, STACK_PRICE_NS);
+	scratch->pending_credit_ns = credit_ns;
 	/* Just before the event that it explains, so that the model has it by then. */
 	scratch->pending_ns = now_ns - 1;
 	page->has_pending_stack = true;
 	begin_stack(&scratch->pending.stack, task, page->tid, cause, now_ns - 1);
 	return &scratch->pending.stack;
+}
+
+/* A stack that is recognised costs about what its wait's events do, so it needs no budget. */
+static __always_inline bool send_recognised(struct raw_stack *stack)
+{
+	__u64 depth = capped(stack->kernel_depth, STACK_KERNEL_FRAMES);
+
+	return !bpf_ringbuf_output(&stack_ring, stack,
+				   __builtin_offsetof(struct raw_stack, kernel) + depth * 8,
+				   BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline bool send_with_copy(struct stack_scratch *scratch, struct user_memory memory)
+{
+	struct raw_stack *stack = &scratch->pending.stack;
+
+	if (scratch->spent_until_ns > stack->time_ns + scratch->pending_credit_ns)
+		return false;
+	if (!stack->pattern_id || stack_config.audits)
+		copy_found_stacks(stack, memory);
+	add_python_frames(false);
+	charge(&scratch->spent_until_ns, stack->time_ns,
+	       STACK_PRICE_NS + stack->copy_bytes * STACK_BYTE_PRICE_NS +
+		       stack->python_bytes * PYTHON_BYTE_PRICE_NS);
+	return send_stack(stack);
 }
 
 /* Runs in the context of the thread that the pending stack is of. */
@@ -48,15 +71,18 @@ static __noinline void close_stack(struct cpu_page *page)
 	if (!scratch)
 		return;
 	struct raw_stack *stack = &scratch->pending.stack;
+	struct user_memory memory = {.task = task, .is_current = true};
 
 	/* After an exec, or a return to user code that no hook saw, the stack is another. */
 	if (!READ(task, mm) || READ(regs, sp) != stack->user_sp)
 		stack->user_sp = 0;
-	copy_user_stack(stack, task, true);
-	add_python_frames(false);
-	scratch->spent_until_ns += stack->copy_bytes * STACK_BYTE_PRICE_NS +
-				   stack->python_bytes * PYTHON_BYTE_PRICE_NS;
-	if (!send_stack(stack) && stack->cause == STACK_WAIT)
+	find_user_stacks(stack, memory);
+	stack->pattern_id = match_pending_stack(scratch);
+	bool is_sent = stack->pattern_id && !stack_config.audits && !runs_python(task)
+			       ? send_recognised(stack)
+			       : send_with_copy(scratch, memory);
+
+	if (!is_sent && scratch->pending_credit_ns > SAMPLED_CREDIT_NS)
 		scratch->skipped_waits++;
 	scratch->pending_ns = 0;
 	page->has_pending_stack = false;
@@ -135,7 +161,7 @@ static __always_inline void stacks_on_arrival(struct cpu_page *page, struct task
 	if (records(CALL_GROUPS))
 		stack->futex = futex_of(next);
 #ifndef LEGACY
-	set_kernel_depth(stack, bpf_get_task_stack(next, stack->kernel, sizeof(stack->kernel), 0));
+	take_kernel_stack(next);
 #endif
 }
 
@@ -149,9 +175,7 @@ int BPF_PROG(add_kernel_stack, bool preempt, struct task_struct *prev, struct ta
 
 	if (!scratch || !scratch->pending_ns)
 		return 0;
-	struct raw_stack *stack = &scratch->pending.stack;
-
-	set_kernel_depth(stack, bpf_get_task_stack(next, stack->kernel, sizeof(stack->kernel), 0));
+	unwind_kernel_stack(&scratch->pending.stack, next);
 	return 0;
 }
 #endif
@@ -271,7 +295,7 @@ int list_sleepers(struct bpf_iter__task *iterator)
 		return 0;
 	if (records(CALL_GROUPS))
 		stack->futex = futex_of(task);
-	set_kernel_depth(stack, bpf_get_task_stack(task, stack->kernel, sizeof(stack->kernel), 0));
+	unwind_kernel_stack(stack, task);
 	copy_user_stack(stack, task, false);
 	add_sleepers_python_frames(&scratch->pending, task);
 	/* A thread that has run meanwhile has changed its stack. */

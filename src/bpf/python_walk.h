@@ -33,6 +33,14 @@ struct {
 	__uint(max_entries, 1);
 } python_processes SEC(".maps");
 
+/* Whether python_processes has ever had an entry. Until then no stack pays for looking there. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, __u64);
+	__uint(max_entries, 1);
+} python_is_known SEC(".maps");
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096);
@@ -59,16 +67,6 @@ static __always_inline __u64 *last_thread_state(const struct python_walk *walk)
 	__u32 slot = walk->tid % PYTHON_THREAD_SLOTS;
 
 	return bpf_map_lookup_elem(&python_threads, &slot);
-}
-
-/* The verifier loses a bound if the compiler checks one copy of a value and uses another. */
-static __always_inline __u64 capped(__u64 value, __u64 limit)
-{
-	asm volatile("" : "+r"(value));
-	if (value > limit)
-		value = limit;
-	asm volatile("" : "+r"(value));
-	return value;
 }
 
 static __always_inline bool read_fields(struct python_walk *walk, struct user_memory memory,
@@ -272,21 +270,37 @@ static __always_inline bool python_step(struct python_walk *walk, struct user_me
 	return walk->frame ? step_to_caller(walk, memory) : step_to_thread(walk, memory);
 }
 
-static __always_inline bool find_python(struct python_process *found, struct task_struct *task)
+/* Returns NULL if the process has no interpreter. base is what to add to the runtime's address. */
+static __always_inline const struct python_process *python_of(struct task_struct *task, __u64 *base)
 {
+	const __u64 *is_known = bpf_map_lookup_elem(&python_is_known, &(__u32){0});
+
+	if (!is_known || !*is_known)
+		return NULL;
 	const struct mm_struct___python *mm = (const void *)READ(task, mm);
 	struct python_key key = {.start_stack_or_inode = READ(task, mm, start_stack)};
 	const struct python_process *process = bpf_map_lookup_elem(&python_processes, &key);
+
+	if (process)
+		return process;
+	const struct inode *inode = PROBE(PROBE(mm, exe_file), f_inode);
+
+	key.start_stack_or_inode = PROBE(inode, i_ino);
+	key.file_bytes = PROBE((const struct inode___python *)inode, i_size);
+	*base = PROBE(mm, start_code);
+	return bpf_map_lookup_elem(&python_processes, &key);
+}
+
+static __always_inline bool runs_python(struct task_struct *task)
+{
+	return python_of(task, &(__u64){0});
+}
+
+static __always_inline bool find_python(struct python_process *found, struct task_struct *task)
+{
 	__u64 base = 0;
+	const struct python_process *process = python_of(task, &base);
 
-	if (!process) {
-		const struct inode *inode = PROBE(PROBE(mm, exe_file), f_inode);
-
-		key.start_stack_or_inode = PROBE(inode, i_ino);
-		key.file_bytes = PROBE((const struct inode___python *)inode, i_size);
-		base = PROBE(mm, start_code);
-		process = bpf_map_lookup_elem(&python_processes, &key);
-	}
 	if (!process)
 		return false;
 	bpf_probe_read_kernel(found, sizeof(*found), process);

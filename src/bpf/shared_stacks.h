@@ -1,6 +1,7 @@
 /* Stacks as the kernel side hands them over: addresses, registers and a copy of the user stack. */
 #pragma once
 
+#include "bpf/shared_patterns.h"
 #include "bpf/shared_python.h"
 
 /* Why a stack was taken. The numbers are part of the file format. */
@@ -14,8 +15,6 @@ enum stack_cause {
 
 enum {
 	STACK_KERNEL_FRAMES = 64,
-	STACK_REGISTER_WORDS = 34, /* struct pt_regs, as far as it holds user registers */
-	STACK_COPY_BYTES = 30 << 10,
 	STACK_COPY_STEP_BYTES = 4096,
 	KERNEL_NAME_BYTES = 256,
 	FUTEX_SLOTS = 32,
@@ -34,8 +33,10 @@ struct second_stack {
 	__u64 goroutine_fp;
 };
 
-/* It ends with the word that holds the last of copy_bytes. An iterator can hand over at most 32 KiB
- * at a time. */
+/*
+ * It ends with the word that holds the last of copy_bytes; or if it has a pattern and nothing in
+ * its copy, with its last kernel frame. An iterator can hand over at most 32 KiB at a time.
+ */
 struct raw_stack {
 	__u64 time_ns;
 	__u64 slept_at_ns; /* when the wait began, or 0 if that was before the recording */
@@ -53,8 +54,9 @@ struct raw_stack {
 		__u64 futex;  /* of a wait: its address, or 0 */
 		__u64 faults; /* that a STACK_FAULT stands for */
 	};
-	struct second_stack second;
+	__u64 pattern_id; /* if not 0, it stands for the registers and the copy of the user stack */
 	__u64 kernel[STACK_KERNEL_FRAMES];
+	struct second_stack second;
 	__u64 registers[STACK_REGISTER_WORDS];
 	__u8 copy[STACK_COPY_BYTES];
 };
@@ -68,13 +70,33 @@ struct stack_buffer {
 	struct python_walk python;
 };
 
+struct stack_config {
+	__u64 audits; /* a stack that is recognised is also unwound in full, to compare the two */
+};
+
+struct stack_audit {
+	__u64 compared;
+	__u64 differing;
+};
+
+/* The part of a user stack that a match has read last. */
+struct stack_window {
+	__u64 address;
+	__u64 size_bytes;
+	__u64 words[PATTERN_WINDOW_BYTES / 8];
+};
+
 /* The elements of an array that user space maps: first the iterator's, then one for each CPU. */
 struct stack_scratch {
-	__u64 pending_ns;     /* the time of the stack that waits for its user half, or 0 */
+	__u64 pending_ns;	 /* the time of the stack that waits for its user half, or 0 */
+	__u64 pending_credit_ns; /* how far it may overdraw the budget, if it must be copied */
+	__u64 spent_until_ns;
+	struct pattern_match match;
+	struct stack_window window;
 	__u64 listing_min_ns; /* the iterator lists threads that have slept this long */
 	__u64 skipped_waits;
 	__u64 skipped_samples;
-	__u64 spent_until_ns;
+	struct stack_audit kernel_audit;
 	__u64 futex_spent_until_ns[FUTEX_SLOTS];
 	char kernel_name[KERNEL_NAME_BYTES];
 	struct stack_buffer pending;

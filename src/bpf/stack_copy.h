@@ -3,6 +3,8 @@
 
 #include "bpf/second_stack.h"
 
+const volatile struct stack_config stack_config SEC(".rodata.stacks");
+
 /*
  * A CPU earns a nanosecond of budget each nanosecond. At these prices it can take about 8,000 small
  * stacks or 1,300 of the largest a second, and a quarter of that at once.
@@ -51,6 +53,7 @@ static __always_inline void begin_stack(struct raw_stack *stack, struct task_str
 	stack->cause = cause;
 	stack->kernel_depth = 0;
 	stack->futex = 0;
+	stack->pattern_id = 0;
 	stack->copy_bytes = 0;
 	stack->python_bytes = 0;
 	stack->python_flags = 0;
@@ -105,18 +108,33 @@ static __always_inline __u64 at_most(__u64 value, __u64 limit)
 	return value < limit ? value : limit;
 }
 
-static __always_inline void copy_user_stack(struct raw_stack *stack, struct task_struct *task,
-					    bool is_current)
+/* The verifier loses a bound if the compiler checks one copy of a value and uses another. */
+static __always_inline __u64 capped(__u64 value, __u64 limit)
 {
-	struct user_memory memory = {.task = task, .is_current = is_current};
+	asm volatile("" : "+r"(value));
+	if (value > limit)
+		value = limit;
+	asm volatile("" : "+r"(value));
+	return value;
+}
+
+static __always_inline void find_user_stacks(struct raw_stack *stack, struct user_memory memory)
+{
+	volatile struct second_stack *second = &stack->second;
+
+	find_second_stack(&stack->second, memory, stack->user_sp);
+	if (second->first_end - stack->user_sp >= STACK_COPY_BYTES)
+		second->address = 0;
+}
+
+static __always_inline void copy_found_stacks(struct raw_stack *stack, struct user_memory memory)
+{
+	struct task_struct *task = memory.task;
 	/* Reading these back keeps the verifier from following every way of finding them. */
 	volatile struct second_stack *second = &stack->second;
 	__u64 sp = stack->user_sp;
 
 	stack->copy_bytes = 0;
-	find_second_stack(&stack->second, memory, sp);
-	if (second->first_end - sp >= STACK_COPY_BYTES)
-		second->address = 0;
 	if (!sp)
 		return;
 	copy_pages(stack, memory, sp,
@@ -129,6 +147,15 @@ static __always_inline void copy_user_stack(struct raw_stack *stack, struct task
 
 	copy_pages(stack, memory, second->address,
 		   at_most(total, STACK_COPY_BYTES - second->copy_offset), second->copy_offset);
+}
+
+static __always_inline void copy_user_stack(struct raw_stack *stack, struct task_struct *task,
+					    bool is_current)
+{
+	struct user_memory memory = {.task = task, .is_current = is_current};
+
+	find_user_stacks(stack, memory);
+	copy_found_stacks(stack, memory);
 }
 
 static __always_inline __u64 stack_bytes(const struct raw_stack *stack)

@@ -20,6 +20,8 @@ sources += files(
   'collectors/residents.c',
   'collectors/stack_feed.c',
   'collectors/stack_namer.c',
+  'collectors/stack_patterns.c',
+  'collectors/stack_repeats.c',
   'collectors/stacks.c',
   'collectors/task_sampler.c',
   'collectors/thread_snapshot.c',

@@ -36,4 +36,5 @@ sources += files(
   'symtab.c',
   'unnamed.c',
   'unwind.c',
+  'user_context.c',
 )

@@ -1,7 +1,5 @@
 #include "symbols/unwind.h"
 
-#include <string.h>
-
 #include "base/units.h"
 
 /* A frame pointer further than this above the stack pointer is just some other value. */
@@ -24,8 +22,8 @@ enum { ARM64_LINK_REGISTER = 30 };
 
 struct frame_state {
 	uint64_t pc;
-	bool is_interrupted;			  /* so that pc is not a return address */
-	uint64_t registers[UNWIND_REGISTERS + 1]; /* the last is CFI_BASE_CFA */
+	bool is_interrupted;				   /* so that pc is not a return address */
+	struct saved_word registers[UNWIND_REGISTERS + 1]; /* the last is CFI_BASE_CFA */
 };
 
 struct walk {
@@ -41,83 +39,34 @@ struct walk {
 	bool trusts_only_frame_pointers;
 };
 
-#ifdef __aarch64__
-void user_context_set_registers(struct user_context *context, const uint64_t *pt_regs)
+static struct saved_word known(uint64_t value)
 {
-	context->abi = UNWIND_ARM64;
-	memcpy(context->registers, pt_regs, sizeof(context->registers));
-	context->pc = pt_regs[UNWIND_REGISTERS];
-}
-#else
-void user_context_set_registers(struct user_context *context, const uint64_t *pt_regs)
-{
-	enum {
-		R15,
-		R14,
-		R13,
-		R12,
-		BP,
-		BX,
-		R11,
-		R10,
-		R9,
-		R8,
-		AX,
-		CX,
-		DX,
-		SI,
-		DI,
-		IP = 16,
-		CS,
-		SP = 19
-	};
-	enum { CS_32_BIT = 0x23 };
-	static const uint8_t wide[] = {AX, DX, CX,  BX,	 SI,  DI,  BP,	SP,
-				       R8, R9, R10, R11, R12, R13, R14, R15};
-	static const uint8_t narrow[] = {AX, CX, DX, BX, SP, BP, SI, DI};
-
-	context->abi = (uint16_t)pt_regs[CS] == CS_32_BIT ? UNWIND_I386 : UNWIND_X86_64;
-	context->pc = pt_regs[IP];
-	for (size_t i = 0; i < ARRAY_COUNT(wide); i++)
-		context->registers[i] = pt_regs[wide[i]];
-	for (size_t i = 0; context->abi == UNWIND_I386 && i < ARRAY_COUNT(narrow); i++)
-		context->registers[i] = (uint32_t)pt_regs[narrow[i]];
-}
-#endif
-
-static bool holds(const struct stack_copy *copy, uint64_t address, size_t size_bytes)
-{
-	uint64_t offset = address - copy->address;
-
-	return offset < copy->size_bytes && copy->size_bytes - offset >= size_bytes;
+	return (struct saved_word){.unread = value};
 }
 
-bool user_context_load(const struct user_context *context, uint64_t address, uint64_t *word)
+/* A register that holds an address in the stack. */
+static uint64_t pointer_in(const struct walk *walk, const struct frame_state *frame, size_t number)
 {
-	const struct stack_copy *copy = &context->stack;
-	size_t word_bytes = abis[context->abi].word_bytes;
-	uint32_t narrow;
+	return user_context_follow(walk->context, frame->registers[number]);
+}
 
-	if (!holds(copy, address, word_bytes))
-		copy = &context->second_stack;
-	if (!holds(copy, address, word_bytes))
-		return false;
-	if (word_bytes == sizeof(*word)) {
-		memcpy(word, copy->bytes + (address - copy->address), sizeof(*word));
-	} else {
-		memcpy(&narrow, copy->bytes + (address - copy->address), sizeof(narrow));
-		*word = narrow;
+static uint64_t sp_of(const struct walk *walk, const struct frame_state *frame)
+{
+	return pointer_in(walk, frame, walk->abi->sp);
+}
+
+static bool evaluate(const struct walk *walk, const struct cfi_value *value,
+		     struct saved_word *result)
+{
+	if (!value->is_loaded && !value->offset) {
+		*result = walk->frame.registers[value->base];
+		return true;
 	}
-	return true;
-}
-
-static bool evaluate(const struct walk *walk, const struct cfi_value *value, uint64_t *result)
-{
-	uint64_t sum = walk->frame.registers[value->base] + value->offset;
+	uint64_t sum = pointer_in(walk, &walk->frame, value->base) + value->offset;
 
 	if (value->is_loaded)
-		return user_context_load(walk->context, sum, result);
-	*result = sum;
+		return user_context_restore(walk->context, sum, result);
+	*result = known(sum);
 	return true;
 }
 
@@ -125,11 +74,11 @@ static bool evaluate(const struct walk *walk, const struct cfi_value *value, uin
 static bool caller_by_rule(struct walk *walk, struct frame_state *caller)
 {
 	const struct cfi_rule *rule = walk->rule;
-	uint64_t *cfa = &walk->frame.registers[CFI_BASE_CFA];
+	struct saved_word *cfa = &walk->frame.registers[CFI_BASE_CFA];
 
 	if (!evaluate(walk, &rule->cfa, cfa))
 		return false;
-	*cfa += rule->cfa_addend;
+	*cfa = known(user_context_follow(walk->context, *cfa) + rule->cfa_addend);
 	*caller = walk->frame;
 	caller->registers[walk->abi->sp] = *cfa;
 	for (const struct cfi_value *saved = rule->saved; saved < rule->saved + rule->saved_count;
@@ -137,28 +86,30 @@ static bool caller_by_rule(struct walk *walk, struct frame_state *caller)
 		if (!evaluate(walk, saved, &caller->registers[saved->target]) &&
 		    saved->target == rule->return_register)
 			return false;
-	caller->pc = caller->registers[rule->return_register] & walk->abi->code_mask;
+	caller->pc = user_context_use(walk->context, caller->registers[rule->return_register]) &
+		     walk->abi->code_mask;
 	caller->is_interrupted = rule->kind == CFI_SIGNAL;
 	return true;
 }
 
 static bool leads_to_second_stack(const struct walk *walk, uint64_t address)
 {
-	return !walk->has_left_first_stack && holds(&walk->context->second_stack, address, 1);
+	return !walk->has_left_first_stack &&
+	       stack_copy_holds(&walk->context->second_stack, address, 1);
 }
 
 static bool caller_by_frame_pointer(const struct walk *walk, struct frame_state *caller)
 {
 	const struct abi *abi = walk->abi;
-	uint64_t record = walk->frame.registers[abi->fp];
+	uint64_t record = pointer_in(walk, &walk->frame, abi->fp);
 
-	if (record - walk->frame.registers[abi->sp] > MAX_FRAME_BYTES &&
+	if (record - sp_of(walk, &walk->frame) > MAX_FRAME_BYTES &&
 	    !leads_to_second_stack(walk, record))
 		return false;
 	*caller = walk->frame;
 	caller->is_interrupted = false;
-	caller->registers[abi->sp] = record + 2 * (uint64_t)abi->word_bytes;
-	if (!user_context_load(walk->context, record, &caller->registers[abi->fp]) ||
+	caller->registers[abi->sp] = known(record + 2 * (uint64_t)abi->word_bytes);
+	if (!user_context_restore(walk->context, record, &caller->registers[abi->fp]) ||
 	    !user_context_load(walk->context, record + abi->word_bytes, &caller->pc))
 		return false;
 	caller->pc &= abi->code_mask;
@@ -167,8 +118,8 @@ static bool caller_by_frame_pointer(const struct walk *walk, struct frame_state 
 
 static bool makes_progress(const struct walk *walk, const struct frame_state *caller)
 {
-	uint64_t sp = walk->frame.registers[walk->abi->sp];
-	uint64_t caller_sp = caller->registers[walk->abi->sp];
+	uint64_t sp = sp_of(walk, &walk->frame);
+	uint64_t caller_sp = sp_of(walk, caller);
 
 	return caller_sp > sp || (caller_sp == sp && caller->pc != walk->frame.pc) ||
 	       caller->is_interrupted || leads_to_second_stack(walk, caller_sp);
@@ -190,7 +141,7 @@ static enum step_result move_to(struct walk *walk, const struct frame_state *cal
 
 	if (!rule || (needs_call && rule->follows_no_call))
 		return STEP_FAILED;
-	walk->has_left_first_stack |= leads_to_second_stack(walk, caller->registers[walk->abi->sp]);
+	walk->has_left_first_stack |= leads_to_second_stack(walk, sp_of(walk, caller));
 	walk->frame = *caller;
 	walk->rule = rule;
 	walk->is_innermost = false;
@@ -233,9 +184,9 @@ static enum step_result step_to_goroutine(struct walk *walk)
 	bool is_stand_in = walk->rule->go_switch == GO_SWITCH_CALL;
 	struct frame_state resumed = {.pc = goroutine->pc, .is_interrupted = is_stand_in};
 
-	resumed.registers[walk->abi->sp] = goroutine->sp;
-	resumed.registers[walk->abi->fp] = goroutine->fp;
-	resumed.registers[ARM64_LINK_REGISTER] = goroutine->lr;
+	resumed.registers[walk->abi->sp] = known(goroutine->sp);
+	resumed.registers[walk->abi->fp] = known(goroutine->fp);
+	resumed.registers[ARM64_LINK_REGISTER] = known(goroutine->lr);
 	if (move_to(walk, &resumed, false) != STEP_TAKEN)
 		return STEP_FAILED;
 	walk->trusts_only_frame_pointers = false;
@@ -245,10 +196,11 @@ static enum step_result step_to_goroutine(struct walk *walk)
 /* If the frame pointer leads on up the system stack, the thread was there before this call. */
 static bool has_left_goroutine(const struct walk *walk)
 {
-	uint64_t fp = walk->frame.registers[walk->abi->fp];
+	if (!leads_to_second_stack(walk, walk->context->goroutine.sp))
+		return false;
+	uint64_t fp = pointer_in(walk, &walk->frame, walk->abi->fp);
 
-	return leads_to_second_stack(walk, walk->context->goroutine.sp) &&
-	       !(fp > walk->frame.registers[walk->abi->sp] && holds(&walk->context->stack, fp, 1));
+	return !(fp > sp_of(walk, &walk->frame) && stack_copy_holds(&walk->context->stack, fp, 1));
 }
 
 static enum step_result step_unguided(struct walk *walk)
@@ -268,7 +220,7 @@ static enum step_result step_unguided(struct walk *walk)
 static struct unwind_frame current_frame(const struct walk *walk)
 {
 	return (struct unwind_frame){.pc = walk->frame.pc,
-				     .sp = walk->frame.registers[walk->abi->sp],
+				     .sp = sp_of(walk, &walk->frame),
 				     .fp = walk->frame.registers[walk->abi->fp],
 				     .is_interrupted = walk->frame.is_interrupted};
 }
@@ -284,13 +236,16 @@ static enum step_result step(struct walk *walk)
 
 	if (verdict == UNWIND_NOT_MINE)
 		return step_unguided(walk);
+	/* A guide guesses about code that was interrupted, from any register. */
+	if (frame.is_interrupted)
+		user_context_read_more(walk->context);
 	if (verdict != UNWIND_HAS_CALLER)
 		return verdict == UNWIND_AT_ROOT ? STEP_AT_ROOT : STEP_FAILED;
 	struct frame_state caller = walk->frame;
 
 	caller.pc = found.pc & walk->abi->code_mask;
 	caller.is_interrupted = found.is_interrupted;
-	caller.registers[walk->abi->sp] = found.sp;
+	caller.registers[walk->abi->sp] = known(found.sp);
 	caller.registers[walk->abi->fp] = found.fp;
 	return move_to(walk, &caller, false);
 }
@@ -316,7 +271,8 @@ void unwind_guided(struct symbolizer *symbolizer, pid_t pid, const struct user_c
 			    .is_innermost = true};
 	enum step_result result = STEP_TAKEN;
 
-	memcpy(walk.frame.registers, context->registers, sizeof(context->registers));
+	for (size_t i = 0; i < UNWIND_REGISTERS; i++)
+		walk.frame.registers[i] = user_context_register(context, i);
 	walk.rule = rule_of(&walk, &walk.frame);
 	chain->addresses[0] = context->pc;
 	chain->frames[0] = current_frame(&walk);
@@ -328,6 +284,8 @@ void unwind_guided(struct symbolizer *symbolizer, pid_t pid, const struct user_c
 		chain->addresses[chain->depth++] = address_to_name(&walk, result);
 	}
 	chain->is_truncated = result == STEP_TAKEN || result == STEP_FAILED;
+	if (context->reads)
+		context->reads->is_truncated = chain->is_truncated;
 }
 
 void unwind(struct symbolizer *symbolizer, pid_t pid, const struct user_context *context,

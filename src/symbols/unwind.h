@@ -5,41 +5,15 @@
 #pragma once
 
 #include "symbols/symbolizer.h"
+#include "symbols/user_context.h"
 
 enum { UNWIND_MAX_DEPTH = 256 };
-
-enum unwind_abi { UNWIND_X86_64, UNWIND_I386, UNWIND_ARM64 };
-
-/* The memory from address upwards. */
-struct stack_copy {
-	const uint8_t *bytes;
-	uint64_t address;
-	size_t size_bytes;
-};
-
-/* Where a goroutine stopped when its thread moved to the system stack. sp is 0 if there is none. */
-struct stopped_goroutine {
-	uint64_t sp;
-	uint64_t pc;
-	uint64_t lr;
-	uint64_t fp;
-};
-
-/* A thread at one moment. */
-struct user_context {
-	enum unwind_abi abi;
-	uint64_t pc;
-	uint64_t registers[UNWIND_REGISTERS]; /* by DWARF number */
-	struct stack_copy stack;
-	struct stack_copy second_stack; /* the one that the thread has left for that, if any */
-	struct stopped_goroutine goroutine;
-};
 
 /* The registers of one frame. Those of a caller are as they will be when the call returns. */
 struct unwind_frame {
 	uint64_t pc;
 	uint64_t sp;
-	uint64_t fp;
+	struct saved_word fp;
 	bool is_interrupted; /* so that pc is not a return address */
 };
 
@@ -59,12 +33,6 @@ struct call_chain {
 	size_t depth;
 	bool is_truncated; /* the last address is not where the thread or coroutine began */
 };
-
-/* Fills the registers from the kernel's struct pt_regs, as it is on this machine. */
-void user_context_set_registers(struct user_context *context, const uint64_t *pt_regs);
-
-/* Reads a word from the copy of the stack. False if it is not in there. */
-bool user_context_load(const struct user_context *context, uint64_t address, uint64_t *word);
 
 /* guide may be NULL. */
 void unwind_guided(struct symbolizer *symbolizer, pid_t pid, const struct user_context *context,

@@ -47,7 +47,7 @@ static void walk(struct jvm *jvm, const struct user_context *context)
 
 	chain.frames[0] = (struct unwind_frame){.pc = jvm_number(jvm, VM_ITEMS + 2, 2),
 						.sp = jvm_number(jvm, VM_ITEMS + 4, 1),
-						.fp = jvm_number(jvm, VM_ITEMS + 5, 1),
+						.fp.unread = jvm_number(jvm, VM_ITEMS + 5, 1),
 						.is_interrupted = memory[VM_ITEMS + 6] & 1};
 	for (chain.depth = 1; chain.depth < FRAMES; chain.depth++) {
 		chain.frames[chain.depth] = (struct unwind_frame){0};

@@ -25,6 +25,7 @@ enum { PAUSE_MS = 20, QUIET_PAUSE_MS = 100, QUIET_ROUNDS = 50 };
 struct stack_feed {
 	struct ring_buffer *ring;
 	struct stack_scratch *scratch;
+	struct pattern_table *patterns;
 	unsigned cpu_count;
 	struct lane *lane;
 	VEC(struct event) held; /* read, but an earlier one may yet come; it owns their payloads */
@@ -58,7 +59,10 @@ static int hold(void *context, void *stack, size_t size_bytes)
 {
 	struct stack_feed *feed = context;
 
-	vec_push(&feed->held, raw_stack_event(mem_copy(stack, size_bytes)));
+	struct event event = raw_stack_event(mem_copy(stack, size_bytes));
+
+	event.payload_bytes = size_bytes;
+	vec_push(&feed->held, event);
 	feed->held_bytes += size_bytes;
 	return feed->held_bytes < BACKLOG_BYTES ? 0 : -ENOBUFS;
 }
@@ -125,6 +129,12 @@ static size_t scratch_bytes(const struct stack_feed *feed)
 	return (feed->cpu_count + 1) * sizeof(*feed->scratch);
 }
 
+static void *map_array(const struct programs *programs, const char *name, size_t size_bytes)
+{
+	return mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+		    bpf_map__fd(programs_map(programs, name)), 0);
+}
+
 struct stack_feed *stack_feed_start(struct programs *programs, unsigned cpu_count,
 				    struct lane *lane, struct error *err)
 {
@@ -133,11 +143,12 @@ struct stack_feed *stack_feed_start(struct programs *programs, unsigned cpu_coun
 	feed->cpu_count = cpu_count;
 	feed->lane = lane;
 	feed->finish_fd = eventfd(0, EFD_CLOEXEC);
-	feed->scratch = mmap(NULL, scratch_bytes(feed), PROT_READ | PROT_WRITE, MAP_SHARED,
-			     bpf_map__fd(programs_map(programs, "stack_scratch")), 0);
+	feed->scratch = map_array(programs, "stack_scratch", scratch_bytes(feed));
+	feed->patterns = map_array(programs, "stack_patterns", sizeof(*feed->patterns));
 	feed->ring = ring_buffer__new(bpf_map__fd(programs_map(programs, "stack_ring")), hold, feed,
 				      NULL);
-	if (feed->finish_fd < 0 || feed->scratch == MAP_FAILED || !feed->ring)
+	if (feed->finish_fd < 0 || feed->scratch == MAP_FAILED || feed->patterns == MAP_FAILED ||
+	    !feed->ring)
 		loader_explain(err, errno, "map the ring of stacks");
 	else
 		feed->is_running =
@@ -175,6 +186,8 @@ void stack_feed_destroy(struct stack_feed *feed)
 	ring_buffer__free(feed->ring);
 	if (feed->scratch != MAP_FAILED)
 		munmap(feed->scratch, scratch_bytes(feed));
+	if (feed->patterns != MAP_FAILED)
+		munmap(feed->patterns, sizeof(*feed->patterns));
 	close(feed->finish_fd);
 	free(feed);
 }
@@ -182,4 +195,9 @@ void stack_feed_destroy(struct stack_feed *feed)
 struct stack_scratch *stack_feed_scratch(const struct stack_feed *feed)
 {
 	return feed->scratch;
+}
+
+struct pattern_table *stack_feed_patterns(const struct stack_feed *feed)
+{
+	return feed->patterns;
 }

@@ -17,8 +17,9 @@ struct stack_feed *stack_feed_start(struct programs *programs, unsigned cpu_coun
 void stack_feed_finish(struct stack_feed *feed);
 void stack_feed_destroy(struct stack_feed *feed);
 
-/* The array that is shared with the kernel side. */
+/* The arrays that are shared with the kernel side. */
 struct stack_scratch *stack_feed_scratch(const struct stack_feed *feed);
+struct pattern_table *stack_feed_patterns(const struct stack_feed *feed);
 
 /* An event that points to the stack. */
 struct event raw_stack_event(const struct raw_stack *stack);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "symbols/unwind.h"
 #include "trace/stack_event.h"
 
 /* Names stay in memory and in every keyframe, and looking one up takes a while. */
@@ -15,7 +14,8 @@ struct followed {
 	uint64_t gone_ns;    /* when it was found to have exited, or 0 */
 	bool has_begun_exec; /* the mappings have told of an exec whose EVENT_EXEC is to come */
 	bool is_met;
-	struct map futexes; /* those that have been looked up */
+	uint64_t code_version; /* or 0 if its mappings have changed since it was given one */
+	struct map futexes;    /* those that have been looked up */
 };
 
 static struct followed *followed(struct stack_namer *namer, uint32_t pid)
@@ -32,6 +32,7 @@ static void release_followed(void *process)
 
 static void begin_program(struct stack_namer *namer, pid_t pid)
 {
+	followed(namer, pid)->code_version = 0;
 	map_free(&followed(namer, pid)->futexes, NULL);
 	runtimes_forget(namer->runtimes, pid);
 	symbolizer_exec(namer->symbolizer, pid);
@@ -55,6 +56,7 @@ static void follow_mapping(struct stack_namer *namer, pid_t pid,
 		begin_program(namer, pid);
 		return;
 	}
+	followed(namer, pid)->code_version = 0;
 	symbolizer_map(namer->symbolizer, pid, &mapping);
 	runtimes_map(namer->runtimes, pid, &mapping);
 }
@@ -63,6 +65,7 @@ static void follow_unmapped(struct stack_namer *namer, const struct event *event
 {
 	const struct unmapped_range *gaps = event->payload;
 
+	followed(namer, event->a)->code_version = 0;
 	for (size_t i = 0; i < event->payload_bytes / sizeof(*gaps); i++)
 		symbolizer_unmap(namer->symbolizer, (pid_t)event->a, gaps[i].start, gaps[i].end);
 }
@@ -141,27 +144,13 @@ static void pack_kernel_stack(struct stack_namer *namer, const struct raw_stack 
 	}
 }
 
-static void pack_user_stack(struct stack_namer *namer, const struct raw_stack *stack)
+static bool pack_user_stack(struct stack_namer *namer, const struct raw_stack *stack)
 {
-	const struct second_stack *second = &stack->second;
-	uint64_t native_bytes = stack->copy_bytes - stack->python_bytes;
-	uint64_t first_bytes =
-		second->address ? min_u64(second->copy_offset, native_bytes) : native_bytes;
-	struct user_context context = {
-		.stack = {.bytes = stack->copy,
-			  .address = stack->user_sp,
-			  .size_bytes = first_bytes},
-		.second_stack = {.bytes = stack->copy + first_bytes,
-				 .address = second->address,
-				 .size_bytes = native_bytes - first_bytes},
-		.goroutine = {.sp = second->goroutine_sp,
-			      .pc = second->goroutine_pc,
-			      .lr = second->goroutine_lr,
-			      .fp = second->goroutine_fp},
-	};
+	struct followed *process = followed(namer, stack->pid);
 
-	user_context_set_registers(&context, (const uint64_t *)stack->registers);
-	runtimes_pack(namer->runtimes, stack, &context, &namer->payload);
+	if (!process->code_version)
+		process->code_version = ++namer->last_code_version;
+	return stack_repeats_pack(namer->repeats, stack, process->code_version, &namer->payload);
 }
 
 const struct bytes *stack_namer_name(struct stack_namer *namer, const struct raw_stack *stack,
@@ -176,10 +165,8 @@ const struct bytes *stack_namer_name(struct stack_namer *namer, const struct raw
 	pack_kernel_stack(namer, stack);
 	record.kernel_bytes = payload->count - sizeof(record);
 	memcpy(payload->items, &record, sizeof(record));
-	if (stack->user_sp && stack->pid) {
-		followed(namer, stack->pid);
-		pack_user_stack(namer, stack);
-	}
+	if (stack->user_sp && stack->pid && !pack_user_stack(namer, stack))
+		return NULL;
 	payload->count = min_u64(payload->count, MAX_PAYLOAD_BYTES / 4);
 	return payload;
 }
@@ -210,6 +197,7 @@ static void release_frame(void *frame)
 
 void stack_namer_free(struct stack_namer *namer)
 {
+	stack_repeats_destroy(namer->repeats);
 	runtimes_destroy(namer->runtimes);
 	symbolizer_destroy(namer->symbolizer);
 	kernel_symbols_destroy(namer->kernel_symbols);

@@ -31,6 +31,9 @@ struct stacks {
 	uint64_t told_waits;
 	uint64_t told_samples;
 	size_t told_missing;
+	struct stack_config config;
+	struct stack_audit told_user;
+	struct stack_audit told_kernel;
 	bool has_told_stripped;
 	bool has_finished_names;
 };
@@ -70,6 +73,12 @@ static int configure(struct live *live, void *state, struct error *err)
 	stacks->task_lane = merge_add_lane(live->merge, UINT64_MAX);
 	stack_feed_size_maps(&live->programs, live->source.info.cpu_count);
 	runtimes_size_maps(live->programs.object);
+	stacks->config.audits = secure_getenv("HOOKLINE_AUDIT_STACKS") != NULL;
+	int code = bpf_map__set_initial_value(programs_map(&live->programs, ".rodata.stacks"),
+					      &stacks->config, sizeof(stacks->config));
+
+	if (code)
+		return loader_explain(err, code, "configure the taking of stacks");
 	live->programs.config.stack_min_ns = live->settings->detail.stack_min_ns
 						     ? live->settings->detail.stack_min_ns
 						     : NS_PER_MS;
@@ -159,6 +168,8 @@ static int attach(struct live *live, void *state, struct error *err)
 		.kernel_symbols = kernel_symbols_create(NULL)};
 	stacks->namer.runtimes =
 		runtimes_create(stacks->namer.symbolizer, live->programs.object, &live->warnings);
+	stacks->namer.repeats =
+		stack_repeats_create(stacks->namer.runtimes, stack_feed_patterns(stacks->feed));
 	find_runtimes(stacks->namer.runtimes, &live->session);
 	if (!live->programs.is_legacy) {
 		stacks->naming_program_fd = programs_fd(&live->programs, "name_address");
@@ -325,6 +336,31 @@ static void hint_at_downloads(struct live *live, struct stacks *stacks)
 	free(hint);
 }
 
+/* Each time that it has grown tenfold. */
+static void tell_count(struct live *live, __u64 count, __u64 *told, const char *what)
+{
+	if (count < max_u64(10 * *told, 1))
+		return;
+	*told = count;
+	strings_add(&live->warnings, "audit: %llu %s", count, what);
+}
+
+static void tell_audits(struct live *live, struct stacks *stacks)
+{
+	const struct stack_scratch *scratch = stack_feed_scratch(stacks->feed);
+	struct stack_audit user = stack_repeats_audit(stacks->namer.repeats);
+	struct stack_audit kernel = {0};
+
+	for (size_t cpu = 0; cpu < live->source.info.cpu_count; cpu++) {
+		kernel.compared += scratch[cpu + 1].kernel_audit.compared;
+		kernel.differing += scratch[cpu + 1].kernel_audit.differing;
+	}
+	tell_count(live, user.compared, &stacks->told_user.compared, "user stacks compared");
+	tell_count(live, user.differing, &stacks->told_user.differing, "user stacks wrong");
+	tell_count(live, kernel.compared, &stacks->told_kernel.compared, "kernel stacks compared");
+	tell_count(live, kernel.differing, &stacks->told_kernel.differing, "kernel stacks wrong");
+}
+
 static uint32_t period_of(const struct live *live, const struct raw_stack *stack)
 {
 	if (stack->cause == STACK_FAULT)
@@ -367,12 +403,22 @@ static void pass_named(struct live *live, struct stacks *stacks, const struct ev
 	const struct bytes *payload =
 		stack_namer_name(&stacks->namer, stack, cause, period_of(live, stack));
 
+	if (!payload) {
+		if (stack->cause == STACK_WAIT)
+			live_pass(live, &(struct event){.time_ns = event.time_ns,
+							.kind = EVENT_STACKS_SKIPPED,
+							.aux = STACK_WAIT,
+							.a = 1});
+		return;
+	}
 	event.payload = payload->items;
 	event.payload_bytes = payload->count;
 	live_pass(live, &event);
 	name_lock(live, stacks, stack, event.time_ns);
 	warn_of_missing_file(live, stacks);
 	hint_at_downloads(live, stacks);
+	if (stacks->config.audits)
+		tell_audits(live, stacks);
 }
 
 static void on_event(struct live *live, void *state, const struct event *event)

@@ -62,7 +62,7 @@ static bool return_to(const struct user_context *context, uint64_t sp, bool has_
 {
 	caller->sp = sp;
 	return user_context_load(context, sp - WORD, &caller->pc) &&
-	       (!has_saved_fp || user_context_load(context, sp - 2ULL * WORD, &caller->fp));
+	       (!has_saved_fp || user_context_restore(context, sp - 2ULL * WORD, &caller->fp));
 }
 
 /* Only the code cache calls Java code. */
@@ -80,16 +80,16 @@ static bool returns_to_java(const struct jvm *jvm, const struct user_context *co
 static bool step_interpreted(const struct jvm *jvm, const struct user_context *context,
 			     const struct unwind_frame *frame, struct unwind_frame *caller)
 {
+	uint64_t fp = user_context_follow(context, frame->fp);
 	/* While a method is entered, the sender's sp is in r13, and the return address may be in
 	 * rax. */
-	if (frame->fp >= frame->sp &&
-	    returns_to_java(jvm, context, frame->fp + 2ULL * WORD, true, caller)) {
-		if (frame->fp == frame->sp)
-			caller->sp = context->registers[R13];
-		return frame->fp == frame->sp ||
-		       user_context_load(context, frame->fp - SENDER_SP, &caller->sp);
-	}
-	return false;
+	struct saved_word sender_sp = user_context_register(context, R13);
+
+	if (fp < frame->sp || !returns_to_java(jvm, context, fp + 2ULL * WORD, true, caller) ||
+	    (fp != frame->sp && !user_context_restore(context, fp - SENDER_SP, &sender_sp)))
+		return false;
+	caller->sp = user_context_follow(context, sender_sp);
+	return true;
 }
 
 /* Stubs without a fixed frame keep a frame pointer, unless they only jump on to a method. */
@@ -97,11 +97,12 @@ static bool step_stub(const struct jvm *jvm, const struct user_context *context,
 		      const struct unwind_frame *frame, bool is_dispatch,
 		      struct unwind_frame *caller)
 {
+	uint64_t fp = user_context_follow(context, frame->fp);
+
 	if (!frame->is_interrupted)
-		return frame->fp >= frame->sp &&
-		       return_to(context, frame->fp + 2ULL * WORD, true, caller);
-	if (!is_dispatch && frame->fp - frame->sp < MAX_STUB_FRAME_BYTES &&
-	    returns_to_java(jvm, context, frame->fp + 2ULL * WORD, true, caller))
+		return fp >= frame->sp && return_to(context, fp + 2ULL * WORD, true, caller);
+	if (!is_dispatch && fp - frame->sp < MAX_STUB_FRAME_BYTES &&
+	    returns_to_java(jvm, context, fp + 2ULL * WORD, true, caller))
 		return true;
 	return returns_to_java(jvm, context, frame->sp + WORD, false, caller) ||
 	       returns_to_java(jvm, context, frame->sp + 2ULL * WORD, !is_dispatch, caller);
@@ -152,12 +153,13 @@ static void pack_stub(const char *name, struct bytes *packed)
 static bool pack_interpreted(struct jvm *jvm, const struct runtime_stack *stack,
 			     const struct unwind_frame *frame, struct bytes *packed)
 {
+	uint64_t fp = user_context_follow(stack->context, frame->fp);
 	uint64_t address;
 	uint64_t pointer;
 
-	if (frame->fp < frame->sp + FIXED_FRAME_BYTES ||
-	    !user_context_load(stack->context, frame->fp - METHOD, &address) ||
-	    !user_context_load(stack->context, frame->fp - BYTECODE_POINTER, &pointer))
+	if (fp < frame->sp + FIXED_FRAME_BYTES ||
+	    !user_context_load(stack->context, fp - METHOD, &address) ||
+	    !user_context_load(stack->context, fp - BYTECODE_POINTER, &pointer))
 		return false;
 	const struct java_method *method = jvm_method(jvm, address);
 

@@ -83,6 +83,8 @@ static void prepare(struct bpf_object *programs, void *shared_state, struct bina
 	struct python_process value = {.runtime = python->runtime - start_of_code(binary->file),
 				       .layout = python->layout};
 
+	bpf_map_update_elem(map_fd(programs, "python_is_known"), &(uint32_t){0}, &(uint64_t){true},
+			    BPF_ANY);
 	if (shared->file_keys++ < MAX_FILE_KEYS)
 		bpf_map_update_elem(map_fd(programs, "python_processes"), &key, &value, BPF_ANY);
 }

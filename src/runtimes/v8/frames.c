@@ -38,9 +38,14 @@ static uint64_t word_at(const struct visit *visit, uint64_t address)
 	return user_context_load(visit->context, address, &word) ? word : 0;
 }
 
+static uint64_t fp_of(const struct visit *visit)
+{
+	return user_context_follow(visit->context, visit->frame.fp);
+}
+
 static uint64_t slot(const struct visit *visit, enum slot index)
 {
-	return word_at(visit, visit->frame.fp - (uint64_t)index * V8_WORD);
+	return word_at(visit, fp_of(visit) - (uint64_t)index * V8_WORD);
 }
 
 static uint64_t address_of(const struct visit *visit)
@@ -166,7 +171,7 @@ static bool step_from_builtin(const struct visit *visit, struct unwind_frame *fo
 	for (uint64_t words = 0; words < MAX_PUSHED_WORDS; words++) {
 		struct visit caller = frameless_caller(visit, words);
 
-		if (caller.frame.sp < caller.frame.fp && is_javascript(&caller)) {
+		if (caller.frame.sp < fp_of(&caller) && is_javascript(&caller)) {
 			*found = caller.frame;
 			return true;
 		}
@@ -181,7 +186,7 @@ static bool step_from_compiled(const struct visit *visit, struct unwind_frame *f
 	if (!code || !is_frameless(visit, code))
 		return false;
 	struct visit caller =
-		frameless_caller(visit, word_at(visit, visit->frame.sp) == visit->frame.fp);
+		frameless_caller(visit, word_at(visit, visit->frame.sp) == fp_of(visit));
 
 	*found = caller.frame;
 	return place_of(&caller) != PLACE_NATIVE;
@@ -201,9 +206,11 @@ static enum unwind_verdict step(struct runtime_process *process, const struct us
 	/* An outer frame can lead to the script in which an inner one's function is then sought. */
 	if (returns_to_interpreter(&visit))
 		bytecode_in(&visit, slot(&visit, SLOT_BYTECODE));
-	*caller = (struct unwind_frame){.sp = frame->fp + 2 * (uint64_t)V8_WORD};
-	return user_context_load(context, frame->fp, &caller->fp) &&
-			       user_context_load(context, frame->fp + V8_WORD, &caller->pc)
+	uint64_t fp = fp_of(&visit);
+
+	*caller = (struct unwind_frame){.sp = fp + 2 * (uint64_t)V8_WORD};
+	return user_context_restore(context, fp, &caller->fp) &&
+			       user_context_load(context, fp + V8_WORD, &caller->pc)
 		       ? UNWIND_HAS_CALLER
 		       : UNWIND_NOT_MINE;
 }
