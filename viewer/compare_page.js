@@ -239,7 +239,9 @@ function mixedTable(changes) {
 /** @param {Change[]} changes */
 function verdictCards(changes) {
   const significant = changes.filter((change) => change.significant);
-  const doubtful = changes.filter((change) => change.doubtful);
+  const doubtful = changes
+    .filter((change) => change.doubtful)
+    .sort((a, b) => Math.abs(difference(b)) - Math.abs(difference(a)));
   return [
     significant.length
       ? card(format.counted(significant.length, "significant change"), mixedTable(significant))

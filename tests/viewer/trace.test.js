@@ -112,7 +112,11 @@ pageTest("a finding leads to its worst moment, its stack and its waker", async (
 });
 
 pageTest("the critical path is drawn once few enough steps are in view", async (page) => {
-  await open(page, PAGE, `from=${worstEnd - 1e6}&to=${worstEnd}`);
+  // A step that stands for several short ones has no line.
+  const [{ start_ns, duration_ns }] = ask("path", TRACE, "--min", 0)
+    .steps.filter(({ merged }) => !merged)
+    .sort((a, b) => b.duration_ns - a.duration_ns);
+  await open(page, PAGE, `from=${start_ns}&to=${start_ns + duration_ns}`);
   assert.ok(await pixelsOf(page, "path"));
 });
 
