@@ -172,6 +172,21 @@ size_t stack_own_depth(const struct stack *stack)
 	return depth;
 }
 
+/* All of a Java class's lambdas are called through generated classes of one name. */
+static bool is_adapter(const struct frame *frame)
+{
+	return strstr(frame->function, "$$Lambda");
+}
+
+const char *stack_entry(const struct stack *stack)
+{
+	for (size_t at = stack ? stack->depth : 0; at-- > 0;)
+		if (rank_of(&stack->frames[at]) == RANK_APPLICATION &&
+		    !is_adapter(&stack->frames[at]))
+			return stack->frames[at].function;
+	return NULL;
+}
+
 const char *stack_caller(const struct stack *stack)
 {
 	size_t depth;

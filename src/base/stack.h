@@ -49,3 +49,6 @@ bool frame_is_python(const struct frame *frame);
 const char *stack_caller(const struct stack *stack);
 /* The index of that function's frame, or 0. */
 size_t stack_own_depth(const struct stack *stack);
+/* The application's outermost function, or NULL. In a library's pool of threads, that is the job.
+ */
+const char *stack_entry(const struct stack *stack);

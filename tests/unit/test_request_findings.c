@@ -221,6 +221,35 @@ static void woken_by_a_session_or_a_helper(struct batch *play, bool is_sick)
 		play_block(play, end_us, tid, EPOLL_WAIT);
 }
 
+/* Threads from 1 each read a request, and wait for a job of 20 ms that thread 4 does. */
+static void play_jobs(struct batch *play, uint64_t time_us, uint32_t count)
+{
+	for (uint32_t tid = 1; tid <= count; tid++) {
+		end_wait(play, time_us, tid, 0);
+		read_request(play, time_us, tid, 10 + tid, MESSAGE_HTTP1);
+		play_block(play, time_us, tid, FUTEX);
+		if (tid == 1)
+			end_wait(play, time_us, 4, 0);
+		time_us += 10;
+	}
+	for (uint32_t tid = 1; tid <= count; tid++) {
+		time_us += UINT64_C(20) * MS;
+		end_wait(play, time_us, tid, 4);
+		reply(play, time_us, tid, 10 + tid);
+		play_block(play, time_us, tid, FUTEX);
+	}
+	play_block(play, time_us, 4, FUTEX);
+}
+
+static void jobs_at_once_or_in_turn(struct batch *play, bool is_sick)
+{
+	add_threads(play, 4, false);
+	for (uint32_t tid = 1; tid <= 4; tid++)
+		play_block(play, 1, tid, FUTEX);
+	for (uint64_t i = 0; i < REQUESTS; i++)
+		play_jobs(play, MS + i * PERIOD_US, is_sick ? 3 : 1);
+}
+
 /* It computes for 60 ms, after timers that were 10 or 100 ms apart. */
 static void timers_due_or_not_during_a_stall(struct batch *play, bool is_sick)
 {
@@ -377,6 +406,7 @@ static struct scene scenes[] = {
 	SCENE(commands_in_turn_or_pipelined, "round_trips 60"),
 	SCENE(arrivals_at_once_or_in_turn, "queueing 900"),
 	SCENE(tasks_in_turn_or_side_by_side, "queueing 1100"),
+	SCENE(jobs_at_once_or_in_turn, "queueing 600.3"),
 	SCENE(woken_by_a_session_or_a_helper, "lock_contention 200"),
 	SCENE(timers_due_or_not_during_a_stall, "blocked_event_loop 60"),
 	SCENE(stream_open_or_ended_during_a_stall, "blocked_event_loop 60"),

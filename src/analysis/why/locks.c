@@ -25,9 +25,10 @@ struct lock {
 	struct map holders;  /* the same by the stack that was running, for the interpreter lock */
 };
 
-/* A thread's latest wait for a threading lock, and the code that was to blame for most of it. */
+/* A thread's latest wait for a lock, and the code that was to blame for most of it. */
 struct handover {
 	uint32_t tid;
+	uint64_t lock;
 	uint64_t ready_ns;
 	const struct stack *holder;
 };
@@ -65,14 +66,19 @@ static struct lock *lock_at(struct locks *self, const struct thread_totals *tota
 /* A release wakes one waiter, who then wakes the next. That one has waited for the first holder. */
 static const struct stack *find_holder(struct locks *self, const struct wait *wait)
 {
+	/* Each Java thread parks on a futex of its own, whatever the lock. */
+	uint64_t lock = lock_is_java(wait->lock_type) ? wait->lock_type : wait->object;
 	const struct handover *before = &self->handovers[wait->waker.who.tid % HANDOVER_SLOTS];
-	bool mostly_waited_too = before->tid == wait->waker.who.tid &&
+	bool mostly_waited_too = before->tid == wait->waker.who.tid && before->lock == lock &&
 				 before->ready_ns <= wait->ready_ns &&
 				 before->ready_ns > wait->ready_ns - wait_blocked_ns(wait) / 2;
 	const struct stack *holder = mostly_waited_too ? before->holder : wait->waker.stack;
 
-	self->handovers[wait->thread->tid % HANDOVER_SLOTS] = (struct handover){
-		.tid = wait->thread->tid, .ready_ns = wait->ready_ns, .holder = holder};
+	self->handovers[wait->thread->tid % HANDOVER_SLOTS] =
+		(struct handover){.tid = wait->thread->tid,
+				  .lock = lock,
+				  .ready_ns = wait->ready_ns,
+				  .holder = holder};
 	return holder;
 }
 
@@ -89,10 +95,7 @@ static void on_wait(void *state, struct thread_totals *totals, const struct wait
 
 	cost_add(wait->is_unreleased ? &lock->unreleased : &lock->waits, totals,
 		 charge_of(wait->cause_start_ns, wait_blocked_ns(wait), 0), wait->stacks.user);
-	stacks_add(&lock->releases,
-		   wait->lock_type == LOCK_TYPE_PYTHON ? find_holder(state, wait)
-						       : wait->waker.stack,
-		   wait_blocked_ns(wait));
+	stacks_add(&lock->releases, find_holder(state, wait), wait_blocked_ns(wait));
 	if (wait->lock_type == LOCK_TYPE_INTERPRETER)
 		gil_holders_blame(&((struct locks *)state)->gil_holders, wait, &lock->holders);
 }

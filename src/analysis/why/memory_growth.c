@@ -16,6 +16,7 @@ struct series {
 	uint64_t step_ns;
 	uint64_t last_bytes; /* 0 once it has exited */
 	bool is_java;
+	bool has_lazy_collector; /* which lets garbage pile up before it frees any */
 };
 
 struct growth {
@@ -49,6 +50,15 @@ static void on_fault(void *state, struct thread_totals *totals, const struct fau
 	record->stint_ns += cpu_ns;
 }
 
+static bool has_node_frame(const struct stack *stack)
+{
+	for (size_t i = 0; stack && i < stack->depth; i++)
+		if (!strcmp(stack->frames[i].object, "node") ||
+		    strstr(stack->frames[i].object, "libnode."))
+			return true;
+	return false;
+}
+
 static void on_fault_sample(void *state, struct thread_totals *totals, const struct sample *sample)
 {
 	struct growth *self = state;
@@ -56,6 +66,8 @@ static void on_fault_sample(void *state, struct thread_totals *totals, const str
 		map_ensure(&self->by_process, (uintptr_t)totals->process, sizeof(*series));
 
 	series->is_java = sample->thread->process->is_hotspot;
+	series->has_lazy_collector |=
+		sample->thread->process->is_go || has_node_frame(sample->stacks.user);
 	map_put(&self->by_pid, sample->thread->process->pid, series);
 	stacks_add(&((struct record *)record_of(state, totals))->stacks, sample->stacks.user,
 		   sample->faults);
@@ -182,8 +194,11 @@ static bool keeps_rising(const struct why_context *context, const struct process
 		return false;
 	uint64_t grown_bytes = rise->to.size_bytes - rise->from.size_bytes;
 
-	return grown_bytes >=
-	       (to_ns - from_ns < GROWTH_LONG_NS ? GROWTH_SHORT_BYTES : GROWTH_LONG_BYTES);
+	if (to_ns - from_ns >= GROWTH_LONG_NS)
+		return grown_bytes >= GROWTH_LONG_BYTES;
+	return grown_bytes >= GROWTH_SHORT_BYTES ||
+	       (!series->has_lazy_collector && grown_bytes >= GROWTH_LONG_BYTES &&
+		ratio(grown_bytes, rise->from.size_bytes) >= GROWTH_SHORT_SHARE);
 }
 
 static void add_finding(struct why_context *context, const struct cost *cost,

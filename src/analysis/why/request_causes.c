@@ -357,7 +357,8 @@ static void finish_cause(struct request_causes *self, struct judged_cause *judge
 		cause->holder = pool_holder(self, &call);
 	cause->cost.all.count = cause->requests;
 	cause->calls = calls ? calls->count * cause->requests / calls->requests : 0;
-	if (cause->kind == FOUND_QUEUEING && cause->holder.cause != CAUSE_IDLE)
+	if (cause->kind == FOUND_QUEUEING && cause->holder.cause != CAUSE_IDLE &&
+	    !cause->step.stack)
 		stacks_add(&cause->cost.by_stack, cause->holder.stack, cause->step.total_ns);
 	if (cause->kind == FOUND_SUSPENDED && !cause->is_real && !cause->site &&
 	    cause->step.total_ns / cause->requests >= UNEXPLAINED_NS)

@@ -153,9 +153,10 @@ static struct wording word_queueing(const struct request_cause *cause)
 {
 	char *holder = holder_sentence(&cause->step, &cause->holder);
 	char *summary = mem_printf(
-		"%s to %s waited on average %s for a free worker%s, %.0f%% of their time.%s",
+		"%s to %s waited on average %s%s for a free worker%s, %.0f%% of their time.%s",
 		count_of(cause->requests, "request").text,
 		service_text(cause->step.endpoint->service).text, mean_of(cause).text,
+		stack_where(cause->step.stack).text,
 		cause->step.is_unaccepted ? " to accept them" : "", 100 * cause->share, holder);
 
 	free(holder);

@@ -53,6 +53,7 @@
 /* Memory must rise by this much in this long. Each quarter has this share of its mean rise. */
 #define GROWTH_SHORT_NS (2 * NS_PER_S)
 #define GROWTH_SHORT_BYTES (64 * MIB)
+#define GROWTH_SHORT_SHARE 1.0 /* of its size, for a rise of only GROWTH_LONG_BYTES */
 #define GROWTH_LONG_NS (60 * NS_PER_S)
 #define GROWTH_LONG_BYTES (16 * MIB)
 #define GROWTH_STEADINESS 0.40

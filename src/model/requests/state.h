@@ -141,15 +141,17 @@ struct worker {
 	uint64_t polled_ns;	       /* when it last left a poll */
 	uint64_t idle_ns;	       /* when it last woke from waiting for work */
 	uint64_t blocked_ns;	       /* when it last woke from anything */
-	uint64_t handed_ns[2]; /* the last two times that it woke an idle thread of its process */
-	uint64_t running_ns;   /* since then nothing has gone into its past */
+	uint64_t handed_ns[2];	 /* the last two times that it woke an idle thread of its process */
+	uint64_t finished_ns[2]; /* the last two jobs that requests of other threads waited for */
+	uint64_t running_ns;	 /* since then nothing has gone into its past */
 	uint64_t preempted_ns;
 	uint64_t faulting_ns; /* since it last paid for a request */
 	uint64_t interrupted_ns;
 	const struct stack *sampled_stack;
 	uint64_t sampled_ns;
-	struct holder_activity lock_holder; /* in its last wait for a lock */
-	struct stretch *past;		    /* a ring of KEPT_STRETCHES, once its process serves */
+	struct holder_activity
+		lock_holder;  /* in its last wait for a lock, or for a pool's thread */
+	struct stretch *past; /* a ring of KEPT_STRETCHES, once its process serves */
 	uint64_t stretch_count;
 	uint64_t queued_ns;    /* in the run queue, in all its stretches */
 	uint64_t held_back_ns; /* the end of the last in which it was throttled or stopped */

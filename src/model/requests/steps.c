@@ -118,7 +118,7 @@ static void add_wait(struct open_request *request, const struct worker *worker,
 	if (!step)
 		return;
 	step->longest_start_ns = max_u64(wait->start_ns, request->cursor_ns) - earlier_ns;
-	if (is_lock)
+	if (is_lock || wait->cause == CAUSE_QUEUED)
 		step->holder = worker->lock_holder;
 }
 

@@ -3,6 +3,8 @@
 
 #include "model/requests/state.h"
 
+#define SAME_JOB_NS (200 * NS_PER_US)
+
 static struct worker *waker_of(const struct requests *requests, const struct wait *wait)
 {
 	const struct thread *thread =
@@ -134,6 +136,58 @@ static enum cause cause_of(const struct requests *requests, struct worker *worke
 			       : cause_without_request(requests, wait);
 }
 
+/* The end of the last thing that it did for another job than the one that it did last. */
+static uint64_t other_job_end_ns(const struct worker *helper, const struct wait *wait)
+{
+	const struct stretch *stretch;
+	const char *job = NULL;
+
+	for (size_t age = 0; (stretch = past_at(helper, age)) && stretch->end_ns > wait->start_ns;
+	     age++) {
+		const char *entry =
+			stretch->end_ns <= wait->ready_ns ? stack_entry(stretch->stack) : NULL;
+
+		if (job && entry && strcmp(job, entry) != 0)
+			return stretch->end_ns;
+		job = job ?: entry;
+	}
+	return 0;
+}
+
+/*
+ * A request waits for a job that it gave to a pool. If the thread that did the job has not been
+ * idle since the request came, the job was queued until that thread had finished its last other
+ * one.
+ */
+static uint64_t job_start_ns(const struct worker *waiter, struct worker *helper,
+			     const struct wait *wait)
+{
+	uint64_t *finished_ns = helper->finished_ns;
+
+	/* One job may serve several waiters. */
+	if (wait->ready_ns > finished_ns[0] + SAME_JOB_NS)
+		finished_ns[1] = finished_ns[0];
+	finished_ns[0] = max_u64(finished_ns[0], wait->ready_ns);
+	if (helper->idle_ns >= waiter->request->input_ns)
+		return 0;
+	return max_u64(other_job_end_ns(helper, wait),
+		       finished_ns[1] < wait->ready_ns ? finished_ns[1] : 0);
+}
+
+static void split_off_queue(struct worker *worker, struct worker *helper, const struct wait *wait,
+			    struct stretch *rest)
+{
+	struct stretch queue = *rest;
+
+	queue.cause = CAUSE_QUEUED;
+	queue.end_ns = job_start_ns(worker, helper, wait);
+	if (queue.end_ns <= queue.start_ns)
+		return;
+	worker->lock_holder = past_activity(helper, queue.start_ns, queue.end_ns, CAUSES);
+	past_add(worker, queue);
+	rest->start_ns = queue.end_ns;
+}
+
 static void add_blocking(struct requests *requests, struct worker *worker, const struct wait *wait)
 {
 	struct worker *waker = waker_of(requests, wait);
@@ -151,6 +205,9 @@ static void add_blocking(struct requests *requests, struct worker *worker, const
 		waker->handed_ns[1] = waker->handed_ns[0];
 		waker->handed_ns[0] = wait->ready_ns;
 	}
+	if (cause == CAUSE_PEER && worker->request && wait->reason == REASON_FUTEX && waker &&
+	    waker->server == worker->server && !waker->served && !worker_runs_tasks(waker))
+		split_off_queue(worker, waker, wait, &stretch);
 	/* Idle workers queue for a lock whose holder waits for a job. */
 	if (!worker->request && wait->cause_start_ns > wait->start_ns) {
 		past_add(worker, (struct stretch){.start_ns = wait->start_ns,
