@@ -13,6 +13,9 @@ os.environ.pop("DEBUGINFOD_URLS", None)  # with it, a stripped binary adds a war
 OLDEST_AND_NEWEST = "5.10", "7"  # they get every guest test
 # Linux 5.10 also gets the tests of record, why and the tools that are not marked for guests.
 CORE = "execsnoop faults funclatency io record stacks strace time why".split()
+# These files judge no time and count no BPF programs, so they can share the machine with a guest.
+UNTIMED = """containers debug_files export files limits query run_as script_cases script_language
+    script_random script_run script_targets secrets user_probes windows""".split()
 
 
 def pytest_addoption(parser):
@@ -42,8 +45,10 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--any-kernel"):
         return
     items[:] = filter(belongs_here, items)
-    # make test has time only for those that name 5.10.
     for item in items:
+        if item.path.stem.removeprefix("test_") in UNTIMED:
+            item.add_marker("untimed")
+        # make test has time only for those that name 5.10.
         named = getattr(kernel_marker(item), "args", ())
         if GUEST == "7" or (GUEST == "5.10" and GUEST not in named):
             item.add_marker("thorough")
