@@ -24,6 +24,8 @@ enum { BATCH_EVENTS = 4096, BATCHES_PER_TURN = 16 };
 /* A worker is behind once a ring is a quarter full. */
 enum { BEHIND_PART = 4 };
 enum { BUSY_PAUSE_MS = 5, MANY_EVENTS = 2000 };
+/* Each round wakes two threads, which costs as much as hundreds of events do. */
+enum { EVENTS_PER_ROUND = 16000, MOST_BUSY_PAUSE_MS = 20 };
 /* A few large records fill a ring as many small ones do. */
 enum { BYTES_LIKE_AN_EVENT = 128 };
 /* Waking is most of an idle recorder's cost, so it sleeps as long as the ring can take a burst. */
@@ -189,11 +191,15 @@ static bool empty_outlet(struct drain *drain, struct outlet *outlet, size_t *mov
 	return false;
 }
 
-static int quiet_pause_ms(const struct drain *drain)
+static int next_pause_ms(const struct drain *drain, uint64_t last_ms, size_t moved)
 {
 	uint64_t fill_ms = drain->programs->config.ring_usable_bytes / BURST_BYTES_PER_MS;
+	uint64_t quiet_ms = min_u64(max_u64(fill_ms, LEAST_QUIET_PAUSE_MS), MOST_QUIET_PAUSE_MS);
+	uint64_t busy_ms = min_u64(fill_ms / BEHIND_PART, MOST_BUSY_PAUSE_MS);
 
-	return (int)min_u64(max_u64(fill_ms, LEAST_QUIET_PAUSE_MS), MOST_QUIET_PAUSE_MS);
+	if (moved < MANY_EVENTS)
+		return (int)min_u64(2 * last_ms, quiet_ms);
+	return (int)max_u64(min_u64(last_ms * EVENTS_PER_ROUND / moved, busy_ms), BUSY_PAUSE_MS);
 }
 
 static bool is_behind(const struct worker *worker)
@@ -230,8 +236,7 @@ static void *work(void *argument)
 			break;
 		if (moved >= MANY_EVENTS || !are_empty)
 			eventfd_write(drain->ready_fd, 1);
-		pause_ms = moved >= MANY_EVENTS ? BUSY_PAUSE_MS
-						: (int)min_u64(2 * pause_ms, quiet_pause_ms(drain));
+		pause_ms = next_pause_ms(drain, pause_ms, moved);
 		if (are_empty)
 			poll(&finish, 1, pause_ms);
 		else if (!moved)
