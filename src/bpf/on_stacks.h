@@ -12,8 +12,6 @@
 #include "bpf/python_walk.h"
 #include "bpf/stack_match.h"
 
-/* A wait this long has twice the credit, so that a flood of shorter ones cannot crowd it out. */
-enum { RARE_WAIT_NS = 50000000 };
 /* Stacks that are only sampled give way to the rest, and are not missed. */
 enum { SAMPLED_CREDIT_NS = STACK_CREDIT_NS / 2 };
 /* Each CPU samples about 200 short waits and wakes a second for each futex. */
@@ -36,7 +34,7 @@ static __always_inline struct raw_stack *open_stack(struct cpu_page *page, struc
 	return &scratch->pending.stack;
 }
 
-/* A stack that is recognised costs about what its wait's events do, so it needs no budget. */
+/* It takes nothing from the budget for copies. User space has one for the names. */
 static __always_inline bool send_recognised(struct raw_stack *stack)
 {
 	__u64 depth = capped(stack->kernel_depth, STACK_KERNEL_FRAMES);

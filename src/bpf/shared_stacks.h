@@ -20,6 +20,11 @@ enum {
 	FUTEX_SLOTS = 32,
 };
 
+/* How far ahead a budget may be spent. */
+enum { STACK_CREDIT_NS = 500000000 };
+/* A wait this long has twice the credit, so that a flood of shorter ones cannot crowd it out. */
+enum { RARE_WAIT_NS = 50000000 };
+
 /* The stack that a thread has left for a signal handler's, or for Go's system stack. */
 struct second_stack {
 	__u64 address;	   /* where its copy begins, or 0 if there is none */

@@ -7,9 +7,9 @@ const volatile struct stack_config stack_config SEC(".rodata.stacks");
 
 /*
  * A CPU earns a nanosecond of budget each nanosecond. At these prices it can take about 8,000 small
- * stacks or 1,300 of the largest a second, and a quarter of that at once.
+ * stacks or 1,300 of the largest a second, and half of that at once.
  */
-enum { STACK_PRICE_NS = 100000, STACK_BYTE_PRICE_NS = 20, STACK_CREDIT_NS = 250000000 };
+enum { STACK_PRICE_NS = 100000, STACK_BYTE_PRICE_NS = 20 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -308,6 +308,8 @@ void unwind_and_pack(struct symbolizer *symbolizer, pid_t pid, const struct user
 	struct call_chain chain;
 
 	unwind(symbolizer, pid, context, &chain);
+	if (context->reads && context->reads->on_complete)
+		context->reads->on_complete(context->reads);
 	for (size_t i = 0; i < chain.depth; i++)
 		symbolizer_pack(symbolizer, pid, chain.addresses[i], packed);
 	call_chain_pack_end(&chain, packed);

@@ -29,6 +29,8 @@ struct stack_reads {
 	size_t count;
 	bool is_partial;   /* the result also depends on something that is not listed */
 	bool is_truncated; /* as the call chain is */
+	/* Unless NULL, it is called if the log is complete before the frames are named. */
+	void (*on_complete)(struct stack_reads *reads);
 	bool has_source[2][STACK_SOURCES]; /* by is_relative */
 	struct stack_check checks[PATTERN_MAX_CHECKS];
 };

@@ -9,6 +9,9 @@
 /* A stack is often truncated only until a mapping or a runtime's tables have been read. */
 #define TRUNCATED_SETTLE_NS NS_PER_S
 
+/* Until so many checks are in use, there is room for stacks that may never come again. */
+enum { SPARE_CHECKS = PATTERN_CHECKS / 16 };
+
 /* A pattern in the making: the checks that the table already has, and then its own. */
 struct draft {
 	struct pattern_match match;
@@ -19,9 +22,9 @@ struct draft {
 	struct stack_check checks[PATTERN_MAX_STEPS + PATTERN_MAX_CHECKS];
 };
 
-/* Many stacks come only once, as those with a young object in a frame do. They get no pattern. */
-static bool has_repeated(struct stack_patterns *patterns, uint64_t time_ns,
-			 const struct stack_reads *reads)
+/* Many stacks come only once, as those with a young object in a frame do. */
+static bool deserves_pattern(struct stack_patterns *patterns, uint64_t time_ns,
+			     const struct stack_reads *reads)
 {
 	uint64_t hash = 0;
 
@@ -32,7 +35,7 @@ static bool has_repeated(struct stack_patterns *patterns, uint64_t time_ns,
 	if (sighting->hash == hash)
 		return !reads->is_truncated || time_ns >= sighting->time_ns + TRUNCATED_SETTLE_NS;
 	*sighting = (struct sighting){.hash = hash, .time_ns = time_ns};
-	return false;
+	return !reads->is_truncated && patterns->used_checks < SPARE_CHECKS;
 }
 
 static void add_check(struct draft *draft, const struct stack_check *check)
@@ -154,7 +157,7 @@ void stack_patterns_learn(struct stack_patterns *patterns, const struct raw_stac
 			  const struct stack_reads *reads)
 {
 	if (reads->is_partial || stack->second.address ||
-	    !has_repeated(patterns, stack->time_ns, reads))
+	    !deserves_pattern(patterns, stack->time_ns, reads))
 		return;
 	struct draft draft = {0};
 

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "record/collectors/stack_patterns.h"
 
-enum { NAMED_SLOTS = 2048 };
+enum { NAMED_SLOTS = 2048, SHOWN_SLOTS = 16384 };
 
 /*
  * A JIT can replace code without a new mapping. These frames are of the code as it was at named_ns,
@@ -21,8 +21,11 @@ struct stack_repeats {
 	struct runtimes *runtimes;
 	struct stack_patterns patterns;
 	struct named_pattern named[NAMED_SLOTS];
+	uint32_t shown[SHOWN_SLOTS];   /* hashes of a thread and a pattern */
 	uint64_t words[STACK_SOURCES]; /* zeros, except while a pattern is unwound */
 	struct stack_audit audit;
+	struct stack_audit told_user;
+	struct stack_audit told_kernel;
 };
 
 struct stack_repeats *stack_repeats_create(struct runtimes *runtimes, struct pattern_table *table)
@@ -44,16 +47,34 @@ void stack_repeats_destroy(struct stack_repeats *repeats)
 	free(repeats);
 }
 
+struct lesson {
+	struct stack_reads reads;
+	struct stack_patterns *patterns;
+	const struct raw_stack *stack;
+};
+
+static void learn(struct stack_reads *reads)
+{
+	const struct lesson *lesson = (const struct lesson *)reads;
+
+	reads->on_complete = NULL;
+	stack_patterns_learn(lesson->patterns, lesson->stack, reads);
+}
+
+/* A binary's first names can take long to read, so the pattern goes out before them if it can. */
 static void pack_copy(struct stack_repeats *repeats, const struct raw_stack *stack,
 		      struct bytes *packed)
 {
-	struct stack_reads reads = {0};
-	struct user_context context = {.reads = &reads};
+	bool is_matched = stack->cause != STACK_SAMPLE && stack->cause != STACK_ASLEEP;
+	struct lesson lesson = {.reads.on_complete = is_matched ? learn : NULL,
+				.patterns = &repeats->patterns,
+				.stack = stack};
+	struct user_context context = {.reads = &lesson.reads};
 
 	user_context_of_copy(&context, stack);
 	runtimes_pack(repeats->runtimes, stack, &context, packed);
-	if (stack->cause != STACK_SAMPLE && stack->cause != STACK_ASLEEP)
-		stack_patterns_learn(&repeats->patterns, stack, &reads);
+	if (lesson.reads.on_complete)
+		learn(&lesson.reads);
 }
 
 static bool unwind_pattern(struct stack_repeats *repeats, const struct raw_stack *stack,
@@ -79,6 +100,17 @@ static bool unwind_pattern(struct stack_repeats *repeats, const struct raw_stack
 	return false;
 }
 
+/* A runtime can learn of a thread from its stacks, so it must be shown each at least once. */
+static bool has_shown(struct stack_repeats *repeats, const struct raw_stack *stack)
+{
+	uint64_t hash = pattern_mix(stack->pattern_id, stack->tid);
+	uint32_t *slot = &repeats->shown[hash % SHOWN_SLOTS];
+	bool is_shown = *slot == hash >> 32;
+
+	*slot = hash >> 32;
+	return is_shown;
+}
+
 /* Python's frames are no part of a pattern, so a stack that has some serves no other. */
 static const struct bytes *name_pattern(struct stack_repeats *repeats,
 					const struct raw_stack *stack, uint64_t code_version)
@@ -86,8 +118,9 @@ static const struct bytes *name_pattern(struct stack_repeats *repeats,
 	struct named_pattern *named =
 		&repeats->named[pattern_mix(stack->pattern_id, code_version) % NAMED_SLOTS];
 
-	if (named->id == stack->pattern_id && named->code_version == code_version &&
-	    stack->time_ns <= named->named_ns && !stack->python_bytes)
+	if (has_shown(repeats, stack) && named->id == stack->pattern_id &&
+	    named->code_version == code_version && stack->time_ns <= named->named_ns &&
+	    !stack->python_bytes)
 		return &named->frames;
 	named->id = 0;
 	named->code_version = code_version;
@@ -128,7 +161,26 @@ bool stack_repeats_pack(struct stack_repeats *repeats, const struct raw_stack *s
 	return true;
 }
 
-struct stack_audit stack_repeats_audit(const struct stack_repeats *repeats)
+static void tell(__u64 count, __u64 *told, const char *what, struct strings *warnings)
 {
-	return repeats->audit;
+	if (count < max_u64(10 * *told, 1))
+		return;
+	*told = count;
+	strings_add(warnings, "audit: %llu %s", count, what);
+}
+
+void stack_repeats_tell_audit(struct stack_repeats *repeats, const struct stack_scratch *scratch,
+			      size_t cpu_count, struct strings *warnings)
+{
+	struct stack_audit user = repeats->audit;
+	struct stack_audit kernel = {0};
+
+	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
+		kernel.compared += scratch[cpu + 1].kernel_audit.compared;
+		kernel.differing += scratch[cpu + 1].kernel_audit.differing;
+	}
+	tell(user.compared, &repeats->told_user.compared, "user stacks compared", warnings);
+	tell(user.differing, &repeats->told_user.differing, "user stacks wrong", warnings);
+	tell(kernel.compared, &repeats->told_kernel.compared, "kernel stacks compared", warnings);
+	tell(kernel.differing, &repeats->told_kernel.differing, "kernel stacks wrong", warnings);
 }

@@ -19,4 +19,6 @@ void stack_repeats_destroy(struct stack_repeats *repeats);
  */
 bool stack_repeats_pack(struct stack_repeats *repeats, const struct raw_stack *stack,
 			uint64_t code_version, struct bytes *packed);
-struct stack_audit stack_repeats_audit(const struct stack_repeats *repeats);
+/* While stacks are audited: adds a warning for each count of them that has grown tenfold. */
+void stack_repeats_tell_audit(struct stack_repeats *repeats, const struct stack_scratch *scratch,
+			      size_t cpu_count, struct strings *warnings);

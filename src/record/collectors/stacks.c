@@ -15,6 +15,8 @@
 #define LONG_SLEEP_NS (100 * NS_PER_MS)
 
 enum { DEFAULT_SAMPLE_HZ = 99, MAX_SAMPLE_HZ = 10000, MAX_WARNINGS = 10 };
+/* 250 MB of names a second take about a sixth of a CPU. */
+enum { NAME_BYTE_PRICE_NS = 4 };
 
 struct stacks {
 	struct lane *ring_lane;
@@ -32,8 +34,7 @@ struct stacks {
 	uint64_t told_samples;
 	size_t told_missing;
 	struct stack_config config;
-	struct stack_audit told_user;
-	struct stack_audit told_kernel;
+	uint64_t spent_until_ns; /* the budget for the names of recognised stacks */
 	bool has_told_stripped;
 	bool has_finished_names;
 };
@@ -336,31 +337,6 @@ static void hint_at_downloads(struct live *live, struct stacks *stacks)
 	free(hint);
 }
 
-/* Each time that it has grown tenfold. */
-static void tell_count(struct live *live, __u64 count, __u64 *told, const char *what)
-{
-	if (count < max_u64(10 * *told, 1))
-		return;
-	*told = count;
-	strings_add(&live->warnings, "audit: %llu %s", count, what);
-}
-
-static void tell_audits(struct live *live, struct stacks *stacks)
-{
-	const struct stack_scratch *scratch = stack_feed_scratch(stacks->feed);
-	struct stack_audit user = stack_repeats_audit(stacks->namer.repeats);
-	struct stack_audit kernel = {0};
-
-	for (size_t cpu = 0; cpu < live->source.info.cpu_count; cpu++) {
-		kernel.compared += scratch[cpu + 1].kernel_audit.compared;
-		kernel.differing += scratch[cpu + 1].kernel_audit.differing;
-	}
-	tell_count(live, user.compared, &stacks->told_user.compared, "user stacks compared");
-	tell_count(live, user.differing, &stacks->told_user.differing, "user stacks wrong");
-	tell_count(live, kernel.compared, &stacks->told_kernel.compared, "kernel stacks compared");
-	tell_count(live, kernel.differing, &stacks->told_kernel.differing, "kernel stacks wrong");
-}
-
 static uint32_t period_of(const struct live *live, const struct raw_stack *stack)
 {
 	if (stack->cause == STACK_FAULT)
@@ -383,6 +359,28 @@ static void name_lock(struct live *live, struct stacks *stacks, const struct raw
 	free(name);
 }
 
+/* Deep stacks in a flood of waits would otherwise hold up the events behind them. */
+static bool can_afford(struct stacks *stacks, const struct raw_stack *stack, size_t name_bytes)
+{
+	bool is_rare = stack->time_ns - stack->slept_at_ns >= RARE_WAIT_NS;
+
+	if (stacks->spent_until_ns > stack->time_ns + (1ULL + is_rare) * STACK_CREDIT_NS)
+		return false;
+	stacks->spent_until_ns =
+		max_u64(stacks->spent_until_ns, stack->time_ns) + name_bytes * NAME_BYTE_PRICE_NS;
+	return true;
+}
+
+static void pass_skipped(struct live *live, const struct raw_stack *stack, uint64_t time_ns)
+{
+	if (stack->cause == STACK_WAIT &&
+	    stack->time_ns - stack->slept_at_ns >= live->programs.config.stack_min_ns)
+		live_pass(live, &(struct event){.time_ns = time_ns,
+						.kind = EVENT_STACKS_SKIPPED,
+						.aux = STACK_WAIT,
+						.a = 1});
+}
+
 static void pass_named(struct live *live, struct stacks *stacks, const struct event *raw)
 {
 	const struct raw_stack *stack = raw->payload;
@@ -403,14 +401,8 @@ static void pass_named(struct live *live, struct stacks *stacks, const struct ev
 	const struct bytes *payload =
 		stack_namer_name(&stacks->namer, stack, cause, period_of(live, stack));
 
-	if (!payload) {
-		if (stack->cause == STACK_WAIT)
-			live_pass(live, &(struct event){.time_ns = event.time_ns,
-							.kind = EVENT_STACKS_SKIPPED,
-							.aux = STACK_WAIT,
-							.a = 1});
-		return;
-	}
+	if (!payload || (stack->pattern_id && !can_afford(stacks, stack, payload->count)))
+		return pass_skipped(live, stack, event.time_ns);
 	event.payload = payload->items;
 	event.payload_bytes = payload->count;
 	live_pass(live, &event);
@@ -418,7 +410,8 @@ static void pass_named(struct live *live, struct stacks *stacks, const struct ev
 	warn_of_missing_file(live, stacks);
 	hint_at_downloads(live, stacks);
 	if (stacks->config.audits)
-		tell_audits(live, stacks);
+		stack_repeats_tell_audit(stacks->namer.repeats, stack_feed_scratch(stacks->feed),
+					 live->source.info.cpu_count, &live->warnings);
 }
 
 static void on_event(struct live *live, void *state, const struct event *event)

@@ -29,7 +29,7 @@ DEBIAN = "/usr/bin/python3"
 OTHER_VERSIONS = "3.9", "3.10", "3.12", "3.13", "3.14", "3.15"
 VERSIONS = ["debian", *(pytest.param(name, marks=pytest.mark.thorough) for name in OTHER_VERSIONS)]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-SAMPLE = "4"
+WAIT, SAMPLE = "1", "4"
 
 
 @pytest.fixture(params=VERSIONS)
@@ -129,7 +129,7 @@ sort()
 
 def test_a_stack_that_is_too_deep_says_so(python):
     record(python, "-S", PLACES, "too_deep")
-    stack = max(stacks(), key=len)
+    stack = max(stacks(WAIT), key=len)
     assert stack[-1][1] == "[truncated]"
     assert {name for name, _, _ in python_frames(stack)} <= {"nap", "recurse"}
     assert len(python_frames(stack)) > 150
