@@ -84,8 +84,5 @@ sources += files(
   'why/switches.c',
   'why/tail.c',
   'why/task_findings.c',
-  'why/task_holder.c',
-  'why/task_sites.c',
-  'why/task_steps.c',
   'why/why.c',
 )

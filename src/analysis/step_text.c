@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "model/task_sites.h"
 
 enum { NAME_BYTES = 100, NAMED_STEPS = 3, LINE_BYTES = 64 };
 
@@ -73,15 +74,18 @@ struct short_text step_text(const struct step *step)
 			  (step->caller && !strcmp(service->name, step->caller->service->name));
 	struct short_text where = service_text(
 		needs_port ? service : &(struct service){.name = service->name, .address = ""});
+	bool is_named = step->site && step->cause != CAUSE_TIMER;
 	struct short_text text;
+	char what[LINE_BYTES];
 
+	snprintf(what, sizeof(what), "%s%s", is_named ? "waiting for " : "",
+		 is_named ? task_wait_texts[step->site->wait] : cause_text(step->cause));
 	if (!step->caller || step->cause == CAUSE_POOL)
-		snprintf(text.text, sizeof(text.text), "%s", cause_text(step->cause));
+		snprintf(text.text, sizeof(text.text), "%s", what);
 	else if (step->cause == CAUSE_CALL)
 		snprintf(text.text, sizeof(text.text), "calling %.100s", where.text);
 	else
-		snprintf(text.text, sizeof(text.text), "%s in %.100s", cause_text(step->cause),
-			 where.text);
+		snprintf(text.text, sizeof(text.text), "%s in %.90s", what, where.text);
 	return text;
 }
 

@@ -24,6 +24,7 @@ sources += files(
   'sparse.c',
   'spill.c',
   'stack.c',
+  'stack_weights.c',
   'table.c',
   'text.c',
   'thread.c',

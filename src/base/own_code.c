@@ -74,6 +74,8 @@ static const struct rule native_rules[] = {
 	/* The commonest modules and crates, for programs without file names. */
 	RULE(RANK_PACKAGE, FUNCTION_BEGINS, "golang.org/", "google.golang.org/", "tokio::",
 	     "<tokio::", "mio::", "<mio::", "hyper::", "<hyper::", "futures_", "<futures_"),
+	/* Rust's libraries are linked in, so the rest of a shared object is an extension's own. */
+	RULE(RANK_APPLICATION, FILE_HAS, ".rs"),
 	RULE(RANK_SHARED_LIBRARY, OBJECT_HAS, ".so"),
 	{0},
 };

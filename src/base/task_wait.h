@@ -19,6 +19,7 @@ enum task_wait {
 	TASK_WAITS_TIMER,
 	TASK_WAITS_IO,
 	TASK_WAITS_UNSEEN, /* stands for all the tasks of a process whose tasks cannot be read */
+	TASK_WAITS_COLLECTOR,
 	TASK_WAITS,
 };
 

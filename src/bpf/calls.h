@@ -123,9 +123,11 @@ static __always_inline __u64 wait_of(struct task_struct *task, struct call *call
 	if (READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER) || !is_in_syscall(regs))
 		return 0;
 	__u32 id = syscall_id(syscall_number(regs), is_compat(task));
+	__u64 mark =
+		role_of(id) == ROLE_POLL && !(__u32)argument(regs, id, 0) ? WAIT_FIRST_IS_ZERO : 0;
 
 	if (!call)
-		return WAIT_MAKE(id, FD_NONE);
+		return WAIT_MAKE(id, FD_NONE) | mark;
 	*call = describe_call(task, regs, id);
-	return WAIT_MAKE(id, call->a >> 32);
+	return WAIT_MAKE(id, call->a >> 32) | mark;
 }

@@ -92,6 +92,7 @@ enum event_kind {
 	EVENT_STEAL =
 		52, /* a ns that the hypervisor has taken since the last, or since the switch */
 	EVENT_RESIDENT = 60, /* a pid; b its bytes of anonymous memory, or 0 if it has exited */
+	EVENT_WORLD_STOPPED = 61, /* a pid; b the ns for which Go has stopped it in a collection */
 	/* Made by sources and never stored. */
 	EVENT_TICK = 62, /* only says that time has come this far */
 	EVENT_GAP = 63,	 /* a events, of any CPU, are missing until the keyframe that follows */
@@ -172,6 +173,8 @@ enum fd_kind {
 #define WAIT_MAKE(syscall, fd_kind) ((__u64)((syscall) + 1) | (__u64)(fd_kind) << 16)
 #define WAIT_SYSCALL(word) ((int)((word)&0xffff) - 1)
 #define WAIT_FD_KIND(word) ((word) >> 16 & 0xff)
+/* In a call that polls: its first argument is 0. A select of no descriptors is a sleep. */
+#define WAIT_FIRST_IS_ZERO (1ULL << 24)
 
 /* The first five describe the thread that leaves the CPU. */
 enum sched_flag {

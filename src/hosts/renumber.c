@@ -15,11 +15,14 @@ enum { A_LOW = 1, A_HIGH = 2, B_LOW = 4 };
 
 /* Which halves of its fields are the ids of threads or processes. */
 static const uint8_t ids_in_fields[EVENT_KINDS] = {
-	[EVENT_SWITCH] = A_LOW | A_HIGH, [EVENT_WAKE] = A_LOW | A_HIGH, [EVENT_MIGRATE] = A_LOW,
-	[EVENT_EXEC] = A_LOW | B_LOW,	 [EVENT_LEAVE] = A_LOW,		[EVENT_CPU] = A_LOW,
-	[EVENT_URING_SUBMIT] = A_HIGH,	 [EVENT_THREAD_STATE] = A_LOW,	[EVENT_MAPPING] = A_LOW,
-	[EVENT_UNMAPPED] = A_LOW,	 [EVENT_STACK] = A_LOW,		[EVENT_COUNTS] = A_LOW,
+	[EVENT_SWITCH] = A_LOW | A_HIGH, [EVENT_WAKE] = A_LOW | A_HIGH,
+	[EVENT_MIGRATE] = A_LOW,	 [EVENT_EXEC] = A_LOW | B_LOW,
+	[EVENT_LEAVE] = A_LOW,		 [EVENT_CPU] = A_LOW,
+	[EVENT_URING_SUBMIT] = A_HIGH,	 [EVENT_THREAD_STATE] = A_LOW,
+	[EVENT_MAPPING] = A_LOW,	 [EVENT_UNMAPPED] = A_LOW,
+	[EVENT_STACK] = A_LOW,		 [EVENT_COUNTS] = A_LOW,
 	[EVENT_PARKED] = A_LOW,		 [EVENT_RESIDENT] = A_LOW,
+	[EVENT_WORLD_STOPPED] = A_LOW,
 };
 
 static const uint16_t thread_ids[] = {IN_THREAD(tid), IN_THREAD(pid), IN_THREAD(parent_pid), END};

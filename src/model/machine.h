@@ -294,6 +294,10 @@ enum lock_type python_lock_type(const struct stack *stack);
 void pauses_see_sample(struct model *model, struct task *task, const struct sample *sample,
 		       const char *collection);
 
+/* go.c */
+void go_see_sample(struct model *model, struct task *task, const struct sample *sample);
+void apply_world_stopped(struct model *model, const struct event *event);
+
 /* v8.c */
 void v8_see_stack(struct task *task, const struct stack *stack);
 /* The name of the collection that a stack is in, or NULL. */

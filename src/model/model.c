@@ -167,6 +167,9 @@ static void apply_rare(struct model *model, struct cpu *cpu, const struct event 
 	case EVENT_PARKED:
 		apply_parked(model, event);
 		break;
+	case EVENT_WORLD_STOPPED:
+		apply_world_stopped(model, event);
+		break;
 	case EVENT_STACKS_SKIPPED:
 		apply_skipped_stacks(model, event);
 		break;

@@ -1,6 +1,6 @@
 #include "model/parked.h"
 
-#include "model/machine.h"
+#include "model/requests/state.h"
 #include "trace/parked_event.h"
 
 const char *const task_wait_names[TASK_WAITS] = {
@@ -16,6 +16,8 @@ const char *const task_wait_names[TASK_WAITS] = {
 	[TASK_WAITS_JOIN] = "join",
 	[TASK_WAITS_TIMER] = "timer",
 	[TASK_WAITS_IO] = "io",
+	[TASK_WAITS_UNSEEN] = "",
+	[TASK_WAITS_COLLECTOR] = "collector",
 };
 
 const char *const task_wait_texts[TASK_WAITS] = {
@@ -31,6 +33,8 @@ const char *const task_wait_texts[TASK_WAITS] = {
 	[TASK_WAITS_JOIN] = "other tasks",
 	[TASK_WAITS_TIMER] = "a timer",
 	[TASK_WAITS_IO] = "I/O",
+	[TASK_WAITS_UNSEEN] = "",
+	[TASK_WAITS_COLLECTOR] = "the garbage collector",
 };
 
 void apply_parked(struct model *model, const struct event *event)
@@ -41,7 +45,7 @@ void apply_parked(struct model *model, const struct event *event)
 	const struct process *process = model_process(model, count.pid);
 
 	if (!model->is_open || model->keeps_only_sleepers_stacks || !record || !process ||
-	    !count.tasks || record->wait == TASK_WAITS_UNSEEN)
+	    !count.tasks)
 		return;
 	/* Tasks move between threads, so they are selected with their process's main thread. */
 	struct who who = main_thread ? task_who(main_thread) : (struct who){0};
@@ -57,5 +61,9 @@ void apply_parked(struct model *model, const struct event *event)
 		.is_serving = record->is_serving,
 	};
 
+	if (model->requests)
+		tasks_add_parked(model->requests, &parked, model_selects(model, &who));
+	if (parked.wait == TASK_WAITS_UNSEEN)
+		return;
 	TELL_OWNED(model, on_parked, &who, &parked)
 }

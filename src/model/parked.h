@@ -1,4 +1,5 @@
-/* Parked tasks: goroutines and asyncio tasks, which wait without blocking a thread. */
+/* Parked tasks: goroutines, and those of asyncio and Tokio, which wait without blocking a thread.
+ */
 #pragma once
 
 #include "base/task_wait.h"

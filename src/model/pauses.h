@@ -13,6 +13,7 @@ struct pause {
 	const struct stack *stack; /* the code that set it off, as by allocating; or NULL */
 	bool is_collection;	   /* and not a safepoint for something else */
 	bool is_stall;		   /* only this thread waited, for a concurrent collector */
+	bool is_assist; /* a stall in which it did the collector's work, as a sample shows */
 };
 
 enum { KEPT_PAUSES = 128 };

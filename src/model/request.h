@@ -67,7 +67,8 @@ struct step {
 	/* The rest is about the longest piece. */
 	uint64_t longest_start_ns;
 	uint64_t longest_ns;
-	const struct stack *stack; /* or another piece's, if it had none */
+	const struct stack *stack;    /* or another piece's, if it had none */
+	const struct task_site *site; /* where samples found its task, or NULL: see task_sites.h */
 	struct holder_activity holder;
 	uint32_t tid;
 	uint8_t cause;	    /* enum cause */
@@ -96,7 +97,13 @@ static inline void step_merge(struct step *sum, const struct step *step)
 	sum->stack = stack;
 }
 
-/* Adds to the step of the same cause, endpoint and caller. */
+static inline bool step_is_like(const struct step *step, const struct step *other)
+{
+	return step->cause == other->cause && step->endpoint == other->endpoint &&
+	       step->caller == other->caller && step->site == other->site;
+}
+
+/* Adds to the step that is like it. */
 void steps_add(struct steps *steps, const struct step *step);
 
 /* The calls that a request made to one endpoint. */
@@ -141,6 +148,7 @@ struct request {
 	uint32_t ahead; /* how many of its endpoint had no answer yet when it was read */
 	uint16_t status;
 	bool is_error;
+	bool has_tasks; /* its process has, so only their samples tell what it awaited */
 	bool is_nested; /* it is the far end of a call that a selected request made */
 	/* It has no known end, or events were lost. Leave it out of every figure. */
 	bool is_cut;

@@ -47,6 +47,8 @@ void apply_stack(struct model *model, const struct event *event)
 				  record->python_flags & PYTHON_COLLECTS_GARBAGE
 					  ? "Python's cycle collector"
 					  : v8_collection_in(stacks.user));
+		if (task->thread.process->is_go)
+			go_see_sample(model, task, &sample);
 		TELL(model, on_sample, &task->thread, &sample)
 	} else if (record->cause == STACK_FAULT) {
 		struct sample sample = {.thread = &task->thread,

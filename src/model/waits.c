@@ -148,9 +148,13 @@ void task_begin_wait(struct model *model, struct task *task, uint32_t flags, uin
 		wait->syscall = (int16_t)(WAIT_SYSCALL(wait_word) % SYSCALL_IDS);
 		kind = WAIT_FD_KIND(wait_word) ? WAIT_FD_KIND(wait_word) : kind;
 	}
+	struct syscall_class class = model_syscall(model, wait->syscall);
+
+	if (class.traits & SYSCALL_IS_SELECT && wait_word & WAIT_FIRST_IS_ZERO)
+		task->call.role = class.role = ROLE_SLEEP;
 	wait->was_blocked = true;
 	wait->stopped_by = flags & SCHED_ANY_STOP;
-	wait->reason = reason_of(task, model_syscall(model, wait->syscall).role, kind, flags);
+	wait->reason = reason_of(task, class.role, kind, flags);
 	if (wait->reason == REASON_KERNEL_LOCK)
 		wait->object = task->locks[0].lock_id;
 	/* Outside a syscall, only a fault makes a program wait for these. */

@@ -1,6 +1,7 @@
 sources += files(
   'census.c',
   'exports.c',
+  'go/collections.c',
   'go/go.c',
   'go/goroutines.c',
   'go/layout.c',

@@ -34,6 +34,18 @@ struct runtime_stack {
 	const struct call_chain *chain;
 };
 
+struct runtime_pause {
+	uint64_t end_ns;
+	uint64_t duration_ns;
+	pid_t pid;
+};
+
+struct runtime_pauses {
+	struct runtime_pause *items;
+	size_t count;
+	size_t capacity;
+};
+
 /* Only name, recognises and describe are required. */
 struct language {
 	const char *name;
@@ -86,6 +98,10 @@ struct language {
 	void (*see_stack)(struct runtime_process *process, const struct runtime_stack *stack);
 	/* Counts the tasks that are parked now, with task_census_take(). */
 	void (*sample_tasks)(struct runtime_process *process, struct task_census *census);
+	/* Adds the pauses that the runtime has noted since the last call, and not before since_ns.
+	 */
+	void (*read_pauses)(struct runtime_process *process, uint64_t since_ns,
+			    struct runtime_pauses *pauses);
 };
 
 extern const struct language go_language;

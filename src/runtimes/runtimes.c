@@ -428,3 +428,13 @@ void runtimes_sample_tasks(struct runtimes *runtimes, pid_t pid, struct task_cen
 		census->reads += (*each)->process.reads - reads_before;
 	}
 }
+
+void runtimes_read_pauses(struct runtimes *runtimes, pid_t pid, uint64_t since_ns,
+			  struct runtime_pauses *pauses)
+{
+	const struct process_runtimes *process = runtimes_of(runtimes, pid);
+
+	vec_for_each(each, &process->attached)
+		if ((*each)->language->read_pauses)
+			(*each)->language->read_pauses(&(*each)->process, since_ns, pauses);
+}

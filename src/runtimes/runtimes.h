@@ -38,3 +38,5 @@ struct runtime_pids {
 struct runtime_pids runtimes_with_tasks(const struct runtimes *runtimes);
 /* For one of those. */
 void runtimes_sample_tasks(struct runtimes *runtimes, pid_t pid, struct task_census *census);
+void runtimes_read_pauses(struct runtimes *runtimes, pid_t pid, uint64_t since_ns,
+			  struct runtime_pauses *pauses);

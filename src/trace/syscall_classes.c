@@ -13,7 +13,7 @@ struct named_class {
 
 /* In the order of strcmp(). A syscall that is not here has a class of zeros. */
 static const struct named_class classes[] = {
-	{"_newselect", {.role = ROLE_POLL}},
+	{"_newselect", {.role = ROLE_POLL, .traits = SYSCALL_IS_SELECT}},
 	{"accept", {.role = ROLE_FD, .traits = SYSCALL_ACCEPTS, .socket_call = CALL_ACCEPT}},
 	{"accept4", {.role = ROLE_FD, .traits = SYSCALL_ACCEPTS, .socket_call = CALL_ACCEPT}},
 	{"clock_nanosleep", {.role = ROLE_SLEEP}},
@@ -59,8 +59,8 @@ static const struct named_class classes[] = {
 	{"pread64", {.role = ROLE_READ}},
 	{"preadv", {.role = ROLE_READ}},
 	{"preadv2", {.role = ROLE_READ}},
-	{"pselect6", {.role = ROLE_POLL}},
-	{"pselect6_time64", {.role = ROLE_POLL}},
+	{"pselect6", {.role = ROLE_POLL, .traits = SYSCALL_IS_SELECT}},
+	{"pselect6_time64", {.role = ROLE_POLL, .traits = SYSCALL_IS_SELECT}},
 	{"pwrite64", {.role = ROLE_WRITE}},
 	{"pwritev", {.role = ROLE_WRITE}},
 	{"pwritev2", {.role = ROLE_WRITE}},
@@ -73,7 +73,7 @@ static const struct named_class classes[] = {
 	 {.role = ROLE_READ, .traits = SYSCALL_COUNTS_MESSAGES, .socket_call = CALL_RECVMMSG}},
 	{"recvmsg", {.role = ROLE_READ, .socket_call = CALL_RECVMSG}},
 	{"rt_sigreturn", {.role = ROLE_SIGRETURN}},
-	{"select", {.role = ROLE_POLL}},
+	{"select", {.role = ROLE_POLL, .traits = SYSCALL_IS_SELECT}},
 	{"semop", {.role = ROLE_SEMAPHORE}},
 	{"semtimedop", {.role = ROLE_SEMAPHORE}},
 	{"semtimedop_time64", {.role = ROLE_SEMAPHORE}},

@@ -24,6 +24,7 @@ enum syscall_trait {
 	SYSCALL_FORKS = 1 << 8,
 	SYSCALL_ENDS_THREAD = 1 << 9,
 	SYSCALL_ENDS_PROCESS = 1 << 10,
+	SYSCALL_IS_SELECT = 1 << 11,
 };
 
 struct syscall_class {

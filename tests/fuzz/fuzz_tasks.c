@@ -1,84 +1,188 @@
-/*
- * The readers of goroutines and asyncio tasks, on any memory. The input is mapped at a fixed
- * address of this process, so that it can point into itself. Its first byte chooses the reader.
- */
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
+/* The readers of goroutines and of asyncio's and Tokio's tasks, on any memory and types: see
+ * image.h. */
 #include "base/units.h"
 #include "fuzz.h"
+#include "image.h"
+#include "runtimes/go/collections.h"
 #include "runtimes/go/goroutines.h"
-#include "runtimes/python/asyncio.h"
-#include "runtimes/python/awaits.h"
-#include "runtimes/runtimes.h"
+#include "runtimes/tokio/tasks.h"
 
-enum { BASE = 0x10000000, MEMORY_BYTES = 1 << 16, ROOT = BASE + 8 };
+enum { MOST_TASKS = 128 };
 
-static void read_goroutines(struct runtime_process *process, const uint8_t *data, size_t size_bytes)
+static void read_goroutines(struct runtime_process *process, const struct go_layout *layout)
 {
-	struct go_layout layout = {
-		.g_frame_pointer = 104, .g_status = 144, .allgs = ROOT, .gopark_bytes = UINT64_MAX};
 	struct goroutine_stack stack;
 	uint64_t array = 0;
-	size_t count = min_u64(go_read_allgs(process, &layout, &array), 16);
+	size_t count = min_u64(go_read_allgs(process, layout, &array), MOST_TASKS);
 
 	for (size_t i = 0; i < count; i++)
-		if (go_read_parked(process, &layout, array + 8 * i, &stack) &&
+		if (go_read_parked(process, layout, array + 8 * i, &stack) &&
 		    stack.depth > GO_MAX_DEPTH)
 			abort();
-	go_find_slice(data, size_bytes, BASE);
-	go_read_version((struct section_bytes){.start = data, .size_bytes = size_bytes}, &layout,
-			&(struct error){0});
 }
 
-static void read_asyncio(struct runtime_process *process, uint32_t minor)
+static void read_go_pauses(struct runtime_process *process, uint64_t address)
 {
-	struct python_binary python = {.runtime = ROOT,
-				       .layout = {.minor = minor,
-						  .interpreter_next = 8,
-						  .interpreter_threads = 16,
-						  .frame_bytes = 72,
-						  .frame_code = 32,
-						  .frame_instruction = 56,
-						  .code_bytes = 56,
-						  .code_name = 16,
-						  .code_file = 24,
-						  .code_first_line = 32,
-						  .code_lines = 40,
-						  .ascii_text = 40,
-						  .unicode_text = 56}};
-	struct asyncio_state states[] = {{0}, {.is_found = true, .weak_references = ROOT}};
+	struct runtime_pauses pauses = {0};
 
-	process->description = &python;
+	if (address)
+		go_read_pauses(process, &(struct go_collections){.statistics = address}, 0,
+			       &pauses);
+	vec_free(&pauses);
+}
+
+/* Only the second state can go on from 3.14, where the first needs the module's file. */
+static void read_asyncio(struct runtime_process *process, const struct image_asyncio *found)
+{
+	struct asyncio_state states[] = {{0},
+					 {.is_found = true,
+					  .weak_references = found->weak_references,
+					  .thread_tasks = found->thread_tasks,
+					  .task_node = found->task_node,
+					  .task_coroutine = found->task_coroutine}};
+
+	process->description = (void *)&found->python;
 	for (size_t i = 0; i < ARRAY_COUNT(states); i++) {
-		struct task_census census = {.most_tasks = 8};
+		struct task_census census = {.most_tasks = i ? 8 : MOST_TASKS};
 
 		asyncio_sample(process, &states[i], &census);
 		dict_free(&census.found, NULL);
 	}
-	process->description = NULL;
+}
+
+struct made_types {
+	struct rust_types types;
+	struct rust_type *all;
+	size_t count;
+};
+
+static const char *take_name(struct made_types *made, const char **names, const char *end)
+{
+	size_t length = strnlen(*names, (size_t)(end - *names));
+	const char *name = dict_ensure(&made->types.names, *names, length, 0)->key;
+
+	*names += length + (*names + length < end);
+	return name;
+}
+
+static void make_type(struct made_types *made, struct rust_type *type,
+		      const struct image_record *record)
+{
+	const char *end = (const char *)(record + 1) + record->size_bytes;
+	struct image_type head = {0};
+	struct image_member member;
+	size_t head_bytes = min_u64(sizeof(head), record->size_bytes);
+
+	memcpy(&head, record + 1, head_bytes);
+	const char *members = (const char *)(record + 1) + head_bytes;
+	size_t count = min_u64(head.member_count, (size_t)(end - members) / sizeof(member));
+	const char *names = members + count * sizeof(member);
+
+	*type = (struct rust_type){.name = take_name(made, &names, end),
+				   .kind = head.kind % (RUST_POLLED + 1),
+				   .size_bytes = head.size_bytes,
+				   .tag_offset = head.tag_offset,
+				   .tag_bytes = head.tag_bytes};
+	if (type->kind == RUST_POINTER || type->kind == RUST_OWNER)
+		type->target = &made->all[head.target % made->count];
+	for (size_t i = 0; i < count; i++) {
+		memcpy(&member, members + i * sizeof(member), sizeof(member));
+		vec_push(&type->members,
+			 (struct rust_member){.name = take_name(made, &names, end),
+					      .type = &made->all[member.type % made->count],
+					      .offset = member.offset,
+					      .tag = member.tag,
+					      .has_tag = member.has_tag,
+					      .file = ""});
+	}
+}
+
+static void make_types(struct made_types *made, const struct image *image)
+{
+	size_t index = 0;
+
+	vec_for_each(record, &image->records)
+		made->count += (*record)->kind == IMAGE_RUST_TYPE;
+	made->all = mem_array(made->count + 1, sizeof(*made->all));
+	vec_for_each(each, &image->records) {
+		const struct image_record *record = *each;
+		bool is_cell = record->kind == IMAGE_RUST_CELL;
+
+		if (record->kind == IMAGE_RUST_TYPE)
+			make_type(made, &made->all[index++], record);
+		else if ((is_cell || record->kind == IMAGE_RUST_POLLED) && record->size_bytes &&
+			 made->count)
+			map_put(is_cell ? &made->types.cells : &made->types.polled, record->address,
+				&made->all[*(const uint64_t *)(record + 1) % made->count]);
+	}
+}
+
+/* Returns how many stacks the tasks have. */
+static size_t read_tokio(struct image *image, uint64_t address, const struct image_tokio *tokio)
+{
+	struct made_types made = {0};
+	struct tokio_sample sample = {.reader = {.process = &image->process, .types = &made.types}};
+	struct task_census census = {.most_tasks = MOST_TASKS};
+
+	make_types(&made, image);
+	image->process.bias = tokio->bias;
+	struct rust_value context = {
+		.type = made.count ? &made.all[tokio->context_type % made.count] : NULL,
+		.address = address};
+
+	if (context.type && tokio_is_context(context.type)) {
+		tokio_list_tasks(&sample, tokio_find_tasks(&sample.reader, context));
+		tokio_count_tasks(&sample, &census, &(struct busy_tasks){0});
+	}
+	size_t stacks = census.found.entries.count;
+
+	dict_free(&census.found, NULL);
+	for (size_t i = 0; i < made.count; i++)
+		vec_free(&made.all[i].members);
+	free(made.all);
+	rust_types_close(&made.types);
+	return stacks;
+}
+
+/* An image that has not been changed must give what its process did. */
+static void check_count(const struct image *image, const struct image_record *record, size_t stacks)
+{
+	const uint64_t *hash = image_layout(record, sizeof(*hash));
+
+	if (hash && record->address != stacks && fuzz_is_exhaustive &&
+	    *hash == hash_bytes(image->copy, (size_t)((const char *)record - (char *)image->copy)))
+		abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
-	void *memory = mmap((void *)BASE, MEMORY_BYTES, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-	struct strings warnings = {0};
-	struct runtime_process process = {.pid = getpid(), .symbolizer = symbolizer_create(false)};
+	struct image image;
+	const void *layout;
+	size_t stacks = 0;
 
-	if (memory == MAP_FAILED)
-		abort();
-	process.runtimes = runtimes_create(process.symbolizer, NULL, &warnings);
-	if (size_bytes)
-		memcpy(memory, data, min_u64(size_bytes, MEMORY_BYTES));
-	if (size_bytes && data[0] % 8)
-		read_asyncio(&process, 8 + data[0] % 8);
-	else
-		read_goroutines(&process, data, size_bytes);
-	runtimes_destroy(process.runtimes);
-	symbolizer_destroy(process.symbolizer);
-	strings_free(&warnings);
-	munmap(memory, MEMORY_BYTES);
+	image_open(&image, data, size_bytes);
+	vec_for_each(each, &image.records) {
+		const struct image_record *record = *each;
+
+		image.process.bias = record->address;
+		if (record->kind == IMAGE_GO &&
+		    (layout = image_layout(record, sizeof(struct go_layout))))
+			read_goroutines(&image.process, layout);
+		else if (record->kind == IMAGE_GO_PAUSES)
+			read_go_pauses(&image.process, record->address);
+		else if (record->kind == IMAGE_ASYNCIO &&
+			 (layout = image_layout(record, sizeof(struct image_asyncio))))
+			read_asyncio(&image.process, layout);
+		else if (record->kind == IMAGE_TOKIO &&
+			 (layout = image_layout(record, sizeof(struct image_tokio))))
+			stacks = read_tokio(&image, record->address, layout);
+		else if (record->kind == IMAGE_STACK_COUNT)
+			check_count(&image, record, stacks);
+	}
+	image_close(&image);
+	go_find_statistics(data, size_bytes);
+	go_find_slice(data, min_u64(size_bytes, 256), 0x400000);
+	go_read_version((struct section_bytes){.start = data, .size_bytes = size_bytes},
+			&(struct go_layout){0}, &(struct error){0});
 	return 0;
 }

@@ -29,6 +29,7 @@ foreach name : [
   'shift',
   'sockets',
   'symbols',
+  'tasks',
   'trace',
   'unwind',
 ]

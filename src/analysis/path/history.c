@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/task_sites.h"
 #include "trace/syscalls.h"
 
 void history_init(struct history *history, const struct query *query)
@@ -89,8 +90,13 @@ static const struct ending *ending_of(struct history *history, const struct wait
 void history_add_wait(struct history *history, const struct wait *wait)
 {
 	struct thread_history *owner = thread_history_of(history, wait->thread);
-	struct past_wait past = {wait->start_ns,   wait->ready_ns,	   wait->waker.sent_ns,
-				 owner->last_wait, .reason = wait->reason, wait->is_event_loop};
+	struct past_wait past = {wait->start_ns,
+				 wait->ready_ns,
+				 wait->waker.sent_ns,
+				 owner->last_wait,
+				 .reason = wait->reason,
+				 .is_idle = wait->is_event_loop,
+				 .is_parked = wait->cause == CAUSE_IDLE};
 
 	if (wait->waker.who.serial) {
 		past.waker = map_ensure(&history->threads, wait->waker.who.serial, sizeof(*owner));
@@ -124,6 +130,43 @@ void history_add_stint(struct history *history, const struct stint *stint)
 	owner->served_ns = stint->end_ns;
 }
 
+static const char *parked_text(struct history *history, const struct step *step)
+{
+	if (!step->site && step->cause != CAUSE_POOL)
+		return step->cause == CAUSE_STREAMING ? "between chunks"
+						      : "for something that cannot be seen";
+	const char *caller = stack_caller(step->stack);
+	char *text = mem_printf("for %s%s%s",
+				task_wait_texts[step->site ? step->site->wait : TASK_WAITS_POOL],
+				caller ? " in " : "", caller ?: "");
+	const char *kept = dict_intern(&history->names, text);
+
+	free(text);
+	return kept;
+}
+
+static bool is_parked(const struct step *step, const struct request *request)
+{
+	if (step->caller)
+		return step->cause == CAUSE_POOL && step->caller == request->endpoint;
+	return step->site || step->cause == CAUSE_SUSPENDED || step->cause == CAUSE_STREAMING;
+}
+
+static void keep_parked_times(struct history *history, const struct request *request,
+			      struct parked_time *times)
+{
+	vec_for_each(step, &request->steps) {
+		struct parked_time *at = &times[KEPT_PARKED_TIMES - 1];
+
+		if (!is_parked(step, request) || step->total_ns <= at->total_ns)
+			continue;
+		for (; at > times && at[-1].total_ns < step->total_ns; at--)
+			*at = at[-1];
+		*at = (struct parked_time){.text = parked_text(history, step),
+					   .total_ns = step->total_ns};
+	}
+}
+
 void history_add_request(struct history *history, const struct request *request)
 {
 	struct unended_request *unended = vec_slot(&history->unended, request->index);
@@ -152,6 +195,8 @@ void history_add_request(struct history *history, const struct request *request)
 		.last_stint = last_stint,
 	};
 
+	if (request->has_tasks)
+		keep_parked_times(history, request, past.parked);
 	history->marked_requests += past.is_marked;
 	history->overlapped_requests += request->is_overlapped;
 	hist_add(&history->latency, request_latency_ns(request));

@@ -38,7 +38,8 @@ struct past_wait {
 	uint64_t waker_wait; /* no earlier than the waker's last before ready_ns */
 	const struct ending *ending;
 	uint32_t reason;
-	uint32_t is_idle; /* an event loop had nothing to do */
+	uint16_t is_idle;   /* an event loop had nothing to do */
+	uint16_t is_parked; /* it, or any thread that waits for a job */
 };
 
 struct past_stint {
@@ -49,6 +50,14 @@ struct past_stint {
 	uint64_t previous;  /* on the same request */
 	uint64_t served_ns; /* the thread's, before this */
 };
+
+/* A wait of a request's task, as the model has found it. */
+struct parked_time {
+	const char *text; /* "for a mutex in main.pay" */
+	uint64_t total_ns;
+};
+
+enum { KEPT_PARKED_TIMES = 3 };
 
 /* What is kept of a request, which outlasts the model of the first pass. */
 struct past_request {
@@ -63,6 +72,7 @@ struct past_request {
 	bool is_marked;
 	bool is_overlapped;
 	uint64_t last_stint;
+	struct parked_time parked[KEPT_PARKED_TIMES]; /* the longest, first to last */
 };
 
 struct unended_request {

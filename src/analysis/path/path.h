@@ -27,6 +27,7 @@ struct leg {
 	const struct chain *waiters;
 	const struct ending *ending; /* if it is blocked, and nobody can be followed */
 	uint64_t standing;	     /* enum standing */
+	const char *parked;	     /* what a pending request's task waited for, or NULL */
 };
 
 /* What the summary tells apart. It has no padding, so that it can be a key. */
@@ -34,6 +35,7 @@ struct path_activity {
 	char comm[COMM_BYTES]; /* empty for a request's own threads, whose names vary */
 	const char *mark;
 	const struct ending *ending;
+	const char *parked;
 	int16_t syscall;
 	uint8_t state;
 	uint8_t reason;

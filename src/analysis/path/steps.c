@@ -221,6 +221,7 @@ static void add_piece(struct paths *paths, const struct cursor *cursor, const st
 
 	if (leg->standing == STANDING_PENDING)
 		activity = (struct path_activity){.ending = leg->ending,
+						  .parked = leg->parked,
 						  .syscall = NO_SYSCALL,
 						  .state = STATE_BLOCKED,
 						  .reason = REASON_POLL,

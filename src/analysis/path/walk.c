@@ -12,6 +12,7 @@ struct walk {
 	struct paths *paths;
 	struct path *path;
 	enum standing standing;
+	struct parked_time parked[KEPT_PARKED_TIMES]; /* what is left of the request's */
 };
 
 /* A thread whose time from from_ns on is to be explained. */
@@ -25,17 +26,58 @@ struct visit {
 	unsigned depth;
 };
 
-static void add_leg(struct walk *walk, const struct visit *visit, uint64_t start_ns,
-		    uint64_t end_ns, const struct ending *ending)
+static void link_leg(struct walk *walk, const struct visit *visit, struct leg leg)
 {
-	if (start_ns >= end_ns)
+	if (leg.start_ns >= leg.end_ns)
 		return;
 	uint64_t *first =
 		map_ensure(&walk->path->first_legs, visit->owner->first_tid, sizeof(*first));
 
-	*first = spill_add(
-		&walk->paths->legs,
-		&(struct leg){start_ns, end_ns, *first, visit->waiters, ending, walk->standing});
+	leg.next = *first;
+	leg.waiters = visit->waiters;
+	*first = spill_add(&walk->paths->legs, &leg);
+}
+
+static void add_leg(struct walk *walk, const struct visit *visit, uint64_t start_ns,
+		    uint64_t end_ns, const struct ending *ending)
+{
+	link_leg(walk, visit,
+		 (struct leg){.start_ns = start_ns,
+			      .end_ns = end_ns,
+			      .ending = ending,
+			      .standing = walk->standing});
+}
+
+/*
+ * If the request's task was parked for most of this time, what ended its thread's wait tells
+ * nothing. The samples give only the total of each of the task's waits, so the longest is placed
+ * first.
+ */
+static bool add_parked_legs(struct walk *walk, const struct visit *visit,
+			    const struct past_wait *wait, uint64_t start_ns, uint64_t end_ns)
+{
+	uint64_t left_ns = 0;
+
+	for (size_t i = 0; i < KEPT_PARKED_TIMES; i++)
+		left_ns += walk->parked[i].total_ns;
+	if (visit->depth || !wait->is_parked || !left_ns || 2 * left_ns < end_ns - start_ns ||
+	    start_ns < walk->path->past.read_ns || wait->sent_ns ||
+	    (wait->waker && wait->waker->pid != visit->owner->pid))
+		return false;
+	for (size_t i = KEPT_PARKED_TIMES; i--;) {
+		struct parked_time *time = &walk->parked[i];
+		uint64_t part_ns =
+			i ? min_u64(time->total_ns, end_ns - start_ns) : end_ns - start_ns;
+
+		link_leg(walk, visit,
+			 (struct leg){.start_ns = end_ns - part_ns,
+				      .end_ns = end_ns,
+				      .standing = STANDING_PENDING,
+				      .parked = time->text});
+		time->total_ns -= min_u64(part_ns, time->total_ns);
+		end_ns -= part_ns;
+	}
+	return true;
 }
 
 /* Moves the visit to its thread's last wait that began before time_ns. */
@@ -132,6 +174,10 @@ static uint64_t explain(struct walk *walk, struct visit visit, uint64_t to_ns)
 		}
 		uint64_t blocked_ns = max_u64(visit.from_ns, wait.start_ns);
 
+		if (blocked_ns < to_ns && add_parked_legs(walk, &visit, &wait, blocked_ns, to_ns)) {
+			to_ns = blocked_ns;
+			continue;
+		}
 		if (wait.sent_ns) {
 			uint64_t sent_ns = min_u64(to_ns, max_u64(blocked_ns, wait.sent_ns));
 
@@ -158,7 +204,7 @@ static bool find_idle_wait(struct walk *walk, struct visit *visit, uint64_t time
 {
 	for (; find_wait(walk, visit, time_ns, wait) && wait->ready_ns > visit->from_ns;
 	     time_ns = wait->start_ns)
-		if (wait->is_idle)
+		if (wait->is_idle || (wait->is_parked && walk->path->past.parked[0].total_ns))
 			return true;
 	return false;
 }
@@ -182,6 +228,8 @@ static uint64_t explain_put_down(struct walk *walk, struct visit visit, uint64_t
 			return explain(walk, busy, to_ns);
 		busy.from_ns = wait.ready_ns;
 		to_ns = explain(walk, busy, to_ns);
+		if (pending_ns < to_ns && add_parked_legs(walk, &visit, &wait, pending_ns, to_ns))
+			return pending_ns;
 		if (wait.sent_ns) {
 			uint64_t sent_ns = min_u64(to_ns, max_u64(pending_ns, wait.sent_ns));
 
@@ -217,6 +265,7 @@ void path_walk_request(struct paths *paths, struct path *path)
 	uint64_t to_ns = path->end_ns;
 	bool has_stint = spill_get(&paths->history.stints, path->past.last_stint, &stint);
 
+	memcpy(walk.parked, path->past.parked, sizeof(walk.parked));
 	for (; has_stint && to_ns > path->start_ns; stint = earlier) {
 		struct visit visit = {stint.owner, stint.last_wait,
 				      max_u64(stint.start_ns, path->start_ns)};

@@ -35,6 +35,8 @@ char *activity_text(const struct path_activity *activity, enum architecture arch
 	};
 	struct bytes text = {0};
 
+	if (activity->parked)
+		return mem_printf("its task waiting %s", activity->parked);
 	if (activity->standing == STANDING_PENDING) {
 		bytes_printf(&text, "pending in the event loop");
 		if (activity->ending)

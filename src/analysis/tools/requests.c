@@ -17,8 +17,7 @@ static void on_request(void *state, const struct request *request)
 static uint64_t time_in(const struct steps *steps, const struct step *like)
 {
 	vec_for_each(step, steps)
-		if (step->cause == like->cause && step->endpoint == like->endpoint &&
-		    step->caller == like->caller)
+		if (step_is_like(step, like))
 			return step->total_ns;
 	return 0;
 }

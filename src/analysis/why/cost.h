@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/why/context.h"
+#include "base/stack_weights.h"
 
 /* Occurrences of a cost to one thread. */
 struct charge {
@@ -59,12 +60,6 @@ uint64_t cost_active_ns(const struct cost *cost);
 bool cost_is_real(const struct cost *cost, const struct why_context *context);
 /* The one that it cost most, or NULL. */
 const struct thread_totals *cost_main_thread(const struct cost *cost);
-
-/* Weights by stack, as in struct cost. A NULL or empty stack is left out. */
-void stacks_add(struct map *by_stack, const struct stack *stack, uint64_t weight);
-void stacks_merge(struct map *by_stack, const struct map *more);
-/* The heaviest stack of the heaviest caller, or NULL. */
-const struct stack *stacks_heaviest(const struct map *by_stack);
 
 /* Durations by name. */
 void totals_add(struct dict *totals, const char *name, uint64_t duration_ns);

@@ -12,6 +12,8 @@ struct paused_program {
 	uint32_t pid;	       /* of that process */
 	uint64_t collecting_ns;
 	uint64_t stalled_ns;
+	uint64_t assisting_ns;
+	uint64_t sampled_ns; /* of CPU time, if it is written in Go */
 };
 
 struct gc_pauses {
@@ -19,13 +21,23 @@ struct gc_pauses {
 	struct dict programs;
 };
 
+static struct paused_program *program_of(struct gc_pauses *self, const struct process *process)
+{
+	return dict_ensure(&self->programs, process->comm, strlen(process->comm),
+			   sizeof(struct paused_program))
+		->value;
+}
+
+static void on_sample(void *state, struct thread_totals *totals, const struct sample *sample)
+{
+	if (sample->thread->process->is_go)
+		program_of(state, sample->thread->process)->sampled_ns += sample->period_ns;
+}
+
 static void on_pause(void *state, const struct pause *pause)
 {
 	const struct process *process = pause->thread->process;
-	struct paused_program *program =
-		dict_ensure(&((struct gc_pauses *)state)->programs, process->comm,
-			    strlen(process->comm), sizeof(*program))
-			->value;
+	struct paused_program *program = program_of(state, process);
 	uint64_t *total_ns = map_ensure(&program->by_process, process->serial, sizeof(*total_ns));
 	uint64_t duration_ns = pause->end_ns - pause->start_ns;
 
@@ -38,6 +50,7 @@ static void on_pause(void *state, const struct pause *pause)
 	totals_add(&program->by_name, pause->name, duration_ns);
 	program->collecting_ns += pause->is_collection ? duration_ns : 0;
 	program->stalled_ns += pause->is_stall ? duration_ns : 0;
+	program->assisting_ns += pause->is_assist ? duration_ns : 0;
 	*total_ns += duration_ns;
 	if (*total_ns > program->most_ns) {
 		program->most_ns = *total_ns;
@@ -53,6 +66,8 @@ static const char *advice_for(const struct paused_program *program)
 		return "Remove the call to System.gc(), or run with -XX:+ExplicitGCInvokesConcurrent.";
 	if (strstr(totals_largest(&program->by_name), "Python"))
 		return "Keep fewer containers alive, or collect less often: call gc.freeze() after start-up, and raise gc.set_threshold().";
+	if (2 * program->assisting_ns > total_ns)
+		return "Allocate less in this code, or collect less often: raise GOGC, and GOMEMLIMIT if the heap is near it.";
 	if (2 * program->collecting_ns < total_ns)
 		return "Ask for this operation less often: it stops every thread. -Xlog:safepoint lists "
 		       "each one.";
@@ -113,6 +128,18 @@ static double least_share(const struct paused_program *program)
 		       : SCAVENGE_SHARE_OF_WINDOW;
 }
 
+/* Every busy Go program assists a little, which on many CPUs adds up to a large part of the window.
+ */
+static uint64_t telling_ns(const struct paused_program *program)
+{
+	bool assists_little =
+		ratio(program->assisting_ns, program->sampled_ns) < ASSIST_SHARE_OF_CPU;
+
+	return assists_little ? min_u64(program->most_ns,
+					program->pauses.all.total_ns - program->assisting_ns)
+			      : program->most_ns;
+}
+
 static void report(void *state)
 {
 	struct gc_pauses *self = state;
@@ -120,9 +147,9 @@ static void report(void *state)
 
 	vec_for_each(entry, &self->programs.entries) {
 		const struct paused_program *program = (*entry)->value;
-		bool is_steady =
-			program->most_ns >= REAL_COST_NS &&
-			ratio(program->most_ns, context->result->window_ns) >= least_share(program);
+		bool is_steady = telling_ns(program) >= REAL_COST_NS &&
+				 ratio(telling_ns(program), context->result->window_ns) >=
+					 least_share(program);
 
 		if (is_steady || program->pauses.all.worst_ns >= GC_STALL_NS)
 			add_finding(context, (*entry)->key, program);
@@ -145,6 +172,7 @@ static void release(void *state)
 
 const struct detector gc_pause_detector = {
 	.state_bytes = sizeof(struct gc_pauses),
+	.on_sample = on_sample,
 	.on_pause = on_pause,
 	.report = report,
 	.release = release,

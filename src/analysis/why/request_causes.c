@@ -3,7 +3,6 @@
 #include "analysis/step_text.h"
 #include "analysis/why/step_sums.h"
 #include "analysis/why/task_findings.h"
-#include "analysis/why/task_steps.h"
 #include "analysis/why/thresholds.h"
 
 enum { SHOWN_ENDPOINTS = 6 };
@@ -31,7 +30,6 @@ struct request_causes {
 	struct why_context *context;
 	struct request_totals totals;
 	struct step_sums sums;
-	struct task_sites tasks;
 	struct dict causes;	/* struct judged_cause by struct cause_key */
 	struct cause_list list; /* the same, once they are judged */
 	struct map threads;	/* struct thread_totals by tid */
@@ -61,17 +59,6 @@ void request_causes_add(struct request_causes *self, const struct request *reque
 {
 	if (request_totals_add(&self->totals, request) || is_stuck(request))
 		step_sums_add(&self->sums, request);
-	task_sites_add_request(&self->tasks, request);
-}
-
-void request_causes_add_parked(struct request_causes *self, const struct parked *parked)
-{
-	task_sites_add(&self->tasks, parked);
-}
-
-void request_causes_add_sample(struct request_causes *self, const struct sample *sample)
-{
-	task_sites_add_sample(&self->tasks, sample);
 }
 
 const struct request_totals *request_causes_totals(const struct request_causes *self)
@@ -148,7 +135,7 @@ static enum request_finding_kind kind_at_site(const struct step *step)
 		return FOUND_LOCK;
 	case CAUSE_QUEUED:
 		return FOUND_TASK_QUEUE;
-	case CAUSE_SLEEP:
+	case CAUSE_TIMER:
 		return FOUND_SLEEP;
 	default:
 		return FOUND_SUSPENDED;
@@ -159,7 +146,7 @@ static struct judged_cause *cause_for(struct request_causes *self, const struct 
 {
 	const struct step *step = &sum->step;
 	struct cause_key key = {.place = step->endpoint,
-				.kind = sum->site ? kind_at_site(step) : kind_of(self, step)};
+				.kind = step->site ? kind_at_site(step) : kind_of(self, step)};
 	const char *function = stack_caller(stacks_heaviest(&sum->by_stack));
 
 	if (key.kind == FOUND_BY_THREADS || key.kind == FOUND_QUEUEING || key.kind == FOUND_LOCK)
@@ -171,7 +158,7 @@ static struct judged_cause *cause_for(struct request_causes *self, const struct 
 	else if (key.kind == FOUND_LOCK && step->holder.lock_type == LOCK_TYPE_INTERPRETER)
 		key.cause = LOCK_TYPE_INTERPRETER;
 	else if (function &&
-		 (sum->site || (key.kind == FOUND_LOCK && !endpoint_is_database(step->endpoint))))
+		 (step->site || (key.kind == FOUND_LOCK && !endpoint_is_database(step->endpoint))))
 		key.detail = dict_intern(&self->callers, function);
 	struct judged_cause *judged =
 		dict_ensure(&self->causes, &key, sizeof(key), sizeof(*judged))->value;
@@ -233,13 +220,11 @@ static void add_sum(struct request_causes *self, const struct endpoint_sums *sum
 	if (step->total_ns > judged->largest_ns || (step->caller && !cause->caller))
 		cause->caller = step->caller;
 	if (step->total_ns > judged->largest_ns)
-		cause->site = sum->site;
+		cause->site = step->site;
 	judged->largest_ns = max_u64(judged->largest_ns, step->total_ns);
 	step_merge(&cause->step, step);
 	cause->step.endpoint = named;
-	/* A task that sleeps does not block its thread. */
-	cause->cause_ns[sum->site && step->cause == CAUSE_SLEEP ? CAUSE_TIMER : step->cause] +=
-		step->total_ns;
+	cause->cause_ns[step->cause] += step->total_ns;
 	cause->impact.latency_ns += step->total_ns;
 	totals_add(&cause->impact.endpoints, sums->endpoint->name, step->total_ns);
 	add_cost(self, &cause->cost, sum);
@@ -414,8 +399,6 @@ static void add_overview(const struct request_causes *self, struct result *resul
 void request_causes_judge(struct request_causes *self, struct result *result)
 {
 	for_each_thread(totals, self->context) map_put(&self->threads, totals->row.tid, totals);
-	task_sites_match(&self->tasks);
-	task_steps_settle(&self->tasks, &self->sums);
 	vec_for_each(slot, &self->sums.by_index) {
 		if (!*slot)
 			continue;
@@ -483,7 +466,7 @@ void request_causes_report(struct request_causes *self)
 		if (cause->is_real && !cause->is_claimed && !is_rest_of_pool(self, cause))
 			request_finding_add(self->context, cause);
 	}
-	task_findings_add(self->context, &self->tasks);
+	task_findings_add(self->context);
 	if (!self->all_ns)
 		return;
 	struct table *table = result_add_table(self->context->result, &shape);
@@ -512,7 +495,6 @@ void request_causes_destroy(struct request_causes *self)
 		return;
 	request_totals_free(&self->totals);
 	step_sums_free(&self->sums);
-	task_sites_free(&self->tasks);
 	vec_free(&self->list);
 	dict_free(&self->causes, release_cause);
 	dict_free(&self->callers, NULL);

@@ -21,8 +21,6 @@ struct cause_list {
 struct request_causes *request_causes_create(struct why_context *context) NEVER_NULL;
 void request_causes_destroy(struct request_causes *causes);
 void request_causes_add(struct request_causes *causes, const struct request *request);
-void request_causes_add_parked(struct request_causes *causes, const struct parked *parked);
-void request_causes_add_sample(struct request_causes *causes, const struct sample *sample);
 const struct request_totals *request_causes_totals(const struct request_causes *causes);
 
 /* Call these in this order. The first adds the table of where the requests' time goes. */

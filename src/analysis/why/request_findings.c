@@ -92,6 +92,8 @@ char *holder_sentence(const struct step *step, const struct holder_activity *hol
 {
 	struct bytes text = {0};
 
+	if (step->site)
+		return task_holder_sentence(holder);
 	if (!holder->pid || (step->cause == CAUSE_QUEUED && holder->cause == CAUSE_IDLE))
 		return mem_string("");
 	if (step->cause == CAUSE_LOCK && endpoint_is_database(step->endpoint)) {

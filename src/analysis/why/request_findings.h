@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/why/finding.h"
-#include "analysis/why/task_sites.h"
+#include "model/task_sites.h"
 
 enum request_finding_kind {
 	FOUND_BY_THREADS, /* only a finding about threads can tell */

@@ -7,12 +7,12 @@ enum { MAX_STEP_SUMS = 256, MAX_NAMED_THREADS = 1024 };
 static struct step_sum *sum_for(struct endpoint_sums *sums, const struct step *step)
 {
 	vec_for_each(sum, &sums->steps)
-		if (sum->step.cause == step->cause &&
-		    (sums->steps.count >= MAX_STEP_SUMS ||
-		     (sum->step.endpoint == step->endpoint && sum->step.caller == step->caller)))
+		if (step_is_like(&sum->step, step) ||
+		    (sum->step.cause == step->cause && sums->steps.count >= MAX_STEP_SUMS))
 			return sum;
 	vec_push(&sums->steps, (struct step_sum){.step = {.endpoint = step->endpoint,
 							  .caller = step->caller,
+							  .site = step->site,
 							  .cause = step->cause}});
 	return vec_last(&sums->steps);
 }

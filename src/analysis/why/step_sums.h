@@ -3,13 +3,12 @@
 
 #include "analysis/analysis.h"
 
-/* All the steps of one cause, endpoint and caller, in the requests to one endpoint. */
+/* All the steps that are like one another, in the requests to one endpoint. */
 struct step_sum {
 	struct step step;
 	uint64_t requests;
-	struct map by_stack;	      /* weights, as in struct cost */
-	struct map by_tid;	      /* the same, by the thread of each request's longest piece */
-	const struct task_site *site; /* where samples found the requests' tasks, or NULL */
+	struct map by_stack; /* weights, as in struct cost */
+	struct map by_tid;   /* the same, by the thread of each request's longest piece */
 	uint32_t last_tid;
 	uint64_t *last_tid_ns; /* its entry there */
 	/* By what the holder was doing. NULL unless there was one. */

@@ -22,9 +22,14 @@ static const struct thread_totals *thread_of(const struct why_context *context, 
 	return found;
 }
 
+static bool waits_for_thread(const struct step *step)
+{
+	return step->cause == CAUSE_QUEUED && !step->site;
+}
+
 static bool blocks_loop(const struct thread_totals *thread, const struct step *step)
 {
-	enum cause cause = step->cause == CAUSE_QUEUED ? step->holder.cause : step->cause;
+	enum cause cause = waits_for_thread(step) ? step->holder.cause : step->cause;
 
 	return thread && thread->runs_event_loop &&
 	       (cause == CAUSE_SLEEP || cause == CAUSE_PEER ||
@@ -56,7 +61,7 @@ static char *summary_of(const struct excess *excess, const struct cost *cost, ui
 		count > 1 ? "on average " : "", format_duration(slow->total_ns).text,
 		step_text(slow).text, is_named ? " (" : "",
 		is_named ? name_text(slow->endpoint->name).text : "", is_named ? ")" : "",
-		slow->cause == CAUSE_QUEUED ? "" : cost_where(cost).text,
+		waits_for_thread(slow) ? "" : cost_where(cost).text,
 		excess->median_ns ? format_duration(excess->median_ns).text : "none", holder,
 		is_loop_blocked ? " The thread's event loop stood still meanwhile." : "");
 
@@ -87,16 +92,17 @@ static void add_finding(struct why_context *context, const struct excess *excess
 				 .total_ns = impact.latency_ns,
 				 .worst_start_ns = slow->longest_start_ns,
 				 .worst_ns = slow->longest_ns},
-		 slow->cause == CAUSE_QUEUED ? slow->holder.stack : slow->stack);
+		 waits_for_thread(slow) ? slow->holder.stack : slow->stack);
 	struct table *evidence = finding_add(
 		context,
 		&(struct finding){
 			.kind = is_loop_blocked ? "blocked_event_loop" : cause_finding_kind(cause),
 			.cost = &cost,
 			.summary = summary_of(excess, &cost, count, is_loop_blocked),
-			.advice = cause_advice(is_loop_blocked && cause == CAUSE_QUEUED
-						       ? slow->holder.cause
-						       : cause),
+			.advice = slow->site ? task_wait_advice(slow->site->wait)
+					     : cause_advice(is_loop_blocked && cause == CAUSE_QUEUED
+								    ? slow->holder.cause
+								    : cause),
 			.tool = "path --slowest 5",
 			.evidence = &shape,
 			.impact = &impact,
@@ -111,7 +117,7 @@ static void add_finding(struct why_context *context, const struct excess *excess
  */
 static struct excess *excess_for(struct dict *excesses, const struct step *step)
 {
-	const uintptr_t key[] = {step->cause,
+	const uintptr_t key[] = {step->cause, step->site ? step->site->wait : 0,
 				 step->caller ? (uintptr_t)step->endpoint->service : 0};
 
 	return dict_ensure(excesses, key, sizeof(key), sizeof(struct excess))->value;

@@ -4,7 +4,6 @@
 
 #include "analysis/why/phrases.h"
 #include "analysis/why/request_findings.h"
-#include "analysis/why/task_holder.h"
 #include "analysis/why/thresholds.h"
 
 /* The sites at which one function waits for one kind of thing. */
@@ -79,13 +78,15 @@ static void release_queue(void *queue)
 	cost_free(&((struct task_queue *)queue)->cost);
 }
 
-void task_findings_add(struct why_context *context, const struct task_sites *sites)
+void task_findings_add(struct why_context *context)
 {
+	const struct task_sites *sites = model_task_sites(context->query->model);
 	struct dict queues = {0};
 
-	for_each_task_site(site, sites) if (task_wait_is_hold_up(site->wait) &&
-					    site->explained_ns < site->total_ns / 2)
-		add_site(&queues, site);
+	vec_for_each(site, &sites->all)
+		if ((*site)->is_selected && task_wait_is_hold_up((*site)->wait) &&
+		    (*site)->explained_ns < (*site)->total_ns / 2)
+			add_site(&queues, *site);
 	vec_for_each(entry, &queues.entries)
 		if (is_real((*entry)->value, sites))
 			add_finding(context, sites, (*entry)->value);

@@ -2,6 +2,5 @@
 #pragma once
 
 #include "analysis/why/finding.h"
-#include "analysis/why/task_sites.h"
 
-void task_findings_add(struct why_context *context, const struct task_sites *sites);
+void task_findings_add(struct why_context *context);

@@ -12,6 +12,7 @@
 #define LOCK_STALL_NS (50 * NS_PER_MS)
 
 #define GC_STALL_NS (100 * NS_PER_MS)
+#define ASSIST_SHARE_OF_CPU 0.15
 #define SCAVENGE_SHARE_OF_WINDOW 0.25
 
 #define QUEUE_P99_NS NS_PER_MS
@@ -93,13 +94,7 @@
 #define TAIL_SHARE_OF_EXCESS 0.10
 
 /* For parked tasks: see docs/runtimes.md. */
-/* How alike a place's parked tasks and an endpoint's requests must be, outside a known handler. */
-#define TASK_LIKENESS 0.30
-#define TASK_TIMER_LIKENESS 0.70
-#define TASK_EXPLAINED_SHARE 0.50
-#define TASK_SAMPLES 5
-#define TASK_HOLDER_LIKENESS 0.75
-#define TASK_HOLDER_SHARE 0.33
 /* How many tasks must wait on average, where no request is known to. */
+#define TASK_SAMPLES 5
 #define TASKS_AT_MUTEX 0.5
 #define TASKS_IN_QUEUE 2.0

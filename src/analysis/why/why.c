@@ -169,13 +169,7 @@ static void on_sample(void *state, const struct sample *sample)
 	totals->sampled_stack = sample->stacks.user;
 	totals->sampled_ns = sample->time_ns;
 	totals->process->is_go = sample->thread->process->is_go;
-	request_causes_add_sample(self->context.request_causes, sample);
 	TELL_DETECTORS(self, on_sample, totals, sample)
-}
-
-static void on_parked(void *state, const struct parked *parked)
-{
-	request_causes_add_parked(((struct why *)state)->context.request_causes, parked);
 }
 
 static void on_fault_sample(void *state, const struct sample *sample)
@@ -396,7 +390,6 @@ const struct analysis why_analysis = {
 		     .on_lock = on_lock,
 		     .on_steal = on_steal,
 		     .on_sample = on_sample,
-		     .on_parked = on_parked,
 		     .on_fault_sample = on_fault_sample,
 		     .on_pause = on_pause,
 		     .on_stint = on_stint,

@@ -26,7 +26,9 @@ static void enter_poll(struct requests *requests, struct worker *worker, const s
 	bool is_event_loop = call->traits & (SYSCALL_IS_EPOLL | SYSCALL_IS_URING);
 
 	worker->uses_epoll |= is_event_loop;
-	if (!worker->request || !puts_down_to_poll(worker, is_event_loop))
+	/* A select inside another event loop holds that up. */
+	if (!worker->request || !puts_down_to_poll(worker, is_event_loop) ||
+	    (worker->uses_epoll && call->traits & SYSCALL_IS_SELECT))
 		return;
 	worker->last_request = worker->request;
 	worker->last_request_serial = worker->request->serial;
@@ -153,6 +155,15 @@ static void on_sample(void *state, const struct sample *sample)
 
 	worker->sampled_stack = sample->stacks.user;
 	worker->sampled_ns = sample->time_ns;
+	tasks_add_sample(state, worker->server, sample);
+}
+
+static void on_pause(void *state, const struct pause *pause)
+{
+	struct worker *worker = pause->is_assist ? requests_worker(state, pause->thread) : NULL;
+
+	if (worker && worker->request)
+		worker->collecting_ns += pause->end_ns - pause->start_ns;
 }
 
 static void on_socket_end(void *state, const struct socket *socket)
@@ -195,6 +206,7 @@ const struct observer requests_observer = {
 	.on_transfer = on_transfer,
 	.on_wait = on_wait,
 	.on_sample = on_sample,
+	.on_pause = on_pause,
 	.on_socket_end = on_socket_end,
 	.on_thread_end = on_thread_end,
 	.kinds = {EVENT_MESSAGE, EVENT_MARK, EVENT_LOSS_BEGIN, EVENT_LOSS_END, EVENT_GAP},

@@ -234,6 +234,7 @@ void request_end(struct requests *requests, struct open_request *open, bool is_c
 	if (!request->end_ns)
 		request->end_ns = model->now_ns;
 	steps_finish(open);
+	tasks_explain(requests, open);
 	if (open->call)
 		call_take_steps(open->call, open);
 	connection_forget_request(open);
@@ -273,6 +274,7 @@ static void end_server(struct requests *requests, struct server *server)
 	vec_for_each(call, &server->unclaimed)
 		vec_push(&requests->free_calls, *call);
 	vec_free(&server->unclaimed);
+	tasks_end_server(requests, server);
 	free(server);
 }
 
@@ -313,6 +315,7 @@ void requests_destroy(struct requests *requests)
 		vec_free(&(*call)->steps);
 		free(*call);
 	}
+	tasks_destroy(requests->tasks);
 	endpoints_free(requests);
 	map_free(&requests->servers, NULL);
 	map_free(&requests->connections, NULL);

@@ -65,6 +65,7 @@ struct server {
 	uint32_t connections;
 	VEC(struct open_call *) unclaimed;   /* ended calls whose request is yet to show itself */
 	const struct service *marks_service; /* NULL unless it has marked a request */
+	struct task_sample *task_sample;     /* NULL unless it has tasks */
 	bool serves;
 	bool interleaves; /* its threads put requests down to work on others */
 };
@@ -147,6 +148,7 @@ struct worker {
 	uint64_t preempted_ns;
 	uint64_t faulting_ns; /* since it last paid for a request */
 	uint64_t interrupted_ns;
+	uint64_t collecting_ns; /* that samples have shown, and no request has paid for */
 	const struct stack *sampled_stack;
 	uint64_t sampled_ns;
 	struct holder_activity
@@ -169,6 +171,7 @@ struct requests {
 	VEC(struct open_request *) all; /* by index */
 	VEC(struct open_request *) free_requests;
 	VEC(struct open_call *) free_calls;
+	struct request_tasks *tasks; /* NULL until a process has some */
 	uint64_t serial;
 	bool has_callers; /* a process that serves has also written to a socket as a client */
 };
@@ -350,3 +353,12 @@ void steps_add_input_wait(struct open_request *request, enum cause cause, uint64
 /* Puts the time that it has been awaiting down to this call. */
 void steps_add_call(struct open_request *request, const struct open_call *call);
 void steps_finish(struct open_request *request);
+
+/* task_sites.c and task_steps.c: what samples of parked tasks tell. */
+void tasks_add_parked(struct requests *requests, const struct parked *parked, bool is_selected);
+void tasks_add_sample(struct requests *requests, const struct server *server,
+		      const struct sample *sample);
+/* After steps_finish(): replaces the steps in which it was on no thread. */
+void tasks_explain(struct requests *requests, struct open_request *request);
+void tasks_end_server(struct requests *requests, struct server *server);
+void tasks_destroy(struct request_tasks *tasks);

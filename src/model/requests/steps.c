@@ -11,9 +11,8 @@ enum { MAX_STEPS = 96 };
 void steps_add(struct steps *steps, const struct step *step)
 {
 	vec_for_each(known, steps) {
-		if (known->cause == step->cause &&
-		    (steps->count >= MAX_STEPS ||
-		     (known->endpoint == step->endpoint && known->caller == step->caller))) {
+		if (step_is_like(known, step) ||
+		    (known->cause == step->cause && steps->count >= MAX_STEPS)) {
 			step_merge(known, step);
 			return;
 		}
@@ -68,6 +67,7 @@ static inline struct step *add_piece(struct open_request *request, const struct 
 		step->endpoint = request->request.endpoint;
 		step->caller = NULL;
 		step->stack = NULL;
+		step->site = NULL;
 		step->count = step->total_ns = step->longest_ns = 0;
 		step->cause = cause;
 	}
@@ -150,7 +150,12 @@ static void add_work(struct open_request *request, struct worker *worker, uint64
 		  NULL);
 	add_piece(request, worker, CAUSE_INTERRUPTS,
 		  take_part(&running_ns, &worker->interrupted_ns), NULL);
-	add_piece(request, worker, CAUSE_COMPUTING, running_ns, sample);
+	/* A sample stands for longer than most requests run, so the next ones bear the rest. */
+	uint64_t collecting_ns = min_u64(running_ns, worker->collecting_ns);
+
+	worker->collecting_ns -= collecting_ns;
+	add_piece(request, worker, CAUSE_PAUSE, collecting_ns, sample);
+	add_piece(request, worker, CAUSE_COMPUTING, running_ns - collecting_ns, sample);
 	request->cursor_ns = to_ns;
 }
 

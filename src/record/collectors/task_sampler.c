@@ -50,9 +50,38 @@ static size_t sample(struct runtimes *runtimes, uint32_t period_ms, struct batch
 	return reads;
 }
 
-void task_sampler_poll(struct task_sampler *sampler, struct runtimes *runtimes, uint64_t start_ns,
+static int by_end(const void *left, const void *right)
+{
+	return ORDER(((const struct runtime_pause *)left)->end_ns,
+		     ((const struct runtime_pause *)right)->end_ns);
+}
+
+/* Read at every poll, a pause reaches the model at its own time, before the requests that it
+ * delayed. */
+static void add_pauses(struct task_sampler *sampler, struct runtimes *runtimes, uint64_t start_ns,
 		       struct batch *batch)
 {
+	struct runtime_pids pids = runtimes_with_tasks(runtimes);
+	struct runtime_pauses pauses = {0};
+
+	vec_for_each(pid, &pids)
+		runtimes_read_pauses(runtimes, *pid, start_ns, &pauses);
+	vec_sort(&pauses, by_end);
+	vec_for_each(pause, &pauses)
+		batch_add(batch,
+			  &(struct event){.time_ns = max_u64(pause->end_ns, sampler->polled_ns),
+					  .kind = EVENT_WORLD_STOPPED,
+					  .a = (uint64_t)pause->pid,
+					  .b = pause->duration_ns});
+	sampler->next_pauses_ns = clock_now_ns() + pids.count * PAUSE_PER_READ_NS;
+	vec_free(&pauses);
+	vec_free(&pids);
+}
+
+static void sample_if_due(struct task_sampler *sampler, struct runtimes *runtimes,
+			  uint64_t start_ns, struct batch *batch)
+{
+	size_t known = batch->events.count;
 	uint64_t now_ns = clock_now_ns();
 
 	sampler->sampled_ns = max_u64(sampler->sampled_ns, start_ns);
@@ -64,7 +93,19 @@ void task_sampler_poll(struct task_sampler *sampler, struct runtimes *runtimes, 
 		min_u64(max_u64(MEAN_PAUSE_NS, reads * PAUSE_PER_READ_NS), LONGEST_PAUSE_NS);
 
 	sampler->sampled_ns += period_ms * NS_PER_MS;
-	sampler->has_found_tasks = batch->events.count;
+	sampler->has_found_tasks = batch->events.count > known;
 	/* A fixed pause would fall into step with a program's own timers. */
 	sampler->next_ns = now_ns + pause_ns / 2 + hash_bytes(&now_ns, sizeof(now_ns)) % pause_ns;
+}
+
+void task_sampler_poll(struct task_sampler *sampler, struct runtimes *runtimes, uint64_t start_ns,
+		       struct batch *batch)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (now_ns >= sampler->next_pauses_ns)
+		add_pauses(sampler, runtimes, start_ns, batch);
+	sample_if_due(sampler, runtimes, start_ns, batch);
+	sampler->polled_ns =
+		batch->events.count ? max_u64(vec_last(&batch->events)->time_ns, now_ns) : now_ns;
 }

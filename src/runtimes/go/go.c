@@ -1,6 +1,7 @@
 /* Go: its frames are native, but a parked goroutine is on no thread's stack. */
 #include <string.h>
 
+#include "runtimes/go/collections.h"
 #include "runtimes/go/goroutines.h"
 #include "runtimes/go/waits.h"
 
@@ -20,6 +21,7 @@ struct named_stack {
 
 struct go_state {
 	struct busy_tasks busy;
+	struct go_collections collections;
 	struct dict stacks; /* struct named_stack, by its addresses */
 	uint64_t array;	    /* of runtime.allgs, in this sample */
 };
@@ -129,6 +131,14 @@ static void sample_tasks(struct runtime_process *process, struct task_census *ce
 		&state->busy);
 }
 
+static void read_pauses(struct runtime_process *process, uint64_t since_ns,
+			struct runtime_pauses *pauses)
+{
+	if (has_layout(process))
+		go_read_pauses(process, &((struct go_state *)process->state)->collections, since_ns,
+			       pauses);
+}
+
 const struct language go_language = {
 	.name = "Go",
 	.description_bytes = sizeof(struct go_binary),
@@ -137,4 +147,5 @@ const struct language go_language = {
 	.describe = describe,
 	.detach = detach,
 	.sample_tasks = sample_tasks,
+	.read_pauses = read_pauses,
 };

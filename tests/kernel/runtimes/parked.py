@@ -1,11 +1,30 @@
 """What the tests of parked tasks share."""
 
+import os
 import subprocess
+from functools import cache
 
-from harness import ask, hookline
+import conda
+import pytest
+from harness import BUILD, ask, hookline, run
 from services import diagnose, load
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+STRIPPED = "-ldflags=-s -w"
+
+
+def thorough(*cases):
+    rows = [case if isinstance(case, tuple) else (case,) for case in cases]
+    return [pytest.param(*row, marks=pytest.mark.thorough) for row in rows]
+
+
+@cache
+def go_build(source, version, flag):
+    go = "go" if version == "debian" else conda.installed(f"go-nocgo={version}") / "bin/go"
+    program = BUILD / "tests" / "tasks" / f"{version}{flag}".replace(" ", "") / source.stem
+    environment = {**os.environ, "CGO_ENABLED": "0"}
+    run(go, "build", flag, "-o", program, source, env=environment, timeout=600)
+    return program
 
 
 def start(spawn, *command):
@@ -35,6 +54,13 @@ def line_of(source, text):
 def crowd(server, path, clients=16, seconds=1):
     command = load(server.url, f"{path}=1", seconds=seconds, options=["-clients", clients])
     return diagnose([server], command)
+
+
+def largest_waits():
+    """What `requests` and `path` say that most of the time in trace.hlt went to."""
+    cause = ask("requests", "-i", "trace.hlt")["endpoints"][0]["causes"][0]
+    path = ask("path", "--slowest", 1, "-i", "trace.hlt")["median"]
+    return cause, max(path["summary"], key=lambda row: row["total_ns"])["what"]
 
 
 def verdict(finding):

@@ -66,3 +66,23 @@ def test_a_slow_start_is_put_down_to_its_imports(python):
     assert (
         "importing" not in only(diagnose(python, "shop/models.py")[0], kind="cpu_bound")["summary"]
     )
+
+
+LOOP = """
+import asyncio, select, sys, time
+def back_off():
+    time.sleep(0.15) if sys.version_info < (3, 11) else select.select([], [], [], 0.15)
+async def main():
+    for _ in range(3):
+        await asyncio.sleep(0.01)
+        back_off()
+asyncio.run(main())
+"""
+
+
+def test_a_select_of_nothing_is_a_sleep(python):
+    """That is how time.sleep waits until 3.10."""
+    finding = only(diagnose(python, "-Sc", LOOP)[0], kind="blocked_event_loop")
+    assert finding["code"]["function"] == "back_off"
+    rows = ask("offcputime", "-i", "trace.hlt")["stacks"]
+    assert {row["reason"] for row in rows if "back_off" in row["user"]} == {"sleep"}

@@ -1,22 +1,30 @@
 """Parked goroutines and asyncio tasks are found where they are, and `why` tells what holds them."""
 
 import json
-import os
 from collections import Counter
-from functools import cache
 
 import conda
 import pytest
 import services
 from diagnosis import RUNS, findings_of, kinds
-from harness import BUILD, GUEST, ROOT, ask, free_port, only, run
-from parked import crowd, line_of, places, sample, start, verdict
+from harness import GUEST, ROOT, ask, free_port, only
+from parked import (
+    STRIPPED,
+    crowd,
+    go_build,
+    largest_waits,
+    line_of,
+    places,
+    sample,
+    start,
+    thorough,
+    verdict,
+)
 from services import diagnose, load
 
 pytestmark = pytest.mark.skipif(bool(GUEST), reason="tasks are read from user space alone")
 
 SOURCES = ROOT / "tests/workloads/tasks"
-STRIPPED = "-ldflags=-s -w"
 GOROUTINES = {
     "main.atMutex": ("mutex", 1),
     "main.atReadLock": ("mutex", 2),
@@ -42,21 +50,12 @@ COROUTINES = {
 }
 
 
-def thorough(*values):
-    return [pytest.param(value, marks=pytest.mark.thorough) for value in values]
-
-
-@cache
 def parked_go(version="debian", flag="-buildmode=exe"):
-    go = "go" if version == "debian" else conda.installed(f"go-nocgo={version}") / "bin/go"
-    program = BUILD / "tests" / "tasks" / f"{version}{flag}".replace(" ", "") / "parked"
-    environment = {**os.environ, "CGO_ENABLED": "0"}
-    run(go, "build", flag, "-o", program, SOURCES / "parked.go", env=environment, timeout=600)
-    return program
+    return go_build(SOURCES / "parked.go", version, flag)
 
 
 @pytest.mark.parametrize("flag", ["-buildmode=exe", STRIPPED, *thorough("-buildmode=pie")])
-@pytest.mark.parametrize("version", ["debian", *thorough("1.26")])
+@pytest.mark.parametrize("version", ["debian", *thorough("1.18", "1.26")])
 def test_goroutines_are_counted_where_they_wait(spawn, version, flag):
     answer = sample(start(spawn, parked_go(version, flag), 0)[0])
     assert places(answer, GOROUTINES) == GOROUTINES
@@ -142,6 +141,10 @@ def test_a_sleep_under_a_mutex(ledger, runs):
         [finding] = crowd(ledger, "/locked")
         assert verdict(finding) == ("lock_contention", "main.postUnderLock", ["GET /locked"])
         assert "asleep in main.writeJournal" in finding["summary"]
+        cause, on_path = largest_waits()
+        assert (cause["cause"], cause["total_ns"]) == ("lock", finding["latency_ns"])
+        assert "main.postUnderLock" in cause["stack"]
+        assert on_path == "its task waiting for a mutex in main.postUnderLock"
         assert crowd(ledger, "/unlocked", 4) == []
 
 
@@ -162,6 +165,18 @@ def test_a_wait_on_a_channel_is_not_called_a_sleep(ledger, runs):
     for _ in range(runs):
         [finding] = crowd(ledger, "/audit", 2)
         assert verdict(finding) == ("suspended", "main.awaitAudit", ["GET /audit"])
+
+
+@pytest.mark.parametrize("runs", RUNS)
+@pytest.mark.thorough
+def test_a_rare_wait_tops_the_tail(ledger, runs):
+    for _ in range(runs):
+        services.record([ledger], load(ledger.url, "/sometimes=200", seconds=2))
+        finding = findings_of(ask("why", "--tail", "trace.hlt"), float("inf"))[0]
+        assert verdict(finding) == ("queueing", "main.exportWithPermit", ["GET /sometimes"])
+        causes = ask("requests", "-i", "trace.hlt")["endpoints"][0]["causes"]
+        usual = max(causes, key=lambda cause: cause["median_ns"])
+        assert usual["cause"] == "timer" and "main.writeJournal" in usual["stack"]
 
 
 @pytest.mark.parametrize("runs", RUNS)

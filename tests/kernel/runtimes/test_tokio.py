@@ -4,9 +4,9 @@ import sys
 
 import pytest
 import services
-from diagnosis import RUNS
+from diagnosis import RUNS, kinds
 from harness import GUEST, ROOT, free_port, only, run
-from parked import crowd, line_of, places, sample, start, verdict
+from parked import crowd, largest_waits, line_of, places, sample, start, verdict
 
 pytestmark = [
     pytest.mark.thorough,
@@ -83,6 +83,15 @@ def test_without_debug_information_there_is_one_warning(spawn, program, tmp_path
     answer = sample(start(spawn, tmp_path / "parked", "multi", 0)[0], 2)
     assert answer["tasks"] == []
     assert len([text for text in answer["warnings"] if "cannot be seen" in text]) == 1
+
+
+def test_a_wait_that_cannot_be_seen_is_not_called_a_timer(spawn, program, tmp_path):
+    run("objcopy", "--strip-debug", program.with_name("libledger.so"), "libledger.so")
+    findings = crowd(serve(spawn, tmp_path / "libledger.so"), "/locked", seconds=2)
+    assert findings and "sleep" not in kinds(findings)
+    cause, on_path = largest_waits()
+    assert cause["cause"] == "suspended"
+    assert on_path == "its task waiting for something that cannot be seen"
 
 
 @pytest.mark.parametrize("runs", RUNS)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,7 @@ var (
 	rates    sync.RWMutex
 	permits  = make(chan int, 2)
 	jobs     = make(chan int)
+	served   uint32
 )
 
 func postUnderLock() {
@@ -57,6 +59,20 @@ func refreshRates() {
 
 func downloadRates() { time.Sleep(300 * time.Millisecond) }
 
+// One request in 50 waits for the exporter.
+func exportSometimes() {
+	writeJournal()
+	if atomic.AddUint32(&served, 1)%50 == 0 {
+		exportWithPermit()
+	}
+}
+
+func exportWithPermit() {
+	exports := make(chan int)
+	time.AfterFunc(200*time.Millisecond, func() { <-exports })
+	exports <- 1
+}
+
 func route(path string, work func()) {
 	http.HandleFunc(path, func(reply http.ResponseWriter, _ *http.Request) {
 		work()
@@ -78,5 +94,6 @@ func main() {
 	route("/retry", backOff)
 	route("/audit", awaitAudit)
 	route("/rates", readRates)
+	route("/sometimes", exportSometimes)
 	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[1], nil))
 }

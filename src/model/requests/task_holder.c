@@ -1,9 +1,14 @@
-#include "analysis/why/task_holder.h"
-
+/* Guesses which task holds a mutex that others wait for. */
 #include <string.h>
 
-#include "analysis/why/cost.h"
-#include "analysis/why/thresholds.h"
+#include "base/stack_weights.h"
+#include "base/units.h"
+#include "model/task_sites.h"
+
+/* How alike a suspect's times and the waiters' must be, and for how much of theirs it must be
+ * there. */
+#define HOLDER_LIKENESS 0.75
+#define HOLDER_SHARE 0.33
 
 /* The higher, the better the reason to take a stack for the holder's. */
 enum holder_clue { CLUE_NONE, CLUE_SAME_TIMES, CLUE_PAST_A_LOCK, CLUE_PAST_THIS_LOCK };
@@ -15,6 +20,15 @@ struct suspects {
 	uint64_t total_ns;
 };
 
+/* The code of one of Rust's async functions is a closure inside it. */
+static bool is_same_function(const char *running, const char *parked)
+{
+	size_t length = strlen(parked);
+
+	return strncmp(running, parked, length) == 0 &&
+	       (!running[length] || strcmp(running + length, "::{{closure}}") == 0);
+}
+
 /* Whether the stack is in the function that waits at the site, at that line or a later one. */
 static bool is_past(const struct stack *stack, const struct task_site *mutex)
 {
@@ -24,7 +38,7 @@ static bool is_past(const struct stack *stack, const struct task_site *mutex)
 
 	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->depth;
 	     frame++)
-		if (strcmp(frame->function, locker->function) == 0)
+		if (is_same_function(frame->function, locker->function))
 			return frame->line >= locker->line;
 	return false;
 }
@@ -34,8 +48,9 @@ static enum holder_clue clue_in_stack(const struct task_sites *sites, const stru
 {
 	if (is_past(stack, mutex))
 		return CLUE_PAST_THIS_LOCK;
-	for_each_task_site(other, sites) if (other->wait == TASK_WAITS_MUTEX &&
-					     is_past(stack, other)) return CLUE_PAST_A_LOCK;
+	vec_for_each(other, &sites->all)
+		if ((*other)->wait == TASK_WAITS_MUTEX && is_past(stack, *other))
+			return CLUE_PAST_A_LOCK;
 	return CLUE_NONE;
 }
 
@@ -43,9 +58,8 @@ static enum holder_clue clue_in_stack(const struct task_sites *sites, const stru
 static bool has_same_times(const struct task_site *mutex, const struct task_site *other,
 			   uint64_t both_ns, uint64_t window_ns)
 {
-	return ratio(mutex->present_ns, window_ns) <= TASK_HOLDER_LIKENESS &&
-	       ratio(both_ns, mutex->present_ns + other->present_ns - both_ns) >=
-		       TASK_HOLDER_LIKENESS;
+	return ratio(mutex->present_ns, window_ns) <= HOLDER_LIKENESS &&
+	       ratio(both_ns, mutex->present_ns + other->present_ns - both_ns) >= HOLDER_LIKENESS;
 }
 
 static void suspect(struct suspects *suspects, const struct stack *stack, enum cause cause,
@@ -67,7 +81,7 @@ static void gather(const struct task_sites *sites, const struct task_site *mutex
 		   struct suspects *by_clue)
 {
 	map_for_each(entry, &mutex->beside) {
-		const struct task_site *other = key_pointer(entry);
+		const struct task_site *other = (const struct task_site *)entry->key;
 		uint64_t both_ns = *(const uint64_t *)entry->value;
 		enum holder_clue clue = clue_in_stack(sites, mutex, other->stack);
 
@@ -77,10 +91,11 @@ static void gather(const struct task_sites *sites, const struct task_site *mutex
 			suspect(&by_clue[clue], other->stack, cause_of(other->wait), both_ns);
 	}
 	map_for_each(entry, &sites->computing) {
-		enum holder_clue clue = clue_in_stack(sites, mutex, key_pointer(entry));
+		const struct stack *stack = (const struct stack *)entry->key;
+		enum holder_clue clue = clue_in_stack(sites, mutex, stack);
 
 		if (clue)
-			suspect(&by_clue[clue], key_pointer(entry), CAUSE_COMPUTING,
+			suspect(&by_clue[clue], stack, CAUSE_COMPUTING,
 				*(const uint64_t *)entry->value);
 	}
 }
@@ -103,7 +118,7 @@ struct holder_activity task_holder_find(const struct task_sites *sites,
 
 	gather(sites, mutex, by_clue);
 	for (size_t clue = 0; clue < ARRAY_COUNT(by_clue); clue++) {
-		if (ratio(by_clue[clue].total_ns, mutex->present_ns) >= TASK_HOLDER_SHARE)
+		if (ratio(by_clue[clue].total_ns, mutex->present_ns) >= HOLDER_SHARE)
 			holder = describe(&by_clue[clue], mutex->pid);
 		map_free(&by_clue[clue].by_stack, free);
 	}
