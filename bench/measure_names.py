@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 from rig import LOAD_CPU, TRACER_CPU, Argv, Bench, Sample
-from rig import cpu_ns, free_port, on_cpu, output, running, show
+from rig import cpu_ns, free_port, nginx_command, on_cpu, output, running, show
 
 REDIS_REQUESTS = 150_000
 
@@ -73,21 +73,12 @@ def measure_redis(bench: Bench) -> None:
 
 def measure_nginx(bench: Bench) -> None:
     port = free_port()
-    folders = "".join(
-        f"{kind}_temp_path temp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    )
-    Path("index.html").write_text("x" * 612)  # as long as nginx's own
-    Path("nginx.conf").write_text(
-        f"""daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
-        http {{ access_log off; {folders} server {{ listen 127.0.0.1:{port}; root .; }} }}"""
-    )
 
     def load() -> int:
         wrk = ["wrk", "-t1", "-c50", "-d1s", f"http://127.0.0.1:{port}/index.html"]
         return int(re.findall(r"(\d+) requests in", output(on_cpu(TRACER_CPU, wrk)))[0])
 
-    server = ["nginx", "-p", os.getcwd(), "-e", "stderr", "-c", "nginx.conf"]
-    measure_server(bench, "nginx", server, load)
+    measure_server(bench, "nginx", nginx_command(port), load)
 
 
 def measure(bench: Bench) -> None:

@@ -149,6 +149,19 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def nginx_command(port: int) -> Argv:
+    """One process that serves /index.html from the present folder."""
+    folders = "".join(
+        f"{kind}_temp_path temp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    Path("index.html").write_text("x" * 612)  # as long as nginx's own
+    Path("nginx.conf").write_text(
+        f"""daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+        http {{ access_log off; {folders} server {{ listen 127.0.0.1:{port}; root .; }} }}"""
+    )
+    return ["nginx", "-p", os.getcwd(), "-e", "stderr", "-c", "nginx.conf"]
+
+
 class Load:
     """bench/load.c, pinned to one CPU and waiting to be told what to do."""
 

@@ -29,7 +29,8 @@ spec:
           image: hookline:0.1.0
           command: [hookline]
           # The address is the pod's own. There is no login: restrict it with a NetworkPolicy.
-          args: [serve, -a, --by, cgroup, --collect, "tcp,disk", --ring-size, 2M, --listen, "0.0.0.0:9743"]
+          args: [serve, -a, --light, --by, cgroup, --collect, "requests,tcp,disk", --ring-size, 2M,
+                 --listen, "0.0.0.0:9743"]
           ports:
             - name: metrics
               containerPort: 9743

@@ -108,18 +108,47 @@ static void put_reasons(struct table *table, const struct account *account)
 		table_put_text(table, ns[first] ? reason_names[first] : "");
 }
 
-static void put_account(struct table *table, const struct account *account)
+static bool account_knows(const struct model *model, enum state state)
+{
+	return !model_is_light(model) || (state != STATE_FAULT && state != STATE_IRQ);
+}
+
+void account_put_ns(struct table *table, const struct model *model, enum state state,
+		    uint64_t time_ns)
+{
+	if (account_knows(model, state))
+		table_put_int(table, time_ns);
+	else
+		table_put_null(table);
+}
+
+void account_put_share(struct table *table, const struct model *model, enum state state,
+		       double share)
+{
+	if (account_knows(model, state))
+		table_put_real(table, share);
+	else
+		table_put_null(table);
+}
+
+static void put_account(struct table *table, const struct model *model,
+			const struct account *account)
 {
 	table_put_int(table, account_lifetime_ns(account));
 	table_put_int(table, account_cpu_ns(account));
 	for (int state = 0; state < THREAD_STATES; state++)
-		table_put_real(table,
-			       ratio(account->state_ns[state], account_lifetime_ns(account)));
+		account_put_share(table, model, state,
+				  ratio(account->state_ns[state], account_lifetime_ns(account)));
 	put_reasons(table, account);
-	table_put_int(table, account->syscalls);
-	table_put_int(table, account->faults);
+	if (model_is_light(model)) {
+		table_put_null(table);
+		table_put_null(table);
+	} else {
+		table_put_int(table, account->syscalls);
+		table_put_int(table, account->faults);
+	}
 	for (int state = 0; state < THREAD_STATES; state++)
-		table_put_int(table, account->state_ns[state]);
+		account_put_ns(table, model, state, account->state_ns[state]);
 	for (int reason = 0; reason < REASONS; reason++)
 		table_put_int(table, account->blocked_ns[reason]);
 	table_put_int(table, account->steal_ns);
@@ -139,8 +168,21 @@ static void report_steal(const struct account *total, struct result *result)
 				 format_duration(total->steal_ns).text, 100 * share);
 }
 
+static void report_estimates(struct result *result)
+{
+	static const struct column columns[] = {{.key = "estimates", .type = CELL_LIST}};
+	static const struct table_shape shape = {
+		.key = "", .layout = LAYOUT_FIELDS, COLUMNS(columns)};
+	struct table *table = result_add_table(result, &shape);
+	struct strings fields = {0};
+
+	strings_add(&fields, "time_ns.user");
+	strings_add(&fields, "time_ns.syscall");
+	table_take_list(table, &fields);
+}
+
 static void report_processes(const struct dict *processes, const struct process_row *total,
-			     struct result *result)
+			     const struct model *model, struct result *result)
 {
 	struct table *table = result_add_table(result, total->threads > processes->entries.count
 							       ? &process_shape
@@ -152,12 +194,12 @@ static void report_processes(const struct dict *processes, const struct process_
 		table_put_int(table, row->named_by->pid);
 		table_put_int(table, row->threads);
 		table_put_text(table, row->named_by->process_comm);
-		put_account(table, &row->account);
+		put_account(table, model, &row->account);
 	}
 	table_sort(table, "cpu_ns");
 	table = result_add_table(result, &total_shape);
 	table_put_int(table, total->threads);
-	put_account(table, &total->account);
+	put_account(table, model, &total->account);
 }
 
 static void put_inner_id(struct table *table, uint32_t id)
@@ -236,12 +278,14 @@ void accounts_report(struct thread_rows *rows, const struct query *query, struct
 		if (hide_if_short(&hidden, query, account_cpu_ns(&row->account)))
 			continue;
 		table_put_thread(table, &row->thread);
-		put_account(table, &row->account);
+		put_account(table, query->model, &row->account);
 		put_inner_id(table, row->thread.inner_tid);
 	}
 	table_sort(table, "cpu_ns");
 	hidden_report(&hidden, query, "threads with CPU time", result);
-	report_processes(&processes, &total, result);
+	report_processes(&processes, &total, query->model, result);
+	if (model_is_light(query->model))
+		report_estimates(result);
 	report_steal(&total.account, result);
 	report_contained(&processes, query->model, result);
 	dict_free(&processes, NULL);

@@ -21,10 +21,13 @@ void latency_bands_add(struct latency_bands *bands, const struct request *reques
 	size_t index = band_of(request_latency_ns(request));
 	struct latency_band *band = vec_slot(&bands->bands, index);
 
-	bands->count++;
-	band->count++;
-	vec_for_each(step, &request->steps)
-		steps_add(&band->steps, step);
+	bands->count += request->weight;
+	band->count += request->weight;
+	vec_for_each(step, &request->steps) {
+		struct step all = step_weighted(step, request->weight);
+
+		steps_add(&band->steps, &all);
+	}
 }
 
 /* Of the requests from rank first up to rank end. A band at an edge counts in part. */
@@ -87,7 +90,8 @@ void latency_bands_free(struct latency_bands *bands)
 	vec_free(&bands->bands);
 }
 
-static void add_calls(struct endpoint_totals *totals, const struct request_calls *calls)
+static void add_calls(struct endpoint_totals *totals, const struct request_calls *calls,
+		      uint64_t weight)
 {
 	struct call_totals *sum = NULL;
 
@@ -99,11 +103,11 @@ static void add_calls(struct endpoint_totals *totals, const struct request_calls
 		vec_push(&totals->calls, (struct call_totals){.callee = calls->callee});
 		sum = vec_last(&totals->calls);
 	}
-	sum->requests++;
-	sum->count += calls->count;
-	sum->total_ns += calls->total_ns;
-	sum->pipelined += calls->pipelined;
-	sum->serial_ns += calls->serial_ns;
+	sum->requests += weight;
+	sum->count += weight * calls->count;
+	sum->total_ns += weight * calls->total_ns;
+	sum->pipelined += weight * calls->pipelined;
+	sum->serial_ns += weight * calls->serial_ns;
 	sum->stack = calls->stack ? calls->stack : sum->stack;
 }
 
@@ -121,20 +125,23 @@ struct endpoint_totals *request_totals_add(struct request_totals *all,
 		(*slot)->endpoint = request->endpoint;
 	}
 	struct endpoint_totals *totals = *slot;
+	uint64_t weight = request->weight;
 
-	all->overlapped += request->is_overlapped;
-	hist_add(&totals->latency, request_latency_ns(request));
+	all->overlapped += weight * request->is_overlapped;
+	totals->followed++;
+	hist_add_many(&totals->latency, request_latency_ns(request), weight);
 	if (request->first_chunk_ns) {
-		hist_add(&totals->first_chunk, request->first_chunk_ns - request->start_ns);
+		hist_add_many(&totals->first_chunk, request->first_chunk_ns - request->start_ns,
+			      weight);
 		hist_merge(&totals->chunk_gaps, &request->chunk_gaps);
 	}
-	totals->errors += request->is_error;
-	totals->nested += request->is_nested;
+	totals->errors += weight * request->is_error;
+	totals->nested += weight * request->is_nested;
 	vec_for_each(calls, &request->calls)
-		add_calls(totals, calls);
+		add_calls(totals, calls, weight);
 	if (all->omits_steps)
 		return totals;
-	hist_add(&totals->queued, request->read_ns - request->start_ns);
+	hist_add_many(&totals->queued, request->read_ns - request->start_ns, weight);
 	latency_bands_add(&totals->bands, request);
 	return totals;
 }

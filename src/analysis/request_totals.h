@@ -44,6 +44,7 @@ struct endpoint_totals {
 	struct hist queued;
 	struct hist first_chunk;
 	struct hist chunk_gaps;
+	uint64_t followed; /* the rest counts each of these by its weight */
 	uint64_t errors;
 	uint64_t nested;
 	VEC(struct call_totals) calls;

@@ -22,14 +22,6 @@ struct task_struct___with_times {
 	__u64 stime;
 } RELOCATED;
 
-/* A light recording that has the hooks of a full one loaded too, and has them attached now. */
-bool is_detailed;
-
-static __always_inline bool is_light(void)
-{
-	return records(EVENTS_LIGHT) && !(records(EVENTS_SYSCALLS) && is_detailed);
-}
-
 /* NULL if the kernel's types do not say where it is. */
 static __always_inline const struct softnet_data *this_softnet(struct cpu_page *page)
 {
@@ -96,6 +88,21 @@ static __always_inline __u64 light_on_sleep(struct cpu_page *page, struct task_s
 
 	emit_at(page, now_ns, EVENT_IN_CALL, id, 2, call.a, call.b);
 	return WAIT_MAKE(id, call.a >> 32);
+}
+
+/* The bytes of a write may be with their reader already, so what follows is not a request's. */
+static __always_inline void light_on_preemption(struct cpu_page *page, struct task_struct *task,
+						__u64 now_ns)
+{
+	__u64 wait = page->following.stance == STANCE_FOLLOWED ? wait_of(task, NULL) : 0;
+	__u32 id = WAIT_SYSCALL(wait);
+
+	if (!wait || role_of(id) != ROLE_WRITE)
+		return;
+	struct call call = describe_fd(task, argument(user_regs(task), id, 0));
+
+	if (call.sock)
+		emit_at(page, now_ns, EVENT_IN_CALL, id, 2, call.a, call.b);
 }
 
 /* The traced thread on this CPU wakes another: tells of the lock that it may be releasing. */

@@ -126,8 +126,8 @@ GLOBAL_FUNCTION emit_transfer(__u64 key, __u64 first, __u64 second, __u64 addres
 	return 0;
 }
 
-/* Returns whether it has made the event for the syscall's exit. */
-GLOBAL_FUNCTION copy_transfer(long result)
+/* Returns whether it has made the event for the call's result. */
+GLOBAL_FUNCTION copy_transfer(long result, __u32 is_light)
 {
 	struct cpu_page *page = this_page();
 	struct transfer transfer;
@@ -152,6 +152,7 @@ GLOBAL_FUNCTION copy_transfer(long result)
 		.socket_flags = watch->flags,
 		.extent = watch->copying.extent,
 		.is_length_unknown = transfer.form == FORM_MESSAGES && result > 0,
+		.is_light = is_light,
 	};
 
 	/* On TCP, MSG_TRUNC throws the bytes away. */
@@ -179,7 +180,7 @@ static __always_inline bool exit_transfer(const struct cpu_page *page, const str
 	__u8 form = message_config.looks_at_exit[number & (SYSCALL_COMPAT - 1)];
 
 	return form && (page->call_socket != SOCKET_IS_NONE || form >= FORM_SPLICE) &&
-	       copy_transfer(result);
+	       copy_transfer(result, false);
 }
 
 /* The collector runs this, with a socket's id, its inode and an enum copy_extent. */

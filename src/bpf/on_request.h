@@ -73,6 +73,20 @@ int sync_cpu(void *arguments)
 	return 0;
 }
 
+SEC("raw_tp")
+int BPF_PROG(set_detail, __u32 groups)
+{
+	struct cpu_page *page = this_page();
+
+	if (!page)
+		return 0;
+	pin();
+	emit(page, EVENT_DETAIL, 0, 1, groups, 0);
+	detail_groups = groups;
+	unpin();
+	return 0;
+}
+
 /* hookline and what it starts are left out, except for a command that is the target. */
 static __always_inline bool is_candidate(const struct task_struct *typed)
 {

@@ -36,8 +36,10 @@ static __always_inline void switch_from_traced(struct cpu_page *page, struct tas
 
 	if (!(flags & SCHED_SLEEPS))
 		watch_cpu(page);
-	if (is_light())
-		wait = flags & SCHED_SLEEPS ? light_on_sleep(page, prev, now_ns) : 0;
+	if (is_light() && flags & SCHED_SLEEPS)
+		wait = light_on_sleep(page, prev, now_ns);
+	else if (is_light())
+		light_on_preemption(page, prev, now_ns);
 	else if (records(EVENTS_REASONS) && flags & SCHED_SLEEPS)
 		wait = wait_of(prev, &call);
 	else if (records(EVENTS_SYSCALLS))
@@ -90,6 +92,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		switch_from_traced(page, prev, preempt, tids, now_ns);
 	else
 		switch_from_untraced(page, prev, tids, now_ns);
+	if (records(EVENTS_TRANSFERS) && arriving)
+		page->following = arriving->following;
 	finish_stack(page);
 	if (records(EVENTS_STACKS) && leaving)
 		stacks_on_departure(leaving, !preempt && run_state(prev), now_ns);

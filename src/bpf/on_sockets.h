@@ -1,9 +1,8 @@
 /* What happens to sockets outside their owners' syscalls, and the lists of those that exist. */
 #pragma once
 
-#include "bpf/light.h"
 #include "bpf/listing.h"
-#include "bpf/socket_watch.h"
+#include "bpf/on_transfers.h"
 
 /*
  * On loopback a send delivers in its own softirq, which shows who has the other end. That softirq
@@ -200,11 +199,15 @@ SEC("raw_tp")
 int BPF_PROG(on_readable, const void *address)
 {
 	__u64 id = id_of(address);
+
+	if (!tells_of_arrival(address, id))
+		return 0;
 	struct watch *watch = bpf_map_lookup_elem(&watches, &id);
 	struct cpu_page *page = watch ? this_page() : NULL;
 
 	if (!page || !watch)
 		return 0;
+	tell_of_sender(page, watch);
 	if (!(watch->flags & SOCKET_FOLLOWED))
 		queue_arrive(page, watch, id);
 	else if (tcp_arrive(page, watch, id, received_until(address), 0))
@@ -218,6 +221,11 @@ int BPF_PROG(on_tcp_segment, const struct tcp_sock *tcp, const struct sk_buff *b
 {
 	const struct tcp_skb_cb *control = (const void *)buffer + bpf_core_field_offset(buffer->cb);
 	__u64 id = id_of(tcp);
+
+	if (records(EVENTS_LIGHT) &&
+	    (BPF_CORE_READ(control, seq) == BPF_CORE_READ(control, end_seq) ||
+	     !tells_of_arrival(tcp, id)))
+		return 0;
 	struct watch *watch = bpf_map_lookup_elem(&watches, &id);
 	struct cpu_page *page = watch ? this_page() : NULL;
 
@@ -226,6 +234,7 @@ int BPF_PROG(on_tcp_segment, const struct tcp_sock *tcp, const struct sk_buff *b
 		return 0;
 	__u32 end = BPF_CORE_READ(control, end_seq) - (BPF_CORE_READ(control, tcp_flags) & TCP_FIN);
 
+	tell_of_sender(page, watch);
 	if (!watch->inode)
 		tcp_arrive(page, watch, id, received_until(tcp), ARRIVAL_LATE);
 	if (tcp_arrive(page, watch, id, end, 0))

@@ -11,7 +11,7 @@ static __always_inline int begin_user_fault(__u64 address, __u32 flags)
 {
 	struct cpu_page *page = checked_page();
 
-	if (page && page->is_traced)
+	if (page && page->is_traced && records_now(EVENTS_FAULTS))
 		emit(page, EVENT_FAULT_ENTER, flags, 1, address & ~(PAGE_BYTES - 1ULL), 0);
 	return 0;
 }
@@ -20,7 +20,8 @@ static __always_inline int begin_kernel_fault(__u64 address, __u32 flags)
 {
 	struct cpu_page *page = traced_page();
 
-	if (!page || (__s64)address < PAGE_BYTES || page->hard_context || page->soft_context)
+	if (!page || !records_now(EVENTS_FAULTS) || (__s64)address < PAGE_BYTES ||
+	    page->hard_context || page->soft_context)
 		return 0;
 	/* With faults disabled the access just fails: nothing is handled, and no end follows. */
 	if (!READ(current_task(), pagefault_disabled))

@@ -25,7 +25,7 @@ int BPF_PROG(on_sys_enter, struct pt_regs *regs, long number)
 {
 	struct cpu_page *page = checked_page();
 
-	if (!page || !page->is_traced)
+	if (!page || !page->is_traced || is_light())
 		return 0;
 	__u32 id = entering_syscall_id(regs, number);
 
@@ -52,7 +52,7 @@ int BPF_PROG(on_sys_exit, struct pt_regs *regs, long result)
 {
 	struct cpu_page *page = checked_page();
 
-	if (!page || !page->is_traced)
+	if (!page || !page->is_traced || is_light())
 		return 0;
 	result = visible_result(result);
 	if (records(EVENTS_EXECS) && result < 0)

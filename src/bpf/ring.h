@@ -27,6 +27,20 @@ static __always_inline bool records(__u32 groups)
 	return config.groups & groups;
 }
 
+/* What a light recording adds for now, if it has the hooks of a full one loaded too. */
+__u32 detail_groups;
+
+static __always_inline bool is_light(void)
+{
+	return records(EVENTS_LIGHT) && !(records(EVENTS_SYSCALLS) && detail_groups);
+}
+
+/* For the groups that a light recording has only while it is in full detail. */
+static __always_inline bool records_now(__u32 groups)
+{
+	return records(groups) && (!records(EVENTS_LIGHT) || detail_groups & groups);
+}
+
 /* An id for a kernel object that does not give its address away. */
 static __always_inline __u64 id_of(const void *address)
 {

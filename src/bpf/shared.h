@@ -33,6 +33,7 @@ enum event_group {
 	EVENTS_LIGHT = 1 << 22,	   /* calls only where a thread is found in one: see light.h */
 	/* Reads and writes of sockets. EVENTS_SYSCALLS has them too: see groups_with_implied(). */
 	EVENTS_TRANSFERS = 1 << 23,
+	EVENTS_SOME_DETAIL = 1 << 24, /* a light trace that may have stretches: see EVENT_DETAIL */
 };
 
 /* Either tells which call a thread waits in, and what that acts on. */
@@ -69,7 +70,7 @@ enum event_kind {
 	EVENT_UNFOLLOWED = 22,	/* a a socket now left out, or 0; aux 1 if the thread's work is */
 	EVENT_MODE = 23,	/* aux 1 if a tick found the thread in the kernel, else 0 */
 	EVENT_FUNCTION = 24,	/* aux enum function_flag; a the frame; b the function's id */
-	EVENT_DETAIL = 25,	/* a the groups that are recorded from here on */
+	EVENT_DETAIL = 25,	/* a the groups that a light trace adds from here on, or 0 */
 	EVENT_STACKS_SKIPPED = 30, /* aux STACK_WAIT or STACK_SAMPLE; a count */
 	/* shared_io.h has the flags and payloads of sockets, disks and io_uring. */
 	EVENT_READABLE = 32, /* aux enum arrival_flag; a socket id; b bytes, or 0 for a datagram */
@@ -349,6 +350,7 @@ struct following {
 	__u8 stance;
 	__u8 shift;   /* the request stands for 2 to the power of this */
 	__u8 service; /* see shared_sampling.h */
+	__u8 unused;
 } __attribute__((aligned(4)));
 
 /* The page before each CPU's ring. Each part has its own writer, and so its own cache lines. */

@@ -38,7 +38,7 @@ struct raw_call {
 			__u8 socket_flags;  /* enum socket_flag */
 			__u8 extent;	    /* enum copy_extent */
 			__u8 is_length_unknown; /* the result is not a count of bytes */
-			__u8 unused;
+			__u8 is_light;		/* it stands for an EVENT_CALL_RESULT instead */
 		};
 		__u64 words[2];
 	};

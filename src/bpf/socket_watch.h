@@ -25,7 +25,48 @@ struct watch {
 		__u16 writes_begun;
 		__u16 extent; /* enum copy_extent */
 	} copying;
+	/* For on_transfers.h. */
+	struct {
+		struct following turn; /* a neutral one is followed, but for no request's sake */
+		struct following next; /* once its first bytes have arrived */
+		__u16 calls;
+		__u8 service; /* 0 until it is known, with is_client */
+		bool is_client;
+		bool is_unanswered;
+		bool is_stream;	     /* see MAX_TURN_CALLS */
+		bool is_multiplexed; /* its turns are no requests, so it is followed whole */
+		__u8 unused;
+	} sampling;
 };
+
+/*
+ * The sockets that a light recording is leaving out, so that most of their hooks end without a
+ * look at the watch. An entry has part of the id, then SKIPPED_IS_TCP and the service if it serves.
+ */
+enum { SKIPPED_ENTRIES = 1 << 14, SKIPPED_IS_TCP = 1 << 7 };
+
+__u32 skipped_sockets[SKIPPED_ENTRIES];
+
+static __always_inline __u32 *skipped_entry(__u64 id)
+{
+	return &skipped_sockets[id >> 1 & (SKIPPED_ENTRIES - 1)];
+}
+
+static __always_inline __u32 skipped_tag(__u64 id)
+{
+	return (id >> 16 | 1) << 8;
+}
+
+static __always_inline bool is_skipped(__u64 id)
+{
+	return (*skipped_entry(id) & ~0xffU) == skipped_tag(id);
+}
+
+static __always_inline void forget_skipped(__u64 id)
+{
+	if (records(EVENTS_TRANSFERS) && is_skipped(id))
+		*skipped_entry(id) = 0;
+}
 
 struct listener {
 	__u64 count; /* SO_REUSEPORT allows several */
@@ -134,6 +175,7 @@ static __noinline bool store_watch(const struct sock *sock, const struct socket_
 			      .kind = record->ends.kind,
 			      .flags = record->ends.flags};
 
+	forget_skipped(id);
 	fresh.tag = socket_tag(sock, tgid);
 	fresh.received = fresh.kind == FD_UNIX
 				 ? unix_fingerprint(sock)

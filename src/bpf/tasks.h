@@ -14,6 +14,7 @@ struct task_state {
 	__u32 kernel_tid; /* READ(task, pid) when tid was set */
 	__u64 cgroup;	  /* the one that is_traced was decided for */
 	bool is_traced;
+	struct following following;
 	/* For stacks. */
 	bool is_awake; /* it last left its CPU without going to sleep */
 	__u64 slept_at_ns;
@@ -231,7 +232,8 @@ static __always_inline void set_current(struct cpu_page *page, struct task_struc
 	page->tid = tid;
 	page->call_socket = 0;
 	page->is_traced = tid != TID_OTHER && tid != TID_IDLE;
-	page->records_irqs = records(EVENTS_IRQS) && (page->is_traced || config.mode == TARGET_ALL);
+	page->records_irqs =
+		records_now(EVENTS_IRQS) && (page->is_traced || config.mode == TARGET_ALL);
 }
 
 /* This CPU's page if the thread on it is traced, else NULL. */

@@ -39,7 +39,7 @@ const struct option_spec flight_options[] = {
 	 .type = OPTION_DURATION,
 	 .offset = FIELD(after_ns),
 	 .is_positive = true,
-	 .help = "go on this long after the stall (1s)"},
+	 .help = "go on this long after the stall (1s); given, --light takes it in full"},
 	{.name = "max-files",
 	 .value = "N",
 	 .type = OPTION_COUNT,
@@ -58,11 +58,15 @@ const struct option_spec flight_options[] = {
 struct flight_recording {
 	struct recording recording;
 	const struct flight_settings *settings;
+	struct live *live;
 	struct flight flight;
 	struct triggers triggers;
 	struct dumps dumps;
 	uint64_t asked_ns; /* the last SIGUSR1 that was served */
 	uint64_t rest_until_ns;
+	uint64_t detail_until_ns; /* for the stalls that are yet to be written; or 0 */
+	uint64_t detail_rest_until_ns;
+	bool is_detailed;
 	uint64_t stalls;
 	uint64_t failures;
 };
@@ -86,7 +90,8 @@ static int parse_triggers(const struct flight_settings *settings, struct trigger
 	return 0;
 }
 
-int flight_settle(struct flight_settings *settings, const char *path, struct error *err)
+int flight_settle(struct flight_settings *settings, const char *path, struct live_settings *live,
+		  struct error *err)
 {
 	struct triggers triggers = {0};
 
@@ -102,11 +107,17 @@ int flight_settle(struct flight_settings *settings, const char *path, struct err
 		return settings->after_ns ? error_usage(err, "--after goes with --trigger") : 0;
 	if (strcmp(path, "-") == 0)
 		return error_usage(err, "--trigger writes several traces, and a pipe holds one");
+	live->may_add_detail = settings->adds_detail = live->is_light && settings->after_ns;
 	settings->after_ns = settings->after_ns ? settings->after_ns : DEFAULT_AFTER_NS;
 	settings->max_files = settings->max_files ? settings->max_files : DEFAULT_MAX_FILES;
 	settings->max_bytes = settings->max_bytes ? settings->max_bytes : DEFAULT_MAX_BYTES;
 	int status = parse_triggers(settings, &triggers, err);
 
+	vec_for_each(trigger, &triggers.all)
+		if (status == 0 && live->is_light && trigger->kind == TRIGGER_SYSCALL)
+			status =
+				error_usage(err, "--trigger '%s' needs every syscall: drop --light",
+					    trigger->text);
 	triggers_free(&triggers);
 	return status;
 }
@@ -145,6 +156,7 @@ static int dump_stalls(struct flight_recording *self, struct error *err)
 
 	self->stalls += occasion.stalls;
 	self->triggers.stalls = 0;
+	self->detail_until_ns = 0;
 	/* When stalls keep coming, files overlap by half and no more, and none is missed. */
 	self->rest_until_ns = self->recording.store.now_ns + self->settings->last_ns / 2;
 	message_note("%s: %s%s%s%s", worst->trigger->text, worst->what,
@@ -162,9 +174,28 @@ static int dump_stalls(struct flight_recording *self, struct error *err)
 	return 0;
 }
 
+/* Once for each file, so that stalls which keep coming do not make it a full recording. */
+static void follow_stall_with_detail(struct flight_recording *self)
+{
+	bool begins = self->triggers.stalls && !self->detail_until_ns &&
+		      self->recording.store.now_ns >= self->detail_rest_until_ns;
+	struct error failure;
+
+	if (!self->settings->adds_detail ||
+	    (self->is_detailed ? clock_now_ns() < self->detail_until_ns : !begins))
+		return;
+	self->is_detailed = !self->is_detailed;
+	if (live_set_detail(self->live, self->is_detailed, &failure) < 0)
+		message_error(&failure);
+	if (self->is_detailed)
+		self->detail_until_ns = clock_now_ns() + self->settings->after_ns;
+	else
+		self->detail_rest_until_ns = clock_now_ns() + self->settings->last_ns / 2;
+}
+
 static bool is_stall_due(const struct flight_recording *self)
 {
-	return self->triggers.stalls &&
+	return self->triggers.stalls && self->recording.store.now_ns >= self->detail_until_ns &&
 	       self->recording.store.now_ns >=
 		       max_u64(self->triggers.first_end_ns + self->settings->after_ns,
 			       self->rest_until_ns);
@@ -174,6 +205,8 @@ static bool is_stall_due(const struct flight_recording *self)
 static int dump_if_due(struct recording *recording, struct error *err)
 {
 	struct flight_recording *self = (struct flight_recording *)recording;
+
+	follow_stall_with_detail(self);
 	uint64_t asked_ns = stop_dump_time_ns();
 	bool is_asked = asked_ns != self->asked_ns && recording->store.now_ns >= asked_ns;
 	bool has_stall = is_stall_due(self);
@@ -247,10 +280,12 @@ static struct result *summarise(const struct flight_recording *self)
 	return summary;
 }
 
-int flight_record(const struct flight_settings *settings, const char *path, struct source *source,
+int flight_record(const struct flight_settings *settings, const char *path, struct live *live,
 		  struct result **summary, struct error *err)
 {
+	struct source *source = live_source(live);
 	struct flight_recording self = {.settings = settings,
+					.live = live,
 					.dumps = {.path = path,
 						  .max_files = settings->max_files,
 						  .max_bytes = settings->max_bytes}};

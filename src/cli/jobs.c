@@ -5,7 +5,7 @@
 
 bool analysis_is_answerable(const struct analysis *analysis, uint32_t groups)
 {
-	return analysis && !analysis->operand && !(analysis->needs & ~groups);
+	return analysis && !analysis->operand && !(analysis->needs & ~groups_with_implied(groups));
 }
 
 struct job *jobs_add_with(struct jobs *jobs, const struct analysis *analysis, char *option)

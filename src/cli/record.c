@@ -109,8 +109,7 @@ static int record(const struct record_settings *settings, struct outfile *file, 
 	if (!live)
 		return -1;
 	int status = file ? record_all(file, live_source(live), &summary, err)
-			  : flight_record(&settings->flight, settings->path, live_source(live),
-					  &summary, err);
+			  : flight_record(&settings->flight, settings->path, live, &summary, err);
 	int exit_status = live_close(live);
 
 	if (status == 0 && settings->is_json)
@@ -152,7 +151,7 @@ static int run(const struct command *command, void *data, const struct arguments
 	if (settings->is_json || is_pipe(settings->path))
 		target_spare_stdout(target);
 	if (choose_groups(settings, err) < 0 ||
-	    flight_settle(&settings->flight, settings->path, err) < 0 ||
+	    flight_settle(&settings->flight, settings->path, &settings->live, err) < 0 ||
 	    target_check(target, err) < 0 || stop_install(err) < 0)
 		return -1;
 	if (settings->flight.last_ns) {

@@ -73,10 +73,11 @@ static const struct option_spec options[] = {
 static const struct collector {
 	const char *name;
 	uint32_t groups;
+	uint32_t extras; /* it can do without these */
 } collectors[] = {
 	{.name = "sched", .groups = EVENTS_SCHED | EVENTS_REASONS},
 	{.name = "syscalls", .groups = EVENTS_SYSCALLS},
-	{.name = "requests", .groups = EVENTS_REQUESTS},
+	{.name = "requests", .groups = EVENTS_SOCKETS, .extras = EVENTS_REQUESTS},
 	{.name = "faults", .groups = EVENTS_FAULTS},
 	{.name = "irqs", .groups = EVENTS_IRQS},
 	{.name = "tcp", .groups = EVENTS_TCP},
@@ -114,8 +115,7 @@ static void report_self(const struct model *model, struct result *result)
 	table = result_add_table(result, &collector_shape);
 	for (size_t i = 0; i < ARRAY_COUNT(collectors); i++) {
 		table_put_text(table, collectors[i].name);
-		table_put_int(table, !(collectors[i].groups & ~EVENTS_MESSAGES &
-				       ~model_info(model)->groups));
+		table_put_int(table, !(collectors[i].groups & ~model_info(model)->groups));
 	}
 	table_put_int(result_add_table(result, &lag_shape),
 		      now_ns -
@@ -216,7 +216,7 @@ static int serve(const struct serve_settings *settings, struct metrics_server *s
 	return status < 0 ? -1 : exit_status;
 }
 
-static int choose_groups(const char *list, uint32_t *groups, struct error *err)
+static int choose_groups(const char *list, bool is_light, uint32_t *groups, struct error *err)
 {
 	*groups = collectors[0].groups;
 	for (const char *word = list; *(word += strspn(word, ", "));) {
@@ -224,10 +224,14 @@ static int choose_groups(const char *list, uint32_t *groups, struct error *err)
 		bool is_all = length == 3 && strncmp(word, "all", length) == 0;
 		uint32_t chosen = 0;
 
-		for (size_t i = 0; i < ARRAY_COUNT(collectors); i++)
-			if (is_all || (!strncmp(word, collectors[i].name, length) &&
-				       !collectors[i].name[length]))
-				chosen |= collectors[i].groups;
+		for (const struct collector *one = collectors;
+		     one < collectors + ARRAY_COUNT(collectors); one++) {
+			bool is_named = !strncmp(word, one->name, length) && !one->name[length];
+
+			if (is_named && is_light && one->groups & EVENTS_HEAVY)
+				return error_usage(err, "to collect %s, drop --light", one->name);
+			chosen |= is_all || is_named ? one->groups | one->extras : 0;
+		}
 		if (!chosen)
 			return error_usage(err, "cannot collect '%.*s': choose from %s, or all",
 					   (int)length, word, options[1].help);
@@ -258,7 +262,8 @@ static int run(const struct command *command, void *data, const struct arguments
 	target->command = arguments->command;
 	if (settings->metrics.max_groups > MOST_GROUPS)
 		return error_usage(err, "--max-groups takes at most %d", MOST_GROUPS);
-	if (choose_groups(settings->collectors, &settings->live.groups, err) < 0 ||
+	if (choose_groups(settings->collectors, settings->live.is_light, &settings->live.groups,
+			  err) < 0 ||
 	    choose_grouping(settings->grouping, &settings->metrics.grouping, err) < 0)
 		return -1;
 	struct metrics_server *server = metrics_server_open(settings->address, err);
@@ -278,9 +283,10 @@ const struct command serve_command = {
 	.usage = "[OPTIONS] [" TARGET_USAGE "]",
 	.description =
 		"Serves /metrics until it is stopped or the target exits. sched is always collected.\n"
-		"syscalls and requests add to the cost of every syscall; the rest cost far less.",
+		"syscalls and requests add to the cost of every syscall; the rest cost far less.\n"
+		"--light gives requests without that cost, and no syscalls, faults or irqs.",
 	.example = "sudo hookline serve -p 812\n"
-		   "sudo hookline serve -a --by cgroup --collect tcp,disk --listen 0.0.0.0:9743",
+		   "sudo hookline serve -a --light --by cgroup --listen 0.0.0.0:9743",
 	.groups = {{"Options", options, 0}, LIVE_GROUPS(FIELD(live))},
 	.settings_bytes = sizeof(struct serve_settings),
 	.takes_command = true,

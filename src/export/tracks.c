@@ -39,7 +39,8 @@ void tracks_start(struct tracks *tracks, const struct track_format *format)
 	tracks->out = ((const struct export_target *)tracks->query->settings)->out;
 	tracks->origin_ns = model_info(tracks->query->model)->start_ns;
 	for (int state = 0; state < THREAD_STATES; state++)
-		tracks->state_names[state] = tracks_name(tracks, state_names[state]);
+		tracks->state_names[state] =
+			tracks_name(tracks, model_state_name(tracks->query->model, state));
 	for (int reason = 0; reason < REASONS; reason++) {
 		char *name = mem_printf("blocked: %s", reason_names[reason]);
 
@@ -158,6 +159,10 @@ static const char *state_name(struct tracks *tracks, const struct span *span)
 		return tracks_name(tracks, model_irq_name(tracks->query->model, span->irq).text);
 	if (span->state == STATE_RUNQUEUE && span->is_throttled)
 		return tracks_name(tracks, "throttled");
+	if (span->state <= STATE_SYSCALL && model_is_light(tracks->query->model))
+		return span->syscall == NO_SYSCALL && tracks->format->shows_user_code
+			       ? tracks->state_names[STATE_USER]
+			       : NULL;
 	if (span->state == STATE_SYSCALL)
 		return span->syscall == NO_SYSCALL ? tracks_name(tracks, "kernel") : NULL;
 	if (span->state == STATE_USER && !tracks->format->shows_user_code)

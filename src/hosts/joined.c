@@ -176,6 +176,14 @@ static int admit(struct joined *self, struct host *host, struct error *err)
 		return error_set(
 			err, "%s is from another architecture, whose syscalls have other numbers",
 			host->path);
+	if (self->cursors.count && (info->groups ^ own->groups) & EVENTS_LIGHT)
+		return error_set(err, "cannot merge %s: record every host with --light, or none",
+				 host->path);
+	if (own->groups & EVENTS_SOME_DETAIL)
+		return error_set(
+			err,
+			"cannot merge %s, which is partly in full detail: record without --light or without --after",
+			host->path);
 	if (!host->source->seek)
 		return error_set(err, "%s must be a file, because it is read twice", host->path);
 	host->number = self->cursors.count;

@@ -86,7 +86,7 @@ void apply_cpu(struct model *model, struct cpu *cpu, const struct event *event)
 
 static void restore_mode(struct model *model, struct task *task, const struct state_record *record)
 {
-	if (task->is_mode_known && model->info.groups & EVENTS_SYSCALLS)
+	if (task->is_mode_known && sees_syscalls(model))
 		return;
 	if (!record->is_mode_unknown)
 		task_set_mode(model, task, record->wait, record->syscall_a, record->syscall_b);

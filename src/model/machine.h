@@ -50,7 +50,8 @@ struct task {
 	bool has_run;
 	bool is_in_kernel; /* in a light trace, by its last sample */
 	bool is_sampled;
-	bool serves_selected; /* it works on a request that --service and --endpoint select */
+	bool is_on_unfollowed; /* it works on a request that was left out of the sample */
+	bool serves_selected;  /* it works on a request that --service and --endpoint select */
 	uint8_t hotspot_role;
 	uint16_t last_cpu;
 	uint64_t collecting_ns; /* for how long a runtime has been collecting garbage in it, or 0 */
@@ -117,6 +118,19 @@ struct audience {
 		on_uring_request, on_socket_end;
 };
 
+/* A light trace's latest stretch of full detail. */
+struct detail {
+	uint32_t groups; /* that it adds, or 0 once it is over */
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
+/* The requests that were read in the window, and how many they stand for. */
+struct sampled_requests {
+	uint64_t followed;
+	uint64_t estimated;
+};
+
 struct model {
 	struct cpu *cpus;
 	struct audience audience; /* empty until the window opens */
@@ -126,7 +140,9 @@ struct model {
 	struct trace_info info;
 	uint64_t start_ns;
 	bool is_open;
-	bool is_light;
+	bool is_light; /* at present */
+	struct detail detail;
+	struct sampled_requests sampled_requests;
 	uint32_t losing_cpus;
 	struct event_counts counts;
 	struct listeners observers;
@@ -164,6 +180,11 @@ struct model {
 	vec_for_each(to_, &(model)->audience.function)                                             \
 		if (to_->observer->sees_all_threads || model_selects(model, owner))                \
 			to_->observer->function(to_->state, item);
+
+static inline bool sees_syscalls(const struct model *model)
+{
+	return (model->info.groups | model->detail.groups) & EVENTS_SYSCALLS;
+}
 
 static inline bool is_selected(const struct thread *thread)
 {
@@ -238,6 +259,10 @@ void light_see_sleep(struct model *model, struct task *task, uint64_t wait_word)
 void light_see_arrival(struct model *model, struct task *task);
 /* The thread has woken another. */
 void light_see_wake(struct model *model, struct task *waker);
+
+/* detail.c */
+void apply_detail(struct model *model, const struct event *event);
+void detail_add_warning(const struct model *model, struct strings *warnings);
 
 /* requests/observer.c. The thread has begun its call. */
 void requests_see_entry(struct requests *requests, const struct thread *thread);
@@ -325,4 +350,6 @@ void apply_name(struct model *model, const struct event *event);
 
 /* window.c */
 void model_open_window(struct model *model);
+/* Again whenever is_light changes. */
+void model_seat_call_listeners(struct model *model);
 void model_dismiss_audience(struct model *model);

@@ -2,6 +2,7 @@ sources += files(
   'block_requests.c',
   'causes.c',
   'cpus.c',
+  'detail.c',
   'filter.c',
   'frames.c',
   'go.c',

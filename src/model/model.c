@@ -176,6 +176,9 @@ static void apply_rare(struct model *model, struct cpu *cpu, const struct event 
 	case EVENT_DELIVERY:
 		apply_delivery(model, event);
 		break;
+	case EVENT_DETAIL:
+		apply_detail(model, event);
+		break;
 	case EVENT_NAME:
 		apply_name(model, event);
 		break;

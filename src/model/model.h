@@ -15,6 +15,8 @@
 struct observer {
 	/* Otherwise it is told only of selected threads, and of no slice of an untraced one. */
 	bool sees_all_threads;
+	/* on_call also gets the few calls, all of them cut, that a light trace tells of. */
+	bool takes_light_calls;
 	/* The window has opened, and nothing has happened in it yet. */
 	void (*on_open)(void *state);
 	void (*on_span)(void *state, const struct span *span);
@@ -123,6 +125,10 @@ bool model_is_filtered(const struct model *model);
 bool model_selects(const struct model *model, const struct who *who);
 /* Above every thread's index. */
 size_t model_thread_slots(const struct model *model);
+/* Whether it is a light trace's: no syscall is counted, and user and kernel time are estimates. */
+bool model_is_light(const struct model *model);
+/* For one span. A light trace's samples cannot say which of its spans ran in the kernel. */
+const char *model_state_name(const struct model *model, enum state state);
 struct label model_irq_name(const struct model *model, uint32_t irq);
 
 uint64_t counts_lost(const struct event_counts *counts);

@@ -61,6 +61,16 @@ double model_cpu_quota(const struct model *model, uint64_t cgroup_id)
 	return parse_cpu_quota(model_name(model, NAME_CPU_QUOTA, cgroup_id) ?: "");
 }
 
+bool model_is_light(const struct model *model)
+{
+	return model->info.groups & EVENTS_LIGHT;
+}
+
+const char *model_state_name(const struct model *model, enum state state)
+{
+	return model->is_light && state <= STATE_SYSCALL ? "running" : state_names[state];
+}
+
 struct label model_irq_name(const struct model *model, uint32_t irq)
 {
 	static const char *const soft[] = {"hi",       "timer",	  "net_tx", "net_rx",  "block",
@@ -91,6 +101,26 @@ uint64_t counts_lost(const struct event_counts *counts)
 	return lost;
 }
 
+static void add_light_warnings(const struct model *model, struct strings *warnings)
+{
+	const struct sampled_requests *requests = &model->sampled_requests;
+	bool shows_spans = false;
+
+	vec_for_each(listener, &model->observers)
+		shows_spans |= listener->observer->on_span && listener->state != model->requests;
+	if (shows_spans && model_is_light(model))
+		strings_add(warnings,
+			    "with --light, user and syscall time are estimates from samples, "
+			    "and the second includes faults and interrupts");
+	if (requests->estimated > requests->followed)
+		strings_add(
+			warnings,
+			"--light followed a random %s of about %s requests: their figures are estimates, and a rare one may be missing",
+			format_count(requests->followed).text,
+			format_count(requests->estimated).text);
+	detail_add_warning(model, warnings);
+}
+
 void model_add_warnings(const struct model *model, struct strings *warnings)
 {
 	static const char *const causes[MISS_CAUSES] = {
@@ -115,5 +145,6 @@ void model_add_warnings(const struct model *model, struct strings *warnings)
 		if (counts->missed[cause])
 			strings_add(warnings, "%s events were lost: %s",
 				    format_count(counts->missed[cause]).text, causes[cause]);
+	add_light_warnings(model, warnings);
 	filter_add_warning(model, warnings);
 }

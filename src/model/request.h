@@ -1,7 +1,7 @@
 /*
  * Requests: what services owe their clients, where each one's time went, and which thread works on
  * which when. An observer gets them through on_request and on_stint; its analysis needs
- * EVENTS_SYSCALLS and uses EVENTS_REQUESTS.
+ * EVENTS_TRANSFERS and uses EVENTS_REQUESTS.
  *
  * A process that marks requests has those. Any other has those that the protocol parsers found on
  * the sockets that it serves. Where they found none, requests are inferred: one ends with the last
@@ -103,6 +103,16 @@ static inline bool step_is_like(const struct step *step, const struct step *othe
 	       step->caller == other->caller && step->site == other->site;
 }
 
+/* The step of a request, as that of all those that the request stands for. */
+static inline struct step step_weighted(const struct step *step, uint64_t weight)
+{
+	struct step all = *step;
+
+	all.count *= weight;
+	all.total_ns *= weight;
+	return all;
+}
+
 /* Adds to the step that is like it. */
 void steps_add(struct steps *steps, const struct step *step);
 
@@ -146,6 +156,8 @@ struct request {
 	VEC(struct outgoing_call) outgoing; /* the first MAX_OUTGOING_CALLS */
 	struct hist chunk_gaps;
 	uint32_t ahead; /* how many of its endpoint had no answer yet when it was read */
+	/* How many requests it stands for: 1, unless a light trace has only a sample of them. */
+	uint16_t weight;
 	uint16_t status;
 	bool is_error;
 	bool has_tasks; /* its process has, so only their samples tell what it awaited */

@@ -92,6 +92,9 @@ static void restate_task(const struct task *task, struct batch *keyframe)
 void model_restate(struct model *model, uint64_t time_ns, struct batch *keyframe)
 {
 	batch_add(keyframe, &(struct event){.kind = EVENT_INFO, WITH_PAYLOAD(model->info)});
+	if (model->detail.groups)
+		batch_add(keyframe,
+			  &(struct event){.kind = EVENT_DETAIL, .a = model->detail.groups});
 	map_for_each(name, &model->names)
 		batch_add_name(keyframe, time_ns, name->key, name->value);
 	for (size_t cpu = 0; cpu < model->info.cpu_count; cpu++)

@@ -37,7 +37,7 @@ void task_forget_mode(struct model *model, struct task *task)
 	task->is_newborn = task->is_unborn = task->is_reclaiming = false;
 	task->early_wake_ns = 0;
 	/* Where syscalls are not recorded, all running time counts as user code. */
-	task->is_mode_known = !(model->info.groups & EVENTS_SYSCALLS);
+	task->is_mode_known = !sees_syscalls(model);
 }
 
 void task_end_fault(struct model *model, struct task *task, uint32_t flags)

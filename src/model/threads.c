@@ -166,7 +166,7 @@ void apply_thread(struct model *model, const struct event *event)
 	}
 	if (event->a == THREAD_BORN && !model->losing_cpus) {
 		task->is_unborn = task->is_mode_known = true;
-		task->is_newborn = model->info.groups & EVENTS_SYSCALLS;
+		task->is_newborn = sees_syscalls(model);
 	}
 }
 

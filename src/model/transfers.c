@@ -77,7 +77,8 @@ void task_end_socket_call(struct model *model, struct task *task)
 	bool has_worked = call->has_result && call->result >= 0;
 
 	task->amendment.call_ns = 0;
-	if (!live)
+	/* In a light trace the result comes by itself, after any sleep. */
+	if (!live || (model->is_light && !call->has_result))
 		return;
 	if (moved.call_ns != call->start_ns)
 		moved = (struct amendment){.size_bytes = has_worked ? call->result : 0,

@@ -8,7 +8,7 @@
  */
 static uint64_t early_wake_limit_ns(const struct model *model)
 {
-	return (model->info.groups & EVENTS_SYSCALLS ? 200 : 10) * NS_PER_MS;
+	return (sees_syscalls(model) ? 200 : 10) * NS_PER_MS;
 }
 
 static enum block_reason reason_of_fd(enum fd_kind kind, uint32_t flags)

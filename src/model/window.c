@@ -22,6 +22,15 @@ static void seat(struct audience *audience, const struct listener *listener)
 	EACH_FUNCTION(SEAT)
 }
 
+void model_seat_call_listeners(struct model *model)
+{
+	model->audience.on_call.count = 0;
+	vec_for_each(listener, &model->observers)
+		if (model->is_open && listener->observer->on_call &&
+		    (!model->is_light || listener->observer->takes_light_calls))
+			vec_push(&model->audience.on_call, *listener);
+}
+
 void model_dismiss_audience(struct model *model)
 {
 #define DISMISS(function) vec_free(&model->audience.function);
@@ -71,6 +80,7 @@ void model_open_window(struct model *model)
 	model->counts = (struct event_counts){0};
 	vec_for_each(listener, &model->observers)
 		seat(&model->audience, listener);
+	model_seat_call_listeners(model);
 	vec_for_each(listener, &model->observers)
 		if (listener->observer->on_open)
 			listener->observer->on_open(listener->state);

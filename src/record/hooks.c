@@ -18,6 +18,12 @@
 		program, stall "_begin", EVENTS_MEMORY, weight, gives                              \
 	}
 
+#define TRANSFER_FUNCTION(name, better)                                                            \
+	{                                                                                          \
+		"on_" name, NULL, EVENTS_TRANSFERS, HOOK_OPTIONAL, .unless_tracepoint = (better),  \
+								   .function = (name)              \
+	}
+
 const struct hook recorder_hooks[] = {
 	{"identify_self", NULL, EVENTS_THREADS},
 	{"sync_cpu", NULL, EVENTS_THREADS},
@@ -95,6 +101,17 @@ const struct hook recorder_hooks[] = {
 	{"on_tcp_state", "inet_sock_set_state", SOCKET_GROUPS, HOOK_ESSENTIAL, "sockets"},
 	{"on_accept", "sys_exit", SOCKET_GROUPS, HOOK_USEFUL, "syscalls",
 	 .unless_groups = CALL_GROUPS},
+	{"on_socket_read", "sock_recv_length", EVENTS_TRANSFERS, HOOK_OPTIONAL,
+	 "requests with --light"},
+	{"on_socket_write", "sock_send_length", EVENTS_TRANSFERS, HOOK_OPTIONAL,
+	 "requests with --light"},
+	TRANSFER_FUNCTION("tcp_recvmsg", "sock_recv_length"),
+	TRANSFER_FUNCTION("tcp_sendmsg", "sock_send_length"),
+	TRANSFER_FUNCTION("unix_stream_recvmsg", "sock_recv_length"),
+	TRANSFER_FUNCTION("unix_stream_sendmsg", "sock_send_length"),
+	TRANSFER_FUNCTION("kernel_sendpage", NULL),
+	{"follow_whole", NULL, EVENTS_TRANSFERS},
+	{"set_detail", NULL, EVENTS_SOME_DETAIL},
 	{"on_readable", "sk_data_ready", EVENTS_SOCKETS, HOOK_OPTIONAL, "arrivals on sockets"},
 	{"on_tcp_segment", "tcp_probe", EVENTS_SOCKETS, HOOK_USEFUL, "arrivals on TCP sockets",
 	 "sk_data_ready"},

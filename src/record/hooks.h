@@ -19,7 +19,8 @@ struct hook {
 	const char *unless_tracepoint; /* a better one, where the kernel has it */
 	uint32_t unless_groups;	       /* whose own hooks do its work too */
 	bool is_legacy;		       /* only the LEGACY build has it */
-	bool is_detail;		       /* a light recording goes without it */
+	const char *function; /* of the kernel, whose return it hooks in place of a tracepoint */
+	bool is_detail;	      /* a light recording goes without it */
 };
 
 /* In the order of attaching, and followed by a zeroed one. */

@@ -64,6 +64,7 @@ void live_detach(struct live *live)
 			running->collector->before_detach(live);
 	live->is_detached = true;
 	attachments_close(&live->programs.attachments);
+	attachments_close(&live->programs.detail_attachments);
 	pthread_mutex_unlock(&live->detach_lock);
 }
 

@@ -10,7 +10,8 @@ struct live_settings {
 	uint32_t groups; /* enum event_group */
 	/* With EVENTS_TCP: every connection in the target's network namespaces, whoever owns it. */
 	bool takes_whole_network;
-	bool is_light; /* leave out EVENTS_HEAVY, and the hooks on interrupts */
+	bool is_light;	     /* leave out EVENTS_HEAVY, and the hooks on interrupts */
+	bool may_add_detail; /* to a light one: see live_set_detail() */
 	bool omits_request_names;
 	bool reads_tls;
 	const char *btf_path; /* NULL: the kernel's own types */
@@ -31,6 +32,9 @@ int live_try(struct error *err);
 
 /* It gives a tick at least 10 times a second. It cannot seek, and live_close() closes it. */
 struct source *live_source(struct live *live);
+
+/* Switches a light recording to all of the settings' groups, or back. */
+int live_set_detail(struct live *live, bool is_detailed, struct error *err);
 
 /* Returns the exit status that the measurement should have: see session_close(). */
 int live_close(struct live *live);

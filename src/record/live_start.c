@@ -24,17 +24,22 @@ static void choose_collectors(struct live *live)
 	live_update_claims(live);
 }
 
-static uint32_t light_groups(uint32_t groups)
+static uint32_t light_groups(const struct live_settings *settings)
 {
-	return (groups & ~EVENTS_HEAVY & ~EVENTS_SOCKETS) | EVENTS_LIGHT | EVENTS_REASONS;
+	uint32_t groups = settings->groups | EVENTS_LIGHT | EVENTS_REASONS;
+
+	groups |= groups & EVENTS_SOCKETS ? EVENTS_TRANSFERS : 0;
+	/* A marked request would be cut at both ends of a stretch of detail. */
+	return settings->may_add_detail ? (groups & ~EVENTS_MARKS) | EVENTS_SOME_DETAIL
+					: groups & ~EVENTS_HEAVY;
 }
 
 /* Messages are copied as reads and writes return, from the sockets that are watched. */
 static uint32_t chosen_groups(const struct live_settings *settings)
 {
 	const uint32_t needed = EVENTS_TRANSFERS | EVENTS_SOCKETS;
-	uint32_t groups = settings->is_light ? light_groups(settings->groups)
-					     : settings->groups & ~EVENTS_TRANSFERS;
+	uint32_t groups =
+		settings->is_light ? light_groups(settings) : settings->groups & ~EVENTS_TRANSFERS;
 
 	if (settings->omits_request_names || needed & ~groups_with_implied(groups))
 		return groups & ~EVENTS_MESSAGES;
@@ -96,7 +101,8 @@ static void describe(struct live *live)
 
 	info->start_ns = live->session.start_ns;
 	info->wall_start_ns = clock_read_ns(CLOCK_REALTIME) + info->start_ns - clock_now_ns();
-	info->groups = live->programs.config.groups;
+	info->groups =
+		live->programs.config.groups & ~(live->settings->is_light ? EVENTS_HEAVY : 0);
 	info->architecture = ARCH_NATIVE;
 	info->command_pid = live->session.command.pid;
 }

@@ -1,6 +1,7 @@
 #include "record/programs.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/random.h>
@@ -31,8 +32,29 @@ int programs_fd(const struct programs *programs, const char *name)
 	return bpf_program__fd(programs_find(programs, name));
 }
 
+/* It takes a trampoline, which not every kernel or architecture has, and Linux 5.17's helpers. */
+static bool can_hook_return(const struct programs *programs, const char *function)
+{
+	int id = btf__find_by_name_kind(programs->support.btf, function, BTF_KIND_FUNC);
+
+	if (programs->is_legacy || id < 0 ||
+	    !kernel_has_function(&programs->support, "get_func_ret"))
+		return false;
+	int fd = loader_load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, id);
+	int link = fd < 0 ? -1 : bpf_raw_tracepoint_open(NULL, fd);
+
+	if (link >= 0)
+		close(link);
+	if (fd >= 0)
+		close(fd);
+	return link >= 0;
+}
+
 static bool is_available(const struct programs *programs, const struct hook *hook)
 {
+	if (hook->function)
+		return programs->can_hook_returns &&
+		       kernel_has_function(&programs->support, hook->function);
 	return !hook->tracepoint || kernel_has_tracepoint(&programs->support, hook->tracepoint);
 }
 
@@ -67,6 +89,23 @@ static int drop_unavailable(struct programs *programs, struct strings *warnings,
 		last_missed = hook->gives;
 	}
 	return 0;
+}
+
+/* Without either way to see reads and writes, a light recording has no use for arrivals. */
+static void choose_transfers(struct programs *programs, struct strings *warnings)
+{
+	if (!(programs->config.groups & EVENTS_TRANSFERS))
+		return;
+	bool has_tracepoints = kernel_has_tracepoint(&programs->support, "sock_recv_length");
+
+	if (!has_tracepoints || kernel_has_function(&programs->support, "kernel_sendpage"))
+		programs->can_hook_returns = can_hook_return(programs, "tcp_recvmsg");
+	if (has_tracepoints || programs->can_hook_returns)
+		return;
+	programs->config.groups &=
+		~(EVENTS_TRANSFERS | EVENTS_SOCKETS | EVENTS_MESSAGES | EVENTS_TLS);
+	strings_add(warnings, "this kernel gives no requests with --light (that takes Linux 6.3, "
+			      "or 5.17 with fexit): drop --light to have them");
 }
 
 static void configure(struct programs *programs)
@@ -116,8 +155,10 @@ int programs_open(struct programs *programs, uint32_t groups, struct strings *wa
 		return -1;
 	/* The usual build needs the kernel itself to know its types. */
 	programs->is_legacy |= loader_btf_file() != NULL;
-	if (kernel_support_load(&programs->support, err) < 0 ||
-	    drop_unavailable(programs, warnings, err) < 0)
+	if (kernel_support_load(&programs->support, err) < 0)
+		return -1;
+	choose_transfers(programs, warnings);
+	if (drop_unavailable(programs, warnings, err) < 0)
 		return -1;
 	programs->object = open_object(programs);
 	if (!programs->object)
@@ -175,21 +216,33 @@ int programs_load(struct programs *programs, struct error *err)
 	return code ? loader_explain(err, code, "load BPF programs") : identify_self(programs, err);
 }
 
-int programs_hook(struct programs *programs, const char *name, const char *tracepoint,
-		  struct error *err)
+static int hook_into(struct programs *programs, struct attachments *attachments, const char *name,
+		     const char *tracepoint, struct error *err)
 {
 	const struct bpf_program *program = programs_find(programs, name);
 	bool is_typed = bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
 
-	if (attach_raw(&programs->attachments, bpf_program__fd(program),
-		       is_typed ? NULL : tracepoint, err) < 0)
+	if (attach_raw(attachments, bpf_program__fd(program), is_typed ? NULL : tracepoint, err) <
+	    0)
 		return error_system(err, err->code, "cannot attach to the %s tracepoint",
 				    tracepoint);
 	return 0;
 }
 
+int programs_hook(struct programs *programs, const char *name, const char *tracepoint,
+		  struct error *err)
+{
+	return hook_into(programs, &programs->attachments, name, tracepoint, err);
+}
+
 int programs_sample(struct programs *programs, const char *name, uint64_t counter, uint64_t period,
 		    struct error *err)
+{
+	return programs_sample_into(programs, &programs->attachments, name, counter, period, err);
+}
+
+int programs_sample_into(struct programs *programs, struct attachments *attachments,
+			 const char *name, uint64_t counter, uint64_t period, struct error *err)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -199,7 +252,7 @@ int programs_sample(struct programs *programs, const char *name, uint64_t counte
 		.sample_type = counter == PERF_COUNT_SW_PAGE_FAULTS ? PERF_SAMPLE_ADDR : 0,
 	};
 
-	if (attach_sampler(&programs->attachments, programs_fd(programs, name), &attr, err) == 0)
+	if (attach_sampler(attachments, programs_fd(programs, name), &attr, err) == 0)
 		return 0;
 	if (err->code == EACCES)
 		error_hint(
@@ -208,13 +261,29 @@ int programs_sample(struct programs *programs, const char *name, uint64_t counte
 	return -1;
 }
 
+static int attach_hooks(struct programs *programs, bool is_detail, struct error *err)
+{
+	vec_for_each(hook, &programs->hooks) {
+		const char *place = (*hook)->tracepoint ?: (*hook)->function;
+
+		if (place &&
+		    is_detail == ((*hook)->is_detail && programs->config.groups & EVENTS_LIGHT) &&
+		    hook_into(programs,
+			      is_detail ? &programs->detail_attachments : &programs->attachments,
+			      (*hook)->program, place, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int programs_attach(struct programs *programs, struct error *err)
 {
-	vec_for_each(hook, &programs->hooks)
-		if ((*hook)->tracepoint &&
-		    programs_hook(programs, (*hook)->program, (*hook)->tracepoint, err) < 0)
-			return -1;
-	return 0;
+	return attach_hooks(programs, false, err);
+}
+
+int programs_attach_detail(struct programs *programs, struct error *err)
+{
+	return attach_hooks(programs, true, err);
 }
 
 int programs_copy_with_cookie(const struct programs *programs, const char *name, uint32_t cookie,
@@ -236,6 +305,7 @@ int programs_copy_with_cookie(const struct programs *programs, const char *name,
 void programs_close(struct programs *programs)
 {
 	attachments_close(&programs->attachments);
+	attachments_close(&programs->detail_attachments);
 	bpf_object__close(programs->object);
 	kernel_support_free(&programs->support);
 	vec_free(&programs->hooks);
@@ -245,6 +315,15 @@ int programs_run(const struct programs *programs, const char *name, int cpu)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU,
 		    .cpu = cpu < 0 ? 0 : cpu);
+
+	return bpf_prog_test_run_opts(programs_fd(programs, name), &options);
+}
+
+int programs_call(const struct programs *programs, const char *name,
+		  const uint64_t arguments[PROGRAM_ARGUMENTS])
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments,
+		    .ctx_size_in = PROGRAM_ARGUMENTS * sizeof(*arguments));
 
 	return bpf_prog_test_run_opts(programs_fd(programs, name), &options);
 }

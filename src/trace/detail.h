@@ -17,6 +17,7 @@
 /* What a trace of these groups can answer. */
 static inline uint32_t groups_with_implied(uint32_t groups)
 {
+	groups |= groups & EVENTS_SOME_DETAIL ? EVENTS_SYSCALLS : 0;
 	return groups | (groups & EVENTS_SYSCALLS ? EVENTS_TRANSFERS : 0);
 }
 

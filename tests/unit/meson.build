@@ -13,6 +13,7 @@ foreach name : [
   'deliveries',
   'findings',
   'flame',
+  'light',
   'mappings',
   'messages',
   'model',

@@ -67,7 +67,7 @@ static struct run_summary *make_run(const struct recipe *recipe, uint64_t *seed)
 			add_step(run, end.window_ns, level * factor, recipe->jitter, is_lost, seed);
 
 		if (!recipe->is_command && !is_lost)
-			run_summary_add_request(run, &run->marked, end.window_ns, cost_ns);
+			run_summary_add_request(run, &run->marked, end.window_ns, cost_ns, 1);
 		++*(is_lost ? &end.lost_events : &end.events);
 		end.window_ns += recipe->is_command ? cost_ns : STEP_NS;
 	}

@@ -411,6 +411,9 @@ static void survey(struct comparer *self)
 	vec_for_each(run, &self->runs) {
 		self->sections &= (*run)->sections;
 		self->groups &= (*run)->groups;
+		/* A light trace has its faults and interrupts in the time of syscalls. */
+		if (((*run)->groups ^ self->runs.items[0]->groups) & EVENTS_LIGHT)
+			self->sections &= ~(1U << SECTION_STATE);
 		self->are_whole_commands &= (*run)->is_whole_command;
 	}
 	comparison->basis = comparison->requests       ? PER_REQUEST

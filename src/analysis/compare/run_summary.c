@@ -95,10 +95,10 @@ void run_summary_add_time(struct run_summary *summary, struct metric *metric, ui
 }
 
 void run_summary_add_request(struct run_summary *summary, struct latencies *latencies,
-			     uint64_t end_ns, uint64_t latency_ns)
+			     uint64_t end_ns, uint64_t latency_ns, uint64_t weight)
 {
-	hist_add(&latencies->slices[reach_slice(summary, end_ns)], latency_ns);
-	latencies->count++;
+	hist_add_many(&latencies->slices[reach_slice(summary, end_ns)], latency_ns, weight);
+	latencies->count += weight;
 }
 
 void run_summary_close(struct run_summary *summary, const struct result *result)

@@ -87,7 +87,7 @@ void run_summary_add(struct run_summary *summary, struct metric *metric, uint64_
 void run_summary_add_time(struct run_summary *summary, struct metric *metric, uint64_t start_ns,
 			  uint64_t end_ns);
 void run_summary_add_request(struct run_summary *summary, struct latencies *latencies,
-			     uint64_t end_ns, uint64_t latency_ns);
+			     uint64_t end_ns, uint64_t latency_ns, uint64_t weight);
 /* Takes the window's length, the counts and the warnings. Nothing may be added after that end. */
 void run_summary_close(struct run_summary *summary, const struct result *result);
 /* Adds the findings of why. They have no slices. */

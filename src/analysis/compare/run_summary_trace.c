@@ -46,11 +46,16 @@ struct summariser {
 static uint32_t sections_of(uint32_t groups)
 {
 	static const uint32_t needs[SECTION_FINDING] = {
-		[SECTION_STATE] = EVENTS_SCHED,	       [SECTION_REASON] = EVENTS_REASONS,
-		[SECTION_CALLS] = EVENTS_SYSCALLS,     [SECTION_CALL_CPU] = EVENTS_SYSCALLS,
-		[SECTION_BYTES] = EVENTS_SYSCALLS,     [SECTION_CONNECTIONS] = EVENTS_TCP,
-		[SECTION_PEER_BYTES] = EVENTS_SOCKETS, [SECTION_FUNCTION] = EVENTS_SAMPLES,
-		[SECTION_CPU_STACK] = EVENTS_SAMPLES,  [SECTION_WAIT_STACK] = EVENTS_STACKS,
+		[SECTION_STATE] = EVENTS_SCHED,
+		[SECTION_REASON] = EVENTS_REASONS,
+		[SECTION_CALLS] = EVENTS_SYSCALLS,
+		[SECTION_CALL_CPU] = EVENTS_SYSCALLS,
+		[SECTION_BYTES] = EVENTS_SYSCALLS,
+		[SECTION_CONNECTIONS] = EVENTS_TCP,
+		[SECTION_PEER_BYTES] = EVENTS_SOCKETS | EVENTS_SYSCALLS,
+		[SECTION_FUNCTION] = EVENTS_SAMPLES,
+		[SECTION_CPU_STACK] = EVENTS_SAMPLES,
+		[SECTION_WAIT_STACK] = EVENTS_STACKS,
 	};
 	uint32_t sections = 0;
 
@@ -325,8 +330,9 @@ static void add_to_endpoint(struct summariser *self, const struct request *reque
 						    VARIABILITY_PART);
 		free(name);
 	}
-	add_at(self, metrics->latency, request->end_ns, request_latency_ns(request));
-	add_at(self, metrics->count, request->end_ns, 1);
+	add_at(self, metrics->latency, request->end_ns,
+	       request->weight * request_latency_ns(request));
+	add_at(self, metrics->count, request->end_ns, request->weight);
 }
 
 static void on_request(void *state, const struct request *request)
@@ -341,7 +347,7 @@ static void on_request(void *state, const struct request *request)
 		return;
 	latencies->overlapped += request->is_overlapped;
 	run_summary_add_request(self->summary, latencies, request->end_ns - self->start_ns,
-				request_latency_ns(request));
+				request_latency_ns(request), request->weight);
 }
 
 static void on_thread_end(void *state, const struct thread *thread)

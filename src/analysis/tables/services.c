@@ -21,6 +21,7 @@ static const struct trace_column request_columns[] = {
 	CATEGORY("cause", CELL_TEXT, "what it spent most time on"),
 	CATEGORY("cause_endpoint", CELL_TEXT, "where: in its own endpoint, or one further down"),
 	MEASURE("cause_ns", CELL_NS, "how much"),
+	MEASURE("weight", CELL_COUNT, "how many it stands for: 1, unless --light took a sample"),
 };
 
 static const struct step *largest_step(const struct request *request)
@@ -65,14 +66,14 @@ static void add_request(void *state, const struct request *request)
 		row_integer(calls.count), row_integer(calls.total_ns),
 		row_text(step ? cause_names[step->cause] : NULL),
 		row_text(step ? step->endpoint->name : NULL),
-		row_integer_if(step, step ? step->total_ns : 0));
+		row_integer_if(step, step ? step->total_ns : 0), row_integer(request->weight));
 }
 
 const struct trace_table requests_table = {
 	.name = "requests",
 	.holds = "each whole request that a traced service answered",
 	TABLE_COLUMNS(request_columns),
-	.needs = EVENTS_SYSCALLS,
+	.needs = EVENTS_TRANSFERS,
 	.observer = {.on_request = add_request},
 };
 

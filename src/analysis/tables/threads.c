@@ -11,8 +11,9 @@ static const struct trace_column thread_columns[] = {
 	CATEGORY("command", CELL_TEXT, "its command line, if it began in the window"),
 	CATEGORY("cgroup", CELL_TEXT, "its cgroup"),
 	MEASURE("cpu_ns", CELL_NS, "on a CPU: the sum of the next four"),
-	MEASURE("user_ns", CELL_NS, "in user code"),
-	MEASURE("syscall_ns", CELL_NS, "running in syscalls"),
+	MEASURE("user_ns", CELL_NS, "in user code; with --light an estimate"),
+	MEASURE("syscall_ns", CELL_NS,
+		"running in syscalls; with --light an estimate of all kernel time"),
 	MEASURE("fault_ns", CELL_NS, "running in page faults"),
 	MEASURE("irq_ns", CELL_NS, "interrupted"),
 	MEASURE("runqueue_ns", CELL_NS, "waiting for a CPU"),
@@ -42,6 +43,7 @@ static void add_thread(struct row_maker *maker, const struct thread *thread,
 {
 	const struct account *account = &life->account;
 	const uint64_t *ns = account->state_ns;
+	bool is_full = !model_is_light(maker->query->model);
 
 	ADD_ROW(maker, thread_columns,
 		TIME_VALUES(maker, life->start_ns, life->start_ns + account_lifetime_ns(account)),
@@ -51,10 +53,11 @@ static void add_thread(struct row_maker *maker, const struct thread *thread,
 		row_text(command_lines_of(&maker->commands, maker->query->model, thread->process)),
 		row_text(model_name(maker->query->model, NAME_CGROUP, thread->cgroup_id)),
 		row_integer(account_cpu_ns(account)), row_integer(ns[STATE_USER]),
-		row_integer(ns[STATE_SYSCALL]), row_integer(ns[STATE_FAULT]),
-		row_integer(ns[STATE_IRQ]), row_integer(ns[STATE_RUNQUEUE]),
+		row_integer(ns[STATE_SYSCALL]), row_integer_if(is_full, ns[STATE_FAULT]),
+		row_integer_if(is_full, ns[STATE_IRQ]), row_integer(ns[STATE_RUNQUEUE]),
 		row_integer(ns[STATE_BLOCKED]), row_integer(ns[STATE_UNKNOWN]),
-		row_integer(account->syscalls), row_integer(account->faults));
+		row_integer_if(is_full, account->syscalls),
+		row_integer_if(is_full, account->faults));
 }
 
 static void note_exec(void *state, const struct event *event, const struct thread *thread)
@@ -88,7 +91,8 @@ static const struct trace_column span_columns[] = {
 	TIME_COLUMNS("a thread's spans tile its life", "0 only where is_entry is 1"),
 	IDENTITY_COLUMNS,
 	CATEGORY("cpu", CELL_ID, "that it runs on, waits for, or last ran on"),
-	CATEGORY("state", CELL_TEXT, "user, syscall, fault, irq, runqueue, blocked or unknown"),
+	CATEGORY("state", CELL_TEXT,
+		 "user, syscall, fault, irq (with --light, running), runqueue, blocked or unknown"),
 	CATEGORY("reason", CELL_TEXT, "what it is blocked on; in the run queue, throttled or null"),
 	CATEGORY("syscall", CELL_TEXT, "the call that it is inside, whatever its state"),
 	CATEGORY("is_entry", CELL_BOOL, "a syscall or a fault begins here"),
@@ -112,7 +116,7 @@ static void add_span(void *state, const struct span *span)
 
 	ADD_ROW(maker, span_columns, TIME_VALUES(maker, span->start_ns, span->end_ns),
 		IDENTITY_VALUES(span->thread), row_integer(span->cpu),
-		row_text(state_names[span->state]), row_text(span_reason(span)),
+		row_text(model_state_name(model, span->state)), row_text(span_reason(span)),
 		row_syscall(maker, span->syscall), row_integer(span->is_entry),
 		row_text(is_irq ? irq.text : NULL), row_text(model_span_name(model, span->thread)));
 }

@@ -160,9 +160,10 @@ static void report_cpus(const struct report *self, struct result *result)
 		table_put_int(table, cpu);
 		table_put_int(table, known_ns - ns[STATE_OTHER] - ns[STATE_IDLE]);
 		for (size_t i = 0; i < ARRAY_COUNT(order); i++)
-			table_put_real(table, ratio(ns[order[i]], result->window_ns));
+			account_put_share(table, self->query->model, order[i],
+					  ratio(ns[order[i]], result->window_ns));
 		for (size_t i = 0; i < ARRAY_COUNT(order); i++)
-			table_put_int(table, ns[order[i]]);
+			account_put_ns(table, self->query->model, order[i], ns[order[i]]);
 		table_put_int(table, ns[STATE_RUNQUEUE]);
 	}
 	if (table_rows(table) > shape.text_rows)
@@ -185,13 +186,15 @@ static void report_syscalls(const struct report *self, struct result *result)
 						 COLUMNS(columns),
 						 .text_rows = 8};
 	struct table *table = result_add_table(result, &shape);
+	bool is_light = model_is_light(self->query->model); /* it sees only those that wait */
 	struct dict by_name = {0};
 
 	for (unsigned id = 0; id < SYSCALL_IDS; id++) {
 		struct account time = {.syscalls = self->syscalls[id].count};
 
 		memcpy(time.state_ns, self->syscalls[id].state_ns, sizeof(time.state_ns));
-		if (!time.syscalls && !account_lifetime_ns(&time))
+		if (is_light ? !time.state_ns[STATE_BLOCKED]
+			     : !time.syscalls && !account_lifetime_ns(&time))
 			continue;
 		struct label name = syscall_label(model_info(self->query->model)->architecture, id);
 
@@ -203,13 +206,19 @@ static void report_syscalls(const struct report *self, struct result *result)
 		const struct account *time = (*entry)->value;
 
 		table_put_text(table, (*entry)->key);
-		table_put_int(table, time->syscalls);
-		table_put_int(table, account_lifetime_ns(time) - time->state_ns[STATE_UNKNOWN]);
-		table_put_int(table, account_cpu_ns(time));
+		if (is_light) {
+			for (int cell = 0; cell < 3; cell++)
+				table_put_null(table);
+		} else {
+			table_put_int(table, time->syscalls);
+			table_put_int(table,
+				      account_lifetime_ns(time) - time->state_ns[STATE_UNKNOWN]);
+			table_put_int(table, account_cpu_ns(time));
+		}
 		table_put_int(table, time->state_ns[STATE_RUNQUEUE]);
 		table_put_int(table, time->state_ns[STATE_BLOCKED]);
 	}
-	table_sort(table, "total_ns");
+	table_sort(table, is_light ? "blocked_ns" : "total_ns");
 	dict_free(&by_name, NULL);
 }
 
@@ -280,7 +289,8 @@ static void report(void *state, struct result *result)
 	report_cpus(self, result);
 	report_syscalls(self, result);
 	report_wakers(self, result);
-	report_interrupts(self, result);
+	if (!model_is_light(self->query->model))
+		report_interrupts(self, result);
 	table_put_int(result_add_table(result, &shape), model_counts(self->query->model)->unpaired);
 }
 

@@ -102,6 +102,7 @@ static void put_endpoint(struct table *table, const struct endpoint_totals *tota
 	table_put_hist(table, &totals->chunk_gaps);
 	put_causes(table, totals);
 	put_calls(table, totals, &calls);
+	table_put_int(table, totals->followed);
 }
 
 static void report_endpoints(const struct endpoint_list *list, struct result *result)
@@ -113,6 +114,7 @@ static void report_endpoints(const struct endpoint_list *list, struct result *re
 		{.key = "latency", .type = CELL_HIST},	   {.key = "queued", .type = CELL_HIST},
 		{.key = "first_chunk", .type = CELL_HIST}, {.key = "chunk_gap", .type = CELL_HIST},
 		{.key = "causes", .type = CELL_TABLE},	   {.key = "calls", .type = CELL_TABLE},
+		{.key = "followed", .type = CELL_COUNT},
 	};
 	static const struct table_shape shape = {.key = "endpoints", COLUMNS(columns)};
 	struct table *table = result_add_table(result, &shape);
@@ -240,7 +242,7 @@ const struct analysis requests_analysis = {
 	.example =
 		"sudo hookline requests -p 812 -d 10\nhookline requests trace.hlt --service postgres",
 	.takes_file = true,
-	.needs = EVENTS_SYSCALLS,
+	.needs = EVENTS_TRANSFERS,
 	.uses = EVENTS_DEFAULT,
 	.state_bytes = sizeof(struct requests_state),
 	.observer = {.on_request = on_request},

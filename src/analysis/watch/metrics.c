@@ -186,11 +186,12 @@ static void on_request(void *state, const struct request *request)
 		return;
 	struct call_timing *timing = timing_of(state, request->endpoint);
 
-	hist_add(
+	hist_add_many(
 		&group_of_owner(state, &(struct who){.pid = request->pid})->timings[TIMING_REQUEST],
-		request_latency_ns(request));
-	hist_add(&timing->latency, request_latency_ns(request));
-	timing->errors += request->is_error;
+		request_latency_ns(request), request->weight);
+	hist_add_many(&timing->latency, request_latency_ns(request), request->weight);
+	timing->errors += request->is_error ? request->weight : 0;
+	timing->followed++;
 }
 
 static void on_transfer(void *state, const struct socket_transfer *transfer)
@@ -254,7 +255,7 @@ static const struct observer *request_observer(const struct query *query)
 	static const struct observer with = {.on_request = on_request};
 	static const struct observer without;
 
-	return model_info(query->model)->groups & EVENTS_MARKS ? &with : &without;
+	return model_info(query->model)->groups & EVENTS_SOCKETS ? &with : &without;
 }
 
 static void free_group(void *value)

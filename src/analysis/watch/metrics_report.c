@@ -34,6 +34,10 @@ static const struct metric_family counters[] = {
 		"Time on a CPU for which the hypervisor ran something else.", GROUP,
 		VALUE(CELL_NS)),
 	 EVENTS_SCHED, COUNT_STOLEN_NS},
+	{METRIC("hookline_estimated_kernel_seconds_total",
+		"The part of the running time that was in the kernel, by --light's samples.", GROUP,
+		VALUE(CELL_NS)),
+	 EVENTS_LIGHT, COUNT_STATE_NS + STATE_SYSCALL},
 	{METRIC("hookline_context_switches_total", "Times that a thread left its CPU.", GROUP,
 		LABEL("kind"), VALUE(CELL_COUNT)),
 	 EVENTS_THREADS, COUNT_VOLUNTARY, switch_kinds, 2},
@@ -48,7 +52,7 @@ static const struct metric_family counters[] = {
 	 EVENTS_FAULTS, COUNT_MINOR_FAULTS, fault_kinds, 2},
 	{METRIC("hookline_socket_bytes_total", "Bytes that syscalls moved through sockets.", GROUP,
 		LABEL("direction"), VALUE(CELL_BYTES)),
-	 EVENTS_SOCKETS, COUNT_SENT_BYTES, directions, 2},
+	 EVENTS_SOCKETS | EVENTS_SYSCALLS, COUNT_SENT_BYTES, directions, 2},
 	{METRIC("hookline_tcp_retransmitted_segments_total", "TCP segments sent again.", GROUP,
 		VALUE(CELL_COUNT)),
 	 EVENTS_TCP, COUNT_RETRANSMITS},
@@ -68,7 +72,7 @@ static const struct {
 	[TIMING_REQUEST] = {METRIC("hookline_request_seconds",
 				   "How long requests took, from their arrival.", GROUP,
 				   VALUE(CELL_HIST)),
-			    EVENTS_MARKS},
+			    EVENTS_SOCKETS},
 	[TIMING_CONNECTION] = {METRIC("hookline_tcp_connection_seconds",
 				      "How long the TCP connections that closed had lasted.", GROUP,
 				      VALUE(CELL_HIST)),
@@ -90,6 +94,10 @@ static const struct table_shape endpoint_shape = METRIC(
 static const struct table_shape endpoint_error_shape =
 	METRIC("hookline_endpoint_errors_total", "Requests whose reply said that they failed.",
 	       LABEL("service"), LABEL("endpoint"), VALUE(CELL_COUNT));
+static const struct table_shape followed_shape = METRIC(
+	"hookline_endpoint_followed_total",
+	"Requests that were followed. If --light took a sample, the other figures are estimates.",
+	LABEL("service"), LABEL("endpoint"), VALUE(CELL_COUNT));
 static const struct table_shape disk_shape =
 	METRIC("hookline_disk_request_seconds", "How long a disk took over each request.",
 	       LABEL("disk"), LABEL("operation"), VALUE(CELL_HIST));
@@ -115,12 +123,23 @@ static bool has(const struct metrics *metrics, uint32_t groups)
 /* Returns NULL for a state that these events cannot show. */
 static const char *state_label(const struct metrics *metrics, enum state state)
 {
+	if (state == STATE_SYSCALL && has(metrics, EVENTS_LIGHT))
+		return NULL;
 	if (state == STATE_USER && !has(metrics, EVENTS_SYSCALLS))
 		return "running";
 	if ((state == STATE_FAULT && !has(metrics, EVENTS_FAULTS)) ||
 	    (state == STATE_IRQ && !has(metrics, EVENTS_IRQS)))
 		return NULL;
 	return state_names[state];
+}
+
+/* A light recording's running time is exact, and only its parts are estimates. */
+static uint64_t state_ns(const struct metrics *metrics, const struct group *group, enum state state)
+{
+	const uint64_t *ns = &group->counts[COUNT_STATE_NS];
+
+	return ns[state] +
+	       (state == STATE_USER && has(metrics, EVENTS_LIGHT) ? ns[STATE_SYSCALL] : 0);
 }
 
 static void report_time(const struct metrics *metrics, struct result *result)
@@ -135,7 +154,7 @@ static void report_time(const struct metrics *metrics, struct result *result)
 				continue;
 			table_put_text(table, group->name);
 			table_put_text(table, state_label(metrics, state));
-			table_put_int(table, group->counts[COUNT_STATE_NS + state]);
+			table_put_int(table, state_ns(metrics, group, state));
 		}
 	}
 }
@@ -199,6 +218,7 @@ static void report_endpoints(const struct metrics *metrics, struct result *resul
 {
 	struct table *latencies = result_add_table(result, &endpoint_shape);
 	struct table *errors = result_add_table(result, &endpoint_error_shape);
+	struct table *followed = result_add_table(result, &followed_shape);
 
 	vec_for_each(entry, &metrics->endpoints.entries) {
 		const struct call_timing *timing = (*entry)->value;
@@ -210,6 +230,9 @@ static void report_endpoints(const struct metrics *metrics, struct result *resul
 		table_put_text(errors, (*entry)->key);
 		table_put_text(errors, name);
 		table_put_int(errors, timing->errors);
+		table_put_text(followed, (*entry)->key);
+		table_put_text(followed, name);
+		table_put_int(followed, timing->followed);
 	}
 }
 
@@ -259,7 +282,7 @@ void metrics_report(void *state, struct result *result)
 		report_waits(metrics, result);
 	if (has(metrics, EVENTS_SYSCALLS))
 		report_calls(metrics, result);
-	if (has(metrics, EVENTS_MARKS))
+	if (has(metrics, EVENTS_SOCKETS))
 		report_endpoints(metrics, result);
 	if (has(metrics, EVENTS_BLOCK))
 		report_disks(metrics, result);

@@ -40,6 +40,7 @@ struct membership {
 struct call_timing {
 	struct hist latency;
 	uint64_t errors;
+	uint64_t followed; /* of an endpoint's requests */
 };
 
 struct disk_timing {

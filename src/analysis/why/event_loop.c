@@ -54,10 +54,13 @@ struct record {
 	uint64_t tick_wait_ns; /* the longest that it lately waited for one */
 };
 
-static uint64_t computed_ns(const struct thread_totals *totals)
+static uint64_t computed_ns(const struct loop *loop, const struct thread_totals *totals)
 {
 	const uint64_t *state_ns = totals->account.state_ns;
 
+	/* Its samples are too coarse to split one gap. */
+	if (model_is_light(loop->model))
+		return account_cpu_ns(&totals->account);
 	return state_ns[STATE_USER] + state_ns[STATE_FAULT];
 }
 
@@ -144,7 +147,7 @@ static void keep_long_gap(struct record *record, const struct thread_totals *tot
 
 static void end_gap(struct record *record, const struct thread_totals *totals, uint64_t now_ns)
 {
-	uint64_t cpu_ns = computed_ns(totals) - record->cpu_before_ns;
+	uint64_t cpu_ns = computed_ns(record->loop, totals) - record->cpu_before_ns;
 
 	if (record->has_served && !totals->is_session &&
 	    (cpu_ns >= LOOP_COMPUTE_NS || record->is_gap_blocked))

@@ -59,9 +59,9 @@ static bool has_node_frame(const struct stack *stack)
 	return false;
 }
 
-static void on_fault_sample(void *state, struct thread_totals *totals, const struct sample *sample)
+static void follow_process(struct growth *self, const struct thread_totals *totals,
+			   const struct sample *sample)
 {
-	struct growth *self = state;
 	struct series *series =
 		map_ensure(&self->by_process, (uintptr_t)totals->process, sizeof(*series));
 
@@ -69,8 +69,37 @@ static void on_fault_sample(void *state, struct thread_totals *totals, const str
 	series->has_lazy_collector |=
 		sample->thread->process->is_go || has_node_frame(sample->stacks.user);
 	map_put(&self->by_pid, sample->thread->process->pid, series);
+}
+
+static void on_fault_sample(void *state, struct thread_totals *totals, const struct sample *sample)
+{
+	follow_process(state, totals, sample);
 	stacks_add(&((struct record *)record_of(state, totals))->stacks, sample->stacks.user,
 		   sample->faults);
+}
+
+static bool is_in_fault(const struct stack *kernel)
+{
+	for (size_t i = 0; kernel && i < kernel->depth; i++)
+		if (strstr(kernel->frames[i].function, "page_fault"))
+			return true;
+	return false;
+}
+
+/* A light trace has no faults, but its samples of running threads land in some. */
+static void on_sample(void *state, struct thread_totals *totals, const struct sample *sample)
+{
+	struct record *record = record_of(state, totals);
+
+	if (!model_is_light(((struct detection *)state)->context->query->model))
+		return;
+	follow_process(state, totals, sample);
+	if (!is_in_fault(sample->stacks.kernel))
+		return;
+	charge_add(&record->faults,
+		   charge_of(sample->time_ns, sample->period_ns, sample->period_ns));
+	record->stint_ns += sample->period_ns;
+	stacks_add(&record->stacks, sample->stacks.user, sample->period_ns);
 }
 
 static void on_stint(void *state, struct thread_totals *totals, const struct stint *stint)
@@ -304,6 +333,7 @@ const struct detector memory_growth_detector = {
 	.record_bytes = sizeof(struct record),
 	.on_fault = on_fault,
 	.on_fault_sample = on_fault_sample,
+	.on_sample = on_sample,
 	.on_stint = on_stint,
 	.on_resident = on_resident,
 	.report = report,

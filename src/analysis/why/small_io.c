@@ -61,8 +61,9 @@ static void on_call(void *state, struct thread_totals *totals, const struct call
 		end_runs(record);
 		return;
 	}
-	if (call->result <= 0 || call->result >= SMALL_IO_BYTES || call->fd_kind == FD_OTHER ||
-	    call->start_ns < record->waited_ns || call->traits & SYSCALL_COUNTS_MESSAGES)
+	if (call->is_cut || call->result <= 0 || call->result >= SMALL_IO_BYTES ||
+	    call->fd_kind == FD_OTHER || call->start_ns < record->waited_ns ||
+	    call->traits & SYSCALL_COUNTS_MESSAGES)
 		stream->run = 0;
 	else if (stream->fd != call->fd || stream->role != call->role)
 		*stream = (struct stream){.fd = call->fd, .role = call->role, .run = 1};

@@ -32,12 +32,12 @@ static void add_holder(struct step_sum *sum, const struct step *step)
 	}
 }
 
-static void add_step(struct endpoint_sums *sums, const struct step *step)
+static void add_step(struct endpoint_sums *sums, const struct step *step, uint64_t requests)
 {
 	struct step_sum *sum = sum_for(sums, step);
 
 	step_merge(&sum->step, step);
-	sum->requests++;
+	sum->requests += requests;
 	if (step->stack)
 		stacks_add(&sum->by_stack, step->stack, step->total_ns);
 	if (step->holder.pid)
@@ -73,16 +73,18 @@ void step_sums_add(struct step_sums *all, const struct request *request)
 		(*slot)->endpoint = request->endpoint;
 	}
 	vec_for_each(step, &request->steps) {
+		struct step weighted = step_weighted(step, request->weight);
+
 		if (request->is_nested)
-			steps_add(&(*slot)->nested_steps, step);
+			steps_add(&(*slot)->nested_steps, &weighted);
 		else
-			add_step(*slot, step);
+			add_step(*slot, &weighted, request->weight);
 		if (!step->caller && (step->cause == CAUSE_TIMER || step->cause == CAUSE_SUSPENDED))
 			suspended_ns += step->total_ns;
 		else if (!step->caller && step->cause == CAUSE_COMPUTING && step->stack)
-			stacks_add(&(*slot)->samples, step->stack, step->total_ns);
+			stacks_add(&(*slot)->samples, step->stack, weighted.total_ns);
 	}
-	(*slot)->total_ns += request->is_nested ? 0 : request_latency_ns(request);
+	(*slot)->total_ns += request->is_nested ? 0 : request->weight * request_latency_ns(request);
 	regression_add(&(*slot)->suspension, request->ahead, (double)suspended_ns);
 }
 

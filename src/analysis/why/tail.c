@@ -10,8 +10,8 @@ void tail_add(struct tail *tail, const struct request *request)
 	if (request->is_cut || request->is_nested)
 		return;
 	latency_bands_add(&tail->bands, request);
-	hist_add(&tail->latency, request_latency_ns(request));
-	hist_add(&tail->unread, request->read_ns - request->start_ns);
+	hist_add_many(&tail->latency, request_latency_ns(request), request->weight);
+	hist_add_many(&tail->unread, request->read_ns - request->start_ns, request->weight);
 }
 
 static const struct thread_totals *thread_of(const struct why_context *context, uint32_t tid)

@@ -289,7 +289,11 @@ static void warn_of_blind_spots(const struct why *self, struct result *result)
 {
 	uint32_t groups = model_info(self->query->model)->groups;
 
-	if (!(groups & EVENTS_SYSCALLS))
+	if (groups & EVENTS_LIGHT)
+		strings_add(
+			&result->warnings,
+			"with --light, small I/O, minor page faults and interrupts were not looked into");
+	else if (!(groups & EVENTS_SYSCALLS))
 		strings_add(&result->warnings, "this trace has no syscalls, so user locks, event "
 					       "loops and small I/O were not looked into");
 }
@@ -383,7 +387,8 @@ const struct analysis why_analysis = {
 	.settings_bytes = sizeof(struct why_settings),
 	.state_bytes = sizeof(struct why),
 	.start = start,
-	.observer = {.on_span = on_span,
+	.observer = {.takes_light_calls = true,
+		     .on_span = on_span,
 		     .on_call = on_call,
 		     .on_wait = on_wait,
 		     .on_fault = on_fault,

@@ -113,6 +113,10 @@ struct open_request *connection_begin_request(struct requests *requests, struct 
 	struct request *request = &open->request;
 	uint64_t readable_ns = connection->readable_ns ? connection->readable_ns : request->read_ns;
 
+	request->weight = max_u64(worker_task(worker)->call.weight, 1);
+	request->ahead *= request->weight;
+	requests->model->sampled_requests.followed++;
+	requests->model->sampled_requests.estimated += request->weight;
 	if (!held && worker->last_request &&
 	    worker->last_request->serial == worker->last_request_serial)
 		held = worker->last_request;

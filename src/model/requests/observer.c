@@ -75,6 +75,11 @@ void requests_see_entry(struct requests *requests, const struct thread *thread)
 	struct worker *worker = requests_worker(requests, thread);
 	const struct call *call = &worker_task(worker)->call;
 
+	/* Its time until now was for requests that are not followed. */
+	if (worker_task(worker)->is_on_unfollowed && is_on_stream(call)) {
+		worker_task(worker)->is_on_unfollowed = false;
+		worker_turn(requests, worker, NULL);
+	}
 	if (call->role == ROLE_POLL)
 		enter_poll(requests, worker, call);
 	else if (call->role == ROLE_WRITE && is_on_stream(call) && call->object)
@@ -175,6 +180,27 @@ static void on_socket_end(void *state, const struct socket *socket)
 		connection_end(requests, connection);
 }
 
+static void on_unfollowed(struct requests *requests, const struct event *event,
+			  const struct thread *thread)
+{
+	struct worker *worker = requests_worker(requests, thread);
+	const struct socket *socket = model_socket(requests->model, event->a);
+
+	if (event->aux) {
+		task_close_span(requests->model, worker_task(worker));
+		worker_turn(requests, worker, NULL);
+		worker_task(worker)->is_on_unfollowed = true;
+		worker->last_request = NULL;
+	}
+	if (!socket)
+		return;
+	struct connection *connection = connection_use(requests, worker, event->a, socket, false);
+
+	connection_clear(requests, connection, false);
+	connection->opened_ns = 0;
+	connection->is_new = false;
+}
+
 static void on_event(void *state, const struct event *event, const struct thread *thread)
 {
 	struct requests *requests = state;
@@ -184,6 +210,9 @@ static void on_event(void *state, const struct event *event, const struct thread
 
 		parsed_on_message(requests, thread ? requests_worker(requests, thread) : NULL,
 				  &message);
+	} else if (event->kind == EVENT_UNFOLLOWED) {
+		if (thread)
+			on_unfollowed(requests, event, thread);
 	} else if (event->kind != EVENT_MARK) {
 		map_for_each(entry, &requests->servers)
 			marked_end_all(requests, entry->value);
@@ -201,6 +230,7 @@ static void on_thread_end(void *state, const struct thread *thread)
 
 const struct observer requests_observer = {
 	.sees_all_threads = true,
+	.takes_light_calls = true,
 	.on_span = on_span,
 	.on_call = on_call,
 	.on_transfer = on_transfer,
@@ -209,6 +239,7 @@ const struct observer requests_observer = {
 	.on_pause = on_pause,
 	.on_socket_end = on_socket_end,
 	.on_thread_end = on_thread_end,
-	.kinds = {EVENT_MESSAGE, EVENT_MARK, EVENT_LOSS_BEGIN, EVENT_LOSS_END, EVENT_GAP},
+	.kinds = {EVENT_MESSAGE, EVENT_MARK, EVENT_LOSS_BEGIN, EVENT_LOSS_END, EVENT_GAP,
+		  EVENT_UNFOLLOWED},
 	.on_event = on_event,
 };

@@ -140,6 +140,7 @@ struct open_request *request_begin(struct requests *requests, struct worker *wor
 
 	request->pid = worker->thread->process->pid;
 	request->id = id;
+	request->weight = 1;
 	request->endpoint = endpoint;
 	request->ahead = (*endpoint_unanswered(endpoint))++;
 	request->start_ns = request->read_ns = open->cursor_ns = open->input_ns = now_ns;

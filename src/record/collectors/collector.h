@@ -81,3 +81,7 @@ void live_detach(struct live *live);
 void live_update_claims(struct live *live);
 /* The collector that has this state gets no more events. */
 void live_retire(struct live *live, const void *state);
+
+/* faults.c: attaches the perf events that tell of page faults. */
+int faults_attach_ends(struct programs *programs, struct attachments *attachments,
+		       struct error *err);

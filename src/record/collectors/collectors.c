@@ -13,6 +13,7 @@ extern const struct collector mappings_collector;
 extern const struct collector residents_collector;
 extern const struct collector stacks_collector;
 extern const struct collector light_collector;
+extern const struct collector sampling_collector;
 extern const struct collector io_collector;
 extern const struct collector args_collector;
 extern const struct collector execs_collector;
@@ -33,6 +34,7 @@ const struct collector *const collectors[] = {
 	&residents_collector,
 	&stacks_collector,
 	&light_collector,
+	&sampling_collector,
 	&io_collector,
 	&args_collector,
 	&execs_collector,

@@ -5,17 +5,26 @@ struct faults {
 	bool has_no_ends;
 };
 
+int faults_attach_ends(struct programs *programs, struct attachments *attachments,
+		       struct error *err)
+{
+	if (programs_sample_into(programs, attachments, "on_minor_done",
+				 PERF_COUNT_SW_PAGE_FAULTS_MIN, 1, err) < 0 ||
+	    programs_sample_into(programs, attachments, "on_major_done",
+				 PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1, err) < 0)
+		return -1;
+	if (ARCH_NATIVE != ARCH_ARM64)
+		return 0;
+	return programs_sample_into(programs, attachments, "on_fault_counted",
+				    PERF_COUNT_SW_PAGE_FAULTS, 1, err);
+}
+
 static int attach(struct live *live, void *state, struct error *err)
 {
 	struct error cause;
 
-	if (programs_sample(&live->programs, "on_minor_done", PERF_COUNT_SW_PAGE_FAULTS_MIN, 1,
-			    &cause) == 0 &&
-	    programs_sample(&live->programs, "on_major_done", PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1,
-			    &cause) == 0 &&
-	    (ARCH_NATIVE != ARCH_ARM64 ||
-	     programs_sample(&live->programs, "on_fault_counted", PERF_COUNT_SW_PAGE_FAULTS, 1,
-			     &cause) == 0))
+	if (live->programs.config.groups & EVENTS_LIGHT ||
+	    faults_attach_ends(&live->programs, &live->programs.attachments, &cause) == 0)
 		return 0;
 	((struct faults *)state)->has_no_ends = true;
 	strings_add(&live->warnings, "page faults are %s: %s (see hookline doctor)",

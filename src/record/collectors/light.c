@@ -1,5 +1,6 @@
 /* Completes the stacks of waits in a light recording, which sees no syscall or fault end. */
 #include "record/collectors/collector.h"
+#include "target/privilege.h"
 
 struct light {
 	bool has_resume_hook;
@@ -39,6 +40,8 @@ static int attach(struct live *live, void *state, struct error *err)
 {
 	struct error cause;
 
+	/* Debian asks as much for the perf events of page faults. */
+	live->privilege_uses |= live->settings->may_add_detail ? USE_UPROBES : 0;
 	if (!(live->programs.config.groups & EVENTS_STACKS))
 		return 0;
 	if (((struct light *)state)->has_resume_hook)

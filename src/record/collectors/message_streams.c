@@ -47,6 +47,7 @@ struct stream {
 	bool is_tls;
 	bool is_reported_undecrypted;
 	bool is_decrypted;
+	bool is_followed_whole;
 };
 
 struct message_streams {
@@ -299,6 +300,18 @@ static void limit_copying(struct message_streams *self, const struct copied_call
 	stream->limited_ns = clock_now_ns();
 }
 
+/* HTTP/2's requests overlap, and each one's name depends on those before it. */
+static void keep_from_sampling(struct message_streams *self)
+{
+	struct stream *stream = self->stream;
+
+	if (stream->is_followed_whole ||
+	    (stream->protocol != PROTOCOL_HTTP2 && stream->protocol != PROTOCOL_GRPC))
+		return;
+	stream->is_followed_whole = true;
+	self->outlet.follow_whole(self->outlet.context, stream->socket_id, stream->inode);
+}
+
 void message_streams_feed(struct message_streams *self, uint64_t socket_id,
 			  const struct copied_call *call)
 {
@@ -321,6 +334,8 @@ void message_streams_feed(struct message_streams *self, uint64_t socket_id,
 	if (!is_write && !call->raw.result && !stream->is_server)
 		interrupt(self, conversation_close);
 	limit_copying(self, call);
+	if (call->raw.is_light)
+		keep_from_sampling(self);
 }
 
 void message_streams_shut_down(struct message_streams *self, const struct event *event)

@@ -12,6 +12,8 @@ struct stream_outlet {
 	void (*emit)(void *context, const struct event *event);
 	/* Tells the kernel side to copy less of a socket. */
 	void (*limit)(void *context, uint64_t socket_id, uint32_t inode, enum copy_extent extent);
+	/* Tells a light recording not to sample the socket's turns. */
+	void (*follow_whole)(void *context, uint64_t socket_id, uint32_t inode);
 	void *context;
 };
 

@@ -1,6 +1,4 @@
 /* Names requests from the bytes that cross sockets, and lets none of those bytes go any further. */
-#include <bpf/bpf.h>
-
 #include "bpf/shared_io.h"
 #include "probe/loader.h"
 #include "record/collectors/collector.h"
@@ -56,14 +54,16 @@ static void emit(void *live, const struct event *event)
 }
 
 /* Should it fail, the copying only goes on. */
-static void limit(void *context, uint64_t socket_id, uint32_t inode, enum copy_extent extent)
+static void limit(void *live, uint64_t socket_id, uint32_t inode, enum copy_extent extent)
 {
-	const struct live *live = context;
-	uint64_t arguments[] = {socket_id, inode, extent};
-	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments,
-		    .ctx_size_in = sizeof(arguments));
+	programs_call(&((struct live *)live)->programs, "limit_copying",
+		      (const uint64_t[PROGRAM_ARGUMENTS]){socket_id, inode, extent});
+}
 
-	bpf_prog_test_run_opts(programs_fd(&live->programs, "limit_copying"), &options);
+static void follow_whole(void *live, uint64_t socket_id, uint32_t inode)
+{
+	programs_call(&((struct live *)live)->programs, "follow_whole",
+		      (const uint64_t[PROGRAM_ARGUMENTS]){socket_id, inode});
 }
 
 static int configure(struct live *live, void *state, struct error *err)
@@ -72,8 +72,12 @@ static int configure(struct live *live, void *state, struct error *err)
 	struct message_config config = {0};
 	bool reads_tls = live->programs.config.groups & EVENTS_TLS;
 
-	messages->streams = message_streams_create(
-		&(struct stream_outlet){.emit = emit, .limit = limit, .context = live}, reads_tls);
+	messages->streams =
+		message_streams_create(&(struct stream_outlet){.emit = emit,
+							       .limit = limit,
+							       .follow_whole = follow_whole,
+							       .context = live},
+				       reads_tls);
 	messages->tls = reads_tls ? tls_sockets_create(messages->streams) : NULL;
 	list_forms(&config);
 	int code = bpf_map__set_initial_value(programs_map(&live->programs, ".rodata.messages"),
@@ -89,7 +93,8 @@ static void on_call(struct live *live, struct messages *messages, const struct e
 	if (event->a & RAW_IS_DECRYPTED)
 		return tls_sockets_return(messages->tls, &call);
 	live_pass(live, &(struct event){.time_ns = event->time_ns,
-					.kind = EVENT_SYSCALL_EXIT,
+					.kind = call.raw.is_light ? EVENT_CALL_RESULT
+								  : EVENT_SYSCALL_EXIT,
 					.cpu = event->cpu,
 					.a = (int64_t)call.raw.result});
 	message_streams_feed(messages->streams, RAW_ID(event->a), &call);

@@ -6,7 +6,7 @@
 
 static int begin(struct live *live, void *state, struct error *err)
 {
-	if (!live->settings->target.command)
+	if (!live->settings->target.command || live->settings->is_light)
 		live_retire(live, state);
 	return 0;
 }

@@ -1,4 +1,7 @@
-/* Reads the resident memory of the processes that have lately had page faults sampled. */
+/*
+ * Reads the resident memory of the processes that have lately had page faults sampled, or
+ * with --light anything.
+ */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -74,7 +77,8 @@ static void on_raw_stack(struct live *live, void *state, const struct event *eve
 {
 	const struct raw_stack *stack = event->payload;
 
-	if (stack->cause == STACK_FAULT && stack->pid)
+	if (stack->pid && (stack->cause == STACK_FAULT ||
+			   (stack->cause == STACK_SAMPLE && live->settings->is_light)))
 		*(uint64_t *)map_ensure(&((struct residents *)state)->faulted_ns, stack->pid,
 					sizeof(uint64_t)) = event->time_ns;
 	live_pass(live, event);

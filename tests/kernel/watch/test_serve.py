@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from harness import HOOKLINE, ROOT, hookline, run, thorough_in, wait_until, workload
+from harness import GUEST, HOOKLINE, ROOT, hookline, run, thorough_in, wait_until, workload
 from networks import own_network
 from timeline import start_attached
 
@@ -104,11 +104,27 @@ def test_promtool_accepts_them_and_the_manual_has_each(spawn):
     text = fetch("/metrics")
     run("promtool", "check", "metrics", input=text)
     exported = set(re.findall(r"^# TYPE (\S+)", text, re.MULTILINE))
+    exported.add("hookline_estimated_kernel_seconds_total")  # only with --light
     manual = (ROOT / "docs/serve.md").read_text()
     assert exported == set(re.findall(r"^\| `((?:hookline|process)_\w+)`", manual, re.MULTILINE))
     for shipped in [ALERTS, PACKAGING / "grafana/dashboard.json"]:
         used = re.findall(r"(hookline_\w+?)(?:_count|_bucket)?\b", shipped.read_text())
         assert used and set(used) <= exported
+
+
+def test_light_has_requests_and_no_series_that_it_cannot_know(spawn):
+    served = Served(spawn, "--light")
+    served.run(f"redis-server --bind 127.0.0.1 --port {PORT + 1} --save '' >/dev/null &")
+    served.run(f"until redis-cli -p {PORT + 1} ping >/dev/null 2>&1; do sleep 0.01; done")
+    served.run(f"redis-cli -p {PORT + 1} -r 50 get a >/dev/null; kill $!; wait")
+    page = scrape()
+    labels = '{service="redis-server",endpoint="GET"}'
+    assert page["hookline_endpoint_seconds_count" + labels] == 50
+    assert page["hookline_endpoint_followed_total" + labels] == 50
+    running_s = page['hookline_thread_seconds_total{group="redis-server",state="running"}']
+    assert running_s >= page['hookline_estimated_kernel_seconds_total{group="redis-server"}']
+    unknown = 'state="user"', 'state="syscall"', "syscall_", "syscalls_", "faults_", "socket_bytes"
+    assert not [name for name in page for part in unknown if part in name]
 
 
 def test_labels_are_bounded_and_expire(spawn):
@@ -298,6 +314,7 @@ def test_the_shipped_commands_watch_the_whole_machine(spawn, command, label):
     page = scrape()
     assert page['hookline_disk_request_seconds_count{disk="vda",operation="read"}'] == 20
     assert page[f'hookline_execs_total{{group="{label}"}}'] >= 1 and "[kernel]" in groups(page)
+    assert page['hookline_collecting{collector="requests"}'] == (GUEST != "5.10")
     assert fetch("/healthz") == "ok\n"
     server.terminate()
     assert server.wait() == 0
