@@ -184,7 +184,11 @@ function syscallColumn({ syscalls }) {
   const rows = syscalls.map(({ name, count, total_ns }) =>
     element("tr", { "data-key": name }, [
       element("th", "", name),
-      element("td", { class: "muted", "data-value": count }, `${format.count(count)}×`),
+      element(
+        "td",
+        { class: "muted", "data-value": count },
+        count > 0 && `${format.count(count)}×`,
+      ),
       timeCell(total_ns),
     ]),
   );

@@ -12,6 +12,8 @@ import { unitOf } from "#viewer/store.js";
 const NAMED_ENDPOINTS = 3;
 const THREAD_ROWS = 10;
 const STACK_FRAMES = 6;
+const LIGHT =
+  "A light trace: user and kernel time are estimates, and both are blue on the timeline. It has only the syscalls that waited.";
 const SUMMARISED_STRETCHES = 3;
 
 /** @param {Finding} finding */
@@ -185,6 +187,7 @@ export function sidebar(session) {
     "Where the time went",
     caption,
     breakdown(report.total),
+    trace.index.is_light && element("p", "muted footnote", LIGHT),
     session.idleNs > report.total.lifetime_ns / 10 && element("p", "muted footnote", idle),
   );
   return element("aside", "", [

@@ -147,7 +147,18 @@ export async function syscallsTab(session) {
   /** @type {{name: string, latency: Hist}[]} */
   const syscalls = (await session.trace.documents.get("syscall-latency"))?.syscalls ?? [];
   if (!syscalls.length)
-    return [card("Syscalls", element("p", "muted", "This trace has no syscalls."))];
+    return [
+      card(
+        "Syscalls",
+        element(
+          "p",
+          "muted",
+          session.trace.index.is_light
+            ? "Syscalls are not timed with --light."
+            : "This trace has no syscalls.",
+        ),
+      ),
+    ];
   const chosen = element("div", "beside");
   /** @param {{name: string, latency: Hist}} row */
   const choose = ({ name, latency }) => {

@@ -67,6 +67,9 @@ export class Trace {
   #lookOf({ state, reason, syscall, irq, subject }) {
     const reasonName = REASONS[/** @type {keyof REASONS} */ (reason)];
     const inCall = syscall && syscall !== reason ? ` in ${syscall}` : "";
+    // Which of a light trace's spans ran in the kernel is only a guess.
+    if (this.index.is_light && (state === "user" || state === "syscall"))
+      return { label: "running", colour: "user" };
     switch (state) {
       case "user":
         return { label: "user code", brief: "user", colour: state };

@@ -41,6 +41,7 @@
  * @property {string} tool
  * @property {number} start_ns
  * @property {number} window_ns
+ * @property {boolean} is_light
  * @property {number} wall_start_ns
  * @property {number} events
  * @property {number} lost_events

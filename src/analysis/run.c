@@ -348,7 +348,7 @@ static int run_pass(struct run *run, bool is_first)
 			continue;
 		if (!instance->whole && start_instance(run, instance) < 0)
 			return -1;
-		if (!instance->is_done)
+		if (!instance->is_done && !run->sink.takes_only_intervals)
 			observe(run->model, instance->job, instance->whole);
 		if (instance->part)
 			observe(run->model, instance->job, instance->part);

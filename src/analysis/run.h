@@ -31,6 +31,8 @@ struct progress_sink {
 	bool (*wants_snapshot)(void *context);
 	int (*on_snapshot)(void *context, const struct model *model, struct result *result,
 			   struct error *err);
+	/* The jobs' own results then count nothing, and so do not grow however long it runs. */
+	bool takes_only_intervals;
 };
 
 /* One pass serves all the jobs. sink may be NULL. */

@@ -112,6 +112,18 @@ static int prepare_live(const struct job *job, struct live_settings *live, struc
 	return analysis->prepare ? analysis->prepare(&job->query, &live->detail, err) : 0;
 }
 
+int ask_job(struct job *job, struct input_settings *input, const struct output_settings *output,
+	    struct error *err)
+{
+	struct asking asking = {0};
+
+	if ((!input->path && prepare_live(job, &input->live, err) < 0) ||
+	    destination_open(&asking.destination, output, err) < 0)
+		return -1;
+	job->query.path = input->path;
+	return destination_close(&asking.destination, answer(job, input, &asking, err), err);
+}
+
 static int run(const struct command *command, void *data, const struct arguments *arguments,
 	       struct error *err)
 {
@@ -121,7 +133,6 @@ static int run(const struct command *command, void *data, const struct arguments
 	const char *word = arguments_first(arguments);
 	struct job job = {analysis,
 			  {settings->min_ns, analysis->operand ? word : NULL, settings->own}};
-	struct asking asking = {0};
 
 	if (analysis->operand && !word)
 		return error_usage(err, "%s needs a %s", analysis->name, analysis->operand);
@@ -130,12 +141,9 @@ static int run(const struct command *command, void *data, const struct arguments
 				   format_duration(SHORTEST_INTERVAL_NS).text);
 	if (input_settle(input, arguments, analysis->operand ? NULL : word, settings->output.path,
 			 err) < 0 ||
-	    (analysis->takes_file && input_require(input, err) < 0) ||
-	    (!input->path && prepare_live(&job, &input->live, err) < 0) ||
-	    destination_open(&asking.destination, &settings->output, err) < 0)
+	    (analysis->takes_file && input_require(input, err) < 0))
 		return -1;
-	job.query.path = input->path;
-	return destination_close(&asking.destination, answer(&job, input, &asking, err), err);
+	return ask_job(&job, input, &settings->output, err);
 }
 
 const struct command *ask_command(const struct analysis *analysis)

@@ -4,6 +4,7 @@
 #include "cli/ask.h"
 
 extern const struct command record_command;
+extern const struct command top_command;
 extern const struct command query_command;
 extern const struct command capture_command;
 extern const struct command compare_command;
@@ -26,11 +27,12 @@ extern const struct command generate_command;
 
 /* Each analysis is a command too, and is listed after the first of these. */
 static const struct command *const others[] = {
-	&record_command,       &query_command,	       &capture_command,  &compare_command,
-	&view_command,	       &export_command,	       &import_command,	  &merge_command,
-	&serve_command,	       &prog_list_command,     &prog_top_command, &prog_overhead_command,
-	&prog_profile_command, &prog_annotate_command, &run_command,	  &list_command,
-	&tools_command,	       &doctor_command,	       &setup_command,	  &generate_command,
+	&record_command,	&top_command,	       &query_command,	       &capture_command,
+	&compare_command,	&view_command,	       &export_command,	       &import_command,
+	&merge_command,		&serve_command,	       &prog_list_command,     &prog_top_command,
+	&prog_overhead_command, &prog_profile_command, &prog_annotate_command, &run_command,
+	&list_command,		&tools_command,	       &doctor_command,	       &setup_command,
+	&generate_command,
 };
 
 const struct command *const *commands_all(void)

@@ -34,5 +34,6 @@ sources += files(
   'serve.c',
   'setup.c',
   'tools.c',
+  'top.c',
   'view.c',
 )

@@ -7,10 +7,12 @@
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/prog_work.h"
+#include "output/browser.h"
 #include "output/flame.h"
+#include "output/screen.h"
 #include "prog/profile/annotate.h"
 #include "prog/profile/profiler.h"
-#include "prog/screen.h"
+#include "target/stop.h"
 
 #define HARNESS_NS (3 * NS_PER_S)
 
@@ -164,7 +166,7 @@ static int show_page(const struct settings *settings, const struct annotation *a
 	bool is_browsed =
 		!settings->output.path && !settings->output.format && screen_is_possible();
 	struct document page = {0};
-	int status = is_browsed ? screen_open(err) : 0;
+	int status = is_browsed ? screen_open(stop_fd(), err) : 0;
 
 	if (is_browsed || settings->is_html)
 		document_add_warnings(&page, warnings);

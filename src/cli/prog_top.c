@@ -5,9 +5,10 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/destination.h"
+#include "output/screen.h"
+#include "prog/inventory/screen_top.h"
 #include "prog/profile/annotate.h"
 #include "prog/profile/profiler.h"
-#include "prog/screen.h"
 #include "target/stop.h"
 
 #define PROFILE_NS (3 * NS_PER_S)
@@ -168,7 +169,7 @@ static int show_screen(struct activity *activity, const struct settings *setting
 				 .duration_ns = settings->duration_ns,
 				 .profile = profile_program};
 
-	if (screen_open(err) < 0)
+	if (screen_open(stop_fd(), err) < 0)
 		return -1;
 	int status = screen_top(&top, err);
 

@@ -1,6 +1,8 @@
 sources += files(
+  'browser.c',
   'calltree.c',
   'csv.c',
+  'document.c',
   'flame.c',
   'fold.c',
   'json.c',
@@ -9,11 +11,13 @@ sources += files(
   'pprof.c',
   'prometheus.c',
   'render.c',
+  'screen.c',
   'text.c',
   'text_cell.c',
   'text_grid.c',
   'text_hist.c',
 )
+dependencies += dependency('ncursesw')
 
 # It is loaded on first use, so only its header is needed, unless it is linked in.
 microhttpd = dependency('libmicrohttpd', static: false)

@@ -1,7 +1,4 @@
-dependencies += [
-  dependency('jansson'),
-  dependency('ncursesw'),
-]
+dependencies += dependency('jansson')
 sources += files(
   'inventory/activity.c',
   'inventory/choose.c',
@@ -23,7 +20,6 @@ sources += files(
   'profile/code.c',
   'profile/code_map.c',
   'profile/collector.c',
-  'profile/document.c',
   'profile/list_bytecode.c',
   'profile/list_machine.c',
   'profile/listing.c',
@@ -35,8 +31,6 @@ sources += files(
   'profile/profiler.c',
   'profile/sampler_open.c',
   'profile/sampler_read.c',
-  'profile/screen_browse.c',
   'profile/totals.c',
   'saved.c',
-  'screen.c',
 )

@@ -10,6 +10,9 @@ sources += files(
   'timeline_marks.c',
   'timeline_path.c',
   'timeline_requests.c',
+  'top.c',
+  'top_rows.c',
+  'top_screen.c',
   'track.c',
   'view.c',
 )

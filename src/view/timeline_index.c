@@ -69,6 +69,7 @@ static void report_facts(const struct timeline *timeline, struct result *index)
 		{.key = "facts.kernel", .type = CELL_TEXT},
 		{.key = "facts.cpu_model", .type = CELL_TEXT},
 		{.key = "facts.target", .type = CELL_TEXT},
+		{.key = "is_light", .type = CELL_BOOL},
 		{.key = "wall_start_ns", .type = CELL_NS},
 		{.key = "lists.waits", .type = CELL_ID},
 		{.key = "lists.samples", .type = CELL_ID},
@@ -85,6 +86,7 @@ static void report_facts(const struct timeline *timeline, struct result *index)
 
 		table_put_text(table, fact ? fact : "");
 	}
+	table_put_int(table, model_is_light(timeline->model));
 	table_put_int(table, model_info(timeline->model)->wall_start_ns);
 	table_put_int(table, timeline->waits.segment.track);
 	table_put_int(table, timeline->samples.segment.track);

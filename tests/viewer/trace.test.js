@@ -295,6 +295,23 @@ pageTest("after a loss, a thread's states still add up to its life", async (page
   assert.equal(sum(await Promise.all(names.map(column))), await column("lifetime"));
 });
 
+pageTest("a light trace's page says what it does not know", async (page) => {
+  hookline(
+    "view",
+    "--light",
+    "-o",
+    "light.html",
+    "--",
+    "sh",
+    "-c",
+    "head -c 300M /dev/zero >/dev/null; sleep 0.05",
+  );
+  await open(page, "light.html");
+  assert.match(await region(page, "Where the time went").innerText(), /are estimates/);
+  assert.ok((await pixelsOf(page, "user")) && !(await pixelsOf(page, "syscall")));
+  assert.doesNotMatch(await region(page, "Syscalls").innerText(), /×/);
+});
+
 pageTest("the tabs hold the tools' results, and their tables sort", async (page) => {
   await open(page, PAGE);
   await showTab(page, "Flame graphs");

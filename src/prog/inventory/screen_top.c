@@ -1,10 +1,12 @@
-/* The live table of programs. */
+#include "prog/inventory/screen_top.h"
+
 #include <curses.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/units.h"
-#include "prog/screen.h"
+#include "output/browser.h"
+#include "output/screen.h"
 
 enum { HEADER_ROWS = 2, WAIT_MS = 100, SHORT_HISTORY = 8, WIDE_COLUMNS = 132 };
 /* The keys that sort, in the order of enum activity_order. */

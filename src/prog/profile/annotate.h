@@ -1,7 +1,7 @@
 /* A profile's samples by instruction and by source line. Shares are of the programs shown. */
 #pragma once
 
-#include "prog/profile/document.h"
+#include "output/document.h"
 #include "prog/profile/profile.h"
 
 /* One line of source in one program, wherever the compiler spread its instructions. */

@@ -53,7 +53,7 @@ async def main():
     async def serve(reader, writer):
         while line := await reader.readline():
             await reader.readuntil(b"\r\n\r\n")
-            await handle(line.split()[1].decode(), redis)
+            await handle(line.split()[1].decode().split("?")[0], redis)
             writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
         writer.close()
 

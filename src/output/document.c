@@ -1,4 +1,4 @@
-#include "prog/profile/document.h"
+#include "output/document.h"
 
 #include <math.h>
 #include <string.h>

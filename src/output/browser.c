@@ -1,22 +1,14 @@
-/* Reading a page in the terminal: search, the hottest instructions, following calls and jumps. */
+#include "output/browser.h"
+
 #include <curses.h>
 #include <string.h>
 
 #include "base/units.h"
-#include "prog/screen.h"
+#include "output/screen.h"
 
 #define WARM 0.005
 #define HOT 0.05
 enum { KEY_ESCAPE = 27, KEY_RUBOUT = 127, WAIT_MS = 200 };
-
-struct browser {
-	const struct document *page;
-	size_t cursor, top;
-	VEC(size_t) trail; /* the lines that links were followed from */
-	char pattern[80];
-	bool is_typing;
-	const char *notice;
-};
 
 static size_t visible_rows(void)
 {
@@ -33,7 +25,15 @@ static unsigned attributes_of(const struct document_line *line)
 	return weight | (line->kind == LINE_SOURCE ? COLOR_PAIR(PAIR_SOURCE) : 0);
 }
 
-static void draw(const struct browser *browser)
+static const char *list_keys(const struct document *page)
+{
+	vec_for_each(line, page)
+		if (line->kind == LINE_CODE)
+			return "/ search  n next  h hottest  Tab next hottest  Enter follow  Left back  q quit";
+	return "/ search  n next  q back";
+}
+
+void browser_draw(const struct browser *browser)
 {
 	const struct document *page = browser->page;
 
@@ -45,10 +45,7 @@ static void draw(const struct browser *browser)
 	if (browser->is_typing)
 		screen_put(LINES - 1, A_NORMAL, "/%s", browser->pattern);
 	else
-		screen_put(LINES - 1, A_REVERSE, " %s",
-			   browser->notice
-				   ?: "/ search  n next  h hottest  Tab next hottest  "
-				      "Enter follow  Left back  q quit");
+		screen_put(LINES - 1, A_REVERSE, " %s", browser->notice ?: list_keys(page));
 }
 
 static void jump(struct browser *browser, size_t line)
@@ -96,7 +93,7 @@ static void follow(struct browser *browser)
 	ssize_t target = page_follow(browser->page, &browser->page->items[browser->cursor]);
 
 	if (target < 0) {
-		browser->notice = "This line does not lead to BPF code.";
+		browser->notice = "This line leads nowhere.";
 		return;
 	}
 	vec_push(&browser->trail, browser->cursor);
@@ -137,20 +134,28 @@ static void obey(struct browser *browser, int key)
 	screen_move(key, browser->page->count, visible_rows(), &browser->cursor, &browser->top);
 }
 
+bool browser_press(struct browser *browser, int key)
+{
+	if (key == SCREEN_GONE || (!browser->is_typing && (key == 'q' || key == KEY_ESCAPE)))
+		return false;
+	if (browser->is_typing)
+		type(browser, key);
+	else if (key != ERR)
+		obey(browser, key);
+	return true;
+}
+
+void browser_free(struct browser *browser)
+{
+	vec_free(&browser->trail);
+}
+
 void screen_browse(const struct document *page)
 {
 	struct browser browser = {.page = page};
 
-	while (page->count) {
-		draw(&browser);
-		int key = screen_read_key(WAIT_MS);
-
-		if (key == SCREEN_GONE || (!browser.is_typing && (key == 'q' || key == KEY_ESCAPE)))
-			break;
-		if (browser.is_typing)
-			type(&browser, key);
-		else if (key != ERR)
-			obey(&browser, key);
-	}
-	vec_free(&browser.trail);
+	for (bool stays = page->count; stays;
+	     stays = browser_press(&browser, screen_read_key(WAIT_MS)))
+		browser_draw(&browser);
+	browser_free(&browser);
 }

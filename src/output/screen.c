@@ -1,4 +1,4 @@
-#include "prog/screen.h"
+#include "output/screen.h"
 
 #include <curses.h>
 #include <locale.h>
@@ -6,11 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/mem.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "target/stop.h"
 
 enum { ESCAPE_DELAY_MS = 50 };
+
+/* A process has one screen, as ncurses has it. */
+static int stopping_fd = -1;
 
 bool screen_is_possible(void)
 {
@@ -20,8 +23,9 @@ bool screen_is_possible(void)
 	       strcmp(terminal, "dumb") != 0;
 }
 
-int screen_open(struct error *err)
+int screen_open(int stop_fd, struct error *err)
 {
+	stopping_fd = stop_fd;
 	setlocale(LC_CTYPE, "");
 	if (!newterm(NULL, stdout, stdin) && !newterm("xterm", stdout, stdin)) {
 		error_set(err, "cannot drive the terminal '%s'", getenv("TERM"));
@@ -69,12 +73,12 @@ void screen_put(int row, unsigned attributes, const char *format, ...)
 
 int screen_read_key(int timeout_ms)
 {
-	struct pollfd terminal = {.fd = STDIN_FILENO};
+	struct pollfd ends[] = {{.fd = STDIN_FILENO}, {.fd = stopping_fd, .events = POLLIN}};
 
 	timeout(timeout_ms);
 	int key = getch();
 
-	return stop_time_ns() || poll(&terminal, 1, 0) > 0 ? SCREEN_GONE : key;
+	return poll(ends, ARRAY_COUNT(ends), 0) > 0 ? SCREEN_GONE : key;
 }
 
 void screen_move(int key, size_t count, size_t height, size_t *cursor, size_t *top)

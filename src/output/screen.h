@@ -1,12 +1,14 @@
-/* The full-screen views, and the terminal that they share. */
+/* The terminal that the full-screen views share. */
 #pragma once
 
-#include "prog/inventory/activity.h"
-#include "prog/profile/document.h"
+#include <stddef.h>
+
+#include "base/error.h"
 
 /* Whether standard input and output are a terminal that can move its cursor. */
 bool screen_is_possible(void);
-int screen_open(struct error *err);
+/* Once stop_fd is readable, the screen counts as gone. It may be -1. */
+int screen_open(int stop_fd, struct error *err);
 void screen_close(void);
 
 /* Fills a row with the text, cut to the screen's width. attributes are ncurses's. */
@@ -19,17 +21,3 @@ int screen_read_key(int timeout_ms);
 void screen_move(int key, size_t count, size_t height, size_t *cursor, size_t *top);
 
 enum { PAIR_SOURCE = 1, PAIR_WARM, PAIR_HOT };
-
-/* Shows the page until the user leaves it. The screen must be open. */
-void screen_browse(const struct document *page);
-
-struct top_screen {
-	struct activity *activity;
-	uint64_t interval_ns;
-	uint64_t duration_ns; /* 0: until the user leaves */
-	/* Measures a program and describes it. */
-	int (*profile)(uint32_t id, struct document *page, struct error *err);
-};
-
-/* The screen must be open. */
-int screen_top(const struct top_screen *top, struct error *err);
