@@ -151,6 +151,16 @@ void near_miss_offer(struct near_miss *miss, const char *name);
 _Noreturn void fail_near(struct script *script, struct position at, const char *problem,
 			 const struct near_miss *miss);
 
+/* A string if it has a text, and otherwise a number. A bool's text is "true" or "false". */
+struct named_value {
+	const char *name;
+	const char *text;
+	uint64_t number;
+	bool is_bool;
+};
+
+/* The settings that are in force. */
+const struct named_value *config_list(struct script *script, size_t *count);
 /* Sets the defaults, then what the environment says. */
 void config_start(struct script *script);
 void config_set(struct script *script, struct position at, const char *name, const char *value);

@@ -1,6 +1,6 @@
 /* The functions that the compiler works out: those about types, and the assertions. */
 #include "base/units.h"
-#include "script/check/check.h"
+#include "script/codegen/generate.h"
 
 static const struct type *measured_type(struct checker *checker, struct node *node)
 {
@@ -38,6 +38,21 @@ static const struct type *check_offsetof(struct checker *checker, struct node *c
 
 	return annotate_number(call, &type_literal,
 			       locate(checker, record, call->items.items[1]).offset);
+}
+
+static const struct type *check_container_of(struct checker *checker, struct node *call)
+{
+	const struct type *record = measured_type(checker, call->items.items[1]);
+
+	check_address(checker, call->items.items[0]);
+	call->is.value = locate(checker, record, call->items.items[2]).offset;
+	return type_pointer(checker->script, record);
+}
+
+static void emit_container_of(struct emitter *emitter, const struct node *call, struct place result)
+{
+	generate_scalar(emitter, call->items.items[0]);
+	emit_op_number(emitter, BPF_SUB, R0, call->is.value);
 }
 
 static const char *base_name(const struct type *type)
@@ -98,23 +113,48 @@ static const char *full_name(struct script *script, const struct type *type)
 	}
 }
 
+/* Makes the call stand for a record of these constants. */
+static const struct type *annotate_record(struct checker *checker, struct node *call,
+					  const struct named_value *fields, size_t count)
+{
+	struct script *script = checker->script;
+	struct node *record = script_alloc(script, (1 + count) * sizeof(*record));
+	const char **labels = script_alloc(script, count * sizeof(*labels));
+
+	*record = (struct node){.kind = NODE_TUPLE, .at = call->at, .labels = labels};
+	for (size_t i = 0; i < count; i++) {
+		const struct named_value *field = &fields[i];
+
+		labels[i] = field->name;
+		record[1 + i] = (struct node){.kind = field->is_bool ? NODE_WORD
+						      : field->text  ? NODE_STRING
+								     : NODE_NUMBER,
+					      .at = call->at,
+					      .name = field->text,
+					      .number = field->number};
+		list_push(script, &record->items, &record[1 + i]);
+	}
+	check_value(checker, record);
+	return annotate_same(call, record);
+}
+
 static const struct type *check_typeinfo(struct checker *checker, struct node *call)
 {
-	static const char *const labels[] = {"btf_id", "base_type", "full_type"};
-	struct script *script = checker->script;
 	const struct type *type = check_type_of(checker, call->items.items[0]);
-	const char *texts[] = {NULL, base_name(type), full_name(script, type)};
-	struct node *nodes = script_alloc(script, (1 + ARRAY_COUNT(labels)) * sizeof(*nodes));
+	struct named_value fields[] = {
+		{.name = "btf_id"},
+		{.name = "base_type", .text = base_name(type)},
+		{.name = "full_type", .text = full_name(checker->script, type)}};
 
-	nodes[0] = (struct node){.kind = NODE_TUPLE, .at = call->at, .labels = labels};
-	for (size_t i = 0; i < ARRAY_COUNT(labels); i++) {
-		nodes[1 + i] = (struct node){.kind = texts[i] ? NODE_STRING : NODE_NUMBER,
-					     .at = call->at,
-					     .name = texts[i]};
-		list_push(script, &nodes->items, &nodes[1 + i]);
-	}
-	check_value(checker, nodes);
-	return annotate_same(call, nodes);
+	return annotate_record(checker, call, fields, ARRAY_COUNT(fields));
+}
+
+static const struct type *check_config(struct checker *checker, struct node *call)
+{
+	size_t count;
+	const struct named_value *settings = config_list(checker->script, &count);
+
+	return annotate_record(checker, call, settings, count);
 }
 
 static const struct type *check_is_kind(struct checker *checker, struct node *call)
@@ -240,8 +280,8 @@ static const struct type *check_strcap(struct checker *checker, struct node *cal
 
 	if (type->kind != TYPE_POINTER)
 		return annotate_number(call, &type_literal, type->size_bytes);
-	call->name = "strlen";
-	return check_any(checker, call);
+	call->is.builtin = builtin_find("strlen", true, NULL);
+	return call->is.builtin->check(checker, call);
 }
 
 static const struct type *check_default_length(struct checker *checker, struct node *call)
@@ -255,6 +295,12 @@ static const struct type *check_default_length(struct checker *checker, struct n
 const struct builtin meta_builtins[] = {
 	{.name = "sizeof", .least_arguments = 1, .most_arguments = 1, .check = check_sizeof},
 	{.name = "offsetof", .least_arguments = 2, .most_arguments = 2, .check = check_offsetof},
+	{.name = "container_of",
+	 .least_arguments = 3,
+	 .most_arguments = 3,
+	 .check = check_container_of,
+	 .emit = emit_container_of},
+	{.name = "config", .least_arguments = IS_VALUE, .most_arguments = 0, .check = check_config},
 	{.name = "typeinfo", .least_arguments = 1, .most_arguments = 1, .check = check_typeinfo},
 	{.name = "is_str",
 	 .least_arguments = 1,

@@ -142,3 +142,40 @@ void config_set(struct script *script, struct position at, const char *name, con
 	else if (word_index(without_effect, name) < 0 && !starts_with(name, "unstable_"))
 		fail_near(script, at, "unknown or unsupported setting", &miss);
 }
+
+/* Past the last choice is a default that has no name. */
+static const char *choice_at(struct script *script, const char *choices, uint64_t index)
+{
+	for (; index && *choices; index--) {
+		choices += strcspn(choices, " ");
+		choices += *choices == ' ';
+	}
+	return *choices ? script_printf(script, "%.*s", (int)strcspn(choices, " "), choices)
+			: "default";
+}
+
+const struct named_value *config_list(struct script *script, size_t *count)
+{
+	struct named_value *values =
+		script_alloc(script, (ARRAY_COUNT(settings) + 1) * sizeof(*values));
+
+	*count = 0;
+	for (size_t i = 0; i < ARRAY_COUNT(settings); i++) {
+		const struct setting *setting = &settings[i];
+		uint64_t number = *field_of(script, setting);
+		bool is_older_name = i && setting->offset == setting[-1].offset;
+
+		if (!is_older_name)
+			values[(*count)++] = (struct named_value){
+				.name = setting->name,
+				.text = setting->choices
+						? choice_at(script, setting->choices, number)
+						: NULL,
+				.number = number,
+				.is_bool =
+					setting->choices && starts_with(setting->choices, "false")};
+	}
+	values[(*count)++] =
+		(struct named_value){.name = "str_trunc_trailer", .text = script->config.cut_mark};
+	return values;
+}

@@ -238,10 +238,29 @@ static const struct type *check_tuple(struct checker *checker, struct node *node
 	return tuple;
 }
 
+static bool is_type(const struct node *node)
+{
+	return node->kind == NODE_TYPE || (node->kind == NODE_INDEX && is_type(node->left));
+}
+
+/* A macro that is given a type for t can build on it, as in t* and t[2]. */
+static const struct type *check_built_type(struct checker *checker, struct node *node)
+{
+	struct script *script = checker->script;
+	const struct type *type = check_type_of(checker, node->left);
+
+	if (node->kind == NODE_INDEX)
+		return type_checked_array(script, type_narrowest(type),
+					  check_constant(checker, node->right), node->at);
+	for (uint64_t i = 0; i < node->number; i++)
+		type = type_pointer(script, type_narrowest(type));
+	return type;
+}
+
 const struct type *check_type_of(struct checker *checker, struct node *node)
 {
-	if (node->kind == NODE_TYPE)
-		return node->left ? check_type_of(checker, node->left) : node->written;
+	if (is_type(node))
+		return node->left ? check_built_type(checker, node) : node->written;
 	if (node->kind == NODE_WORD && type_known(checker->script, node->name))
 		return type_known(checker->script, node->name);
 	if (is_whole_map(node)) {
@@ -290,7 +309,7 @@ static const struct type *check_kind(struct checker *checker, struct node *node)
 	case NODE_UPDATE:
 		return check_update(checker, node);
 	default:
-		fail(checker->script, node->at, "expected a value here");
+		fail(checker->script, node->at, "expected a value here, not a type");
 	}
 }
 

@@ -87,6 +87,14 @@ const struct type *type_array(struct script *script, const struct type *item, si
 					      .target = item});
 }
 
+const struct type *type_checked_array(struct script *script, const struct type *item,
+				      uint64_t count, struct position at)
+{
+	if (count > INT32_MAX || count * type_complete(script, item, at)->size_bytes > INT32_MAX)
+		fail(script, at, "this array is over 2 GiB");
+	return type_array(script, item, count);
+}
+
 const struct type *type_string(struct script *script, size_t size_bytes)
 {
 	return type_new(

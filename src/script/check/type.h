@@ -84,6 +84,9 @@ const struct type *type_narrowest(const struct type *type);
 struct type *type_new(struct script *script, struct type type);
 const struct type *type_pointer(struct script *script, const struct type *target);
 const struct type *type_array(struct script *script, const struct type *item, size_t count);
+/* The same for one that the script asks for, which fails if it is too large. */
+const struct type *type_checked_array(struct script *script, const struct type *item,
+				      uint64_t count, struct position at);
 /* The size includes the NUL. */
 const struct type *type_string(struct script *script, size_t size_bytes);
 const struct type *type_buffer(struct script *script, size_t content_bytes);

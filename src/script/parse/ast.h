@@ -15,7 +15,7 @@ enum node_kind {
 	NODE_UNARY,    /* name left */
 	NODE_BINARY,   /* left operation right */
 	NODE_CAST,     /* (third)left */
-	NODE_TYPE,     /* written, or else typeof(left) */
+	NODE_TYPE,     /* written, or else typeof(left) and number stars */
 	NODE_FIELD,    /* left.name or left->name; a tuple's has no name but a number */
 	NODE_INDEX,    /* left[right] */
 	NODE_ASSIGN,   /* left = right */

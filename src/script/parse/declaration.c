@@ -81,14 +81,6 @@ static const struct type *parse_pointers(struct script_parser *parser, const str
 	return type;
 }
 
-static const struct type *array_of(struct script_parser *parser, const struct type *item,
-				   uint64_t count, struct position at)
-{
-	if (count * type_complete(parser->script, item, at)->size_bytes > INT32_MAX)
-		fail(parser->script, at, "this array is over 2 GiB");
-	return type_array(parser->script, item, count);
-}
-
 /* What follows a "[". */
 static uint64_t parse_dimension(struct script_parser *parser)
 {
@@ -109,7 +101,7 @@ static const struct type *parse_dimensions(struct script_parser *parser, const s
 	parser_descend(parser);
 	type = parse_dimensions(parser, type);
 	parser->nesting--;
-	return array_of(parser, type, count, at);
+	return type_checked_array(parser->script, type, count, at);
 }
 
 static void limit_parts(struct script_parser *parser, const struct type *type)
@@ -313,7 +305,7 @@ const struct type *parse_type(struct script_parser *parser)
 
 		if (++depth > MAX_NESTING)
 			parser_fail(parser, "fewer dimensions");
-		type = array_of(parser, type, parse_dimension(parser), at);
+		type = type_checked_array(parser->script, type, parse_dimension(parser), at);
 		limit_parts(parser, type);
 	}
 	return type;

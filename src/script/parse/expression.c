@@ -104,10 +104,20 @@ const struct operator_spec *operation_find(const char *text)
 	return NULL;
 }
 
+static struct node *parse_subject(struct script_parser *parser);
+
+static bool takes_type_next(const struct node *call)
+{
+	if (call->items.count)
+		return call->items.count == 1 && is_call_of(call, "container_of");
+	return call->kind == NODE_CALL && word_index("sizeof offsetof typeinfo", call->name) >= 0;
+}
+
 static void parse_items(struct script_parser *parser, struct node *node, const char *closing)
 {
 	do {
-		struct node *item = parse_expression(parser);
+		struct node *item =
+			(takes_type_next(node) ? parse_subject : parse_expression)(parser);
 
 		list_push(parser->script, &node->items, item);
 	} while (parser_accept(parser, ",") && !token_is(parser->next, closing));
@@ -163,6 +173,19 @@ static bool begins_operand(const struct token *token)
 					   : token->kind != TOKEN_END;
 }
 
+/* A macro's parameter may stand for a type. It does where it could not be a value. */
+static bool is_type_parameter(const struct token *name, bool is_cast)
+{
+	const struct token *after = name + 1;
+
+	while (token_is(after, "*"))
+		after++;
+	if (after > name + 1)
+		return token_is(after, ")") || token_is(after, ",");
+	return is_cast && token_is(after, ")") && begins_operand(after + 1) &&
+	       !(after[1].kind == TOKEN_SYMBOL && strchr("-+*&", *after[1].text));
+}
+
 /* Whether a type follows a "(". The kernel is asked only about what could be nothing else. */
 static bool is_bracketed_type(struct script_parser *parser, const struct token *token, bool is_cast)
 {
@@ -172,12 +195,11 @@ static bool is_bracketed_type(struct script_parser *parser, const struct token *
 		return false;
 	if (token_is(after, "("))
 		return token_is(token, "typeof");
-	vec_for_each(parameter, &parser->parameters)
-		if (is_same(parameter->text, token->text))
-			return false;
+	if (is_macro_parameter(parser, token))
+		return is_type_parameter(token, is_cast);
 	if (begins_type(parser, token))
 		return true;
-	if (is_macro_word(parser, token->text) || builtin_find(token->text, false, NULL) ||
+	if (is_macro_name(parser->script, token->text) || builtin_find(token->text, false, NULL) ||
 	    starts_with(token->text, "arg") || word_index("true false retval", token->text) >= 0)
 		return false;
 	while (token_is(after, "*") || token_is(after, "[") || token_is(after, "]") ||
@@ -206,9 +228,15 @@ struct node *parse_type_node(struct script_parser *parser)
 		node.left = parse_subject(parser);
 		parser_expect(parser, ")");
 		parser->nesting--;
+	} else if (is_macro_parameter(parser, parser->next)) {
+		node.left = parser_node(parser, (struct node){.kind = NODE_WORD,
+							      .at = node.at,
+							      .name = parser->next++->text});
 	} else {
 		node.written = parse_type(parser);
 	}
+	while (node.left && node.number < MAX_NESTING && parser_accept(parser, "*"))
+		node.number++;
 	return parser_node(parser, node);
 }
 
@@ -216,19 +244,11 @@ static struct node *parse_word(struct script_parser *parser, const struct token 
 {
 	struct node node = {.kind = NODE_WORD, .at = word->at, .name = word->text};
 
-	if (is_macro_word(parser, word->text) && token_is(parser->next, "!"))
+	if (is_macro_name(parser->script, word->text) && token_is(parser->next, "!"))
 		parser->next++;
 	if (!parser_accept(parser, "("))
 		return parser_node(parser, node);
 	node.kind = NODE_CALL;
-	if (word_index("sizeof offsetof typeinfo", word->text) >= 0 &&
-	    !token_is(parser->next, ")")) {
-		struct node *subject = parse_subject(parser);
-
-		list_push(parser->script, &node.items, subject);
-		if (!token_is(parser->next, ")"))
-			parser_expect(parser, ",");
-	}
 	if (!parser_accept(parser, ")"))
 		parse_items(parser, &node, ")");
 	return parser_node(parser, node);
@@ -236,6 +256,8 @@ static struct node *parse_word(struct script_parser *parser, const struct token 
 
 static struct node *parse_primary(struct script_parser *parser)
 {
+	if (token_is(parser->next, "typeof"))
+		return parse_type_node(parser);
 	const struct token *token = parser->next++;
 	struct node node = {.at = token->at, .name = token->text, .number = token->number};
 

@@ -61,10 +61,14 @@ static int find_parameter(const struct tokens *parameters, const char *name)
 	return -1;
 }
 
-bool is_macro_word(const struct script_parser *parser, const char *word)
+bool is_macro_name(const struct script *script, const char *word)
 {
-	return find_overloads(parser->script, word) ||
-	       find_parameter(&parser->parameters, word) >= 0;
+	return find_overloads(script, word);
+}
+
+bool is_macro_parameter(const struct script_parser *parser, const struct token *token)
+{
+	return token->kind == TOKEN_WORD && find_parameter(&parser->parameters, token->text) >= 0;
 }
 
 static void parse_parameters(struct script_parser *parser)
@@ -256,7 +260,8 @@ static struct node *expand_parts(struct expander *expander, struct node *node,
 		note_word(expander->block, node);
 	for (size_t i = 0; i < node->items.count; i++) {
 		struct node **item = &node->items.items[i];
-		bool is_field = i == 1 && is_call_of(node, "offsetof");
+		bool is_field = (i == 1 && is_call_of(node, "offsetof")) ||
+				(i == 2 && is_call_of(node, "container_of"));
 
 		if (!is_field || argument_for(*item, expansion))
 			*item = expand(expander, *item, expansion);

@@ -43,8 +43,9 @@ void parse_typedef(struct script_parser *parser);
 
 /* A macro may be used before its definition, so the parser first learns all their names. */
 void macros_announce(struct script *script, struct tokens tokens);
-/* Whether the word is a macro, or a parameter of the one being read. */
-bool is_macro_word(const struct script_parser *parser, const char *word);
+/* Whether the token is a parameter of the macro being read, and neither a variable nor a map. */
+bool is_macro_parameter(const struct script_parser *parser, const struct token *token);
+bool is_macro_name(const struct script *script, const char *word);
 /* What follows the word "macro". */
 void parse_macro(struct script_parser *parser);
 /* Replaces each use of a macro in a block with its body, and notes what the block then uses. */
