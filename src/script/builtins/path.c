@@ -1,7 +1,9 @@
 /* path(). The kernel's helper works in only a few probes, so this climbs the dentries itself. */
+#include <linux/magic.h>
+
 #include "script/codegen/generate.h"
 
-enum { MAX_STEPS = 48, MAX_NAME_BYTES = 255 };
+enum { MAX_STEPS = 48, MAX_NAME_BYTES = 255, INODE_DIGITS = 10 };
 
 /* All of it is in the scratch buffer, where the verifier does not tell one step from another. */
 struct climb {
@@ -109,6 +111,75 @@ static void climb_once(struct emitter *emitter, const struct climb *climb, struc
 	label_here(emitter, climbed);
 }
 
+/* Puts the byte in R2 before the path so far, if there is room. */
+static void prepend_byte(struct emitter *emitter, const struct climb *climb)
+{
+	emit_load(emitter, 8, R_HELD, climb->start);
+	emit_jump_number(emitter, BPF_JEQ, R_HELD, 0, climb->done_label);
+	emit_op_number(emitter, BPF_SUB, R_HELD, 1);
+	emit_store(emitter, climb->start, R_HELD);
+	point_at_start(emitter, climb);
+	emit_raw(emitter, BPF_STX | BPF_MEM | BPF_B, R1, R2, 0, 0);
+}
+
+static void prepend_text(struct emitter *emitter, const struct climb *climb, const char *text)
+{
+	for (size_t i = strlen(text); i--;) {
+		emit_op_number(emitter, BPF_MOV, R2, text[i]);
+		prepend_byte(emitter, climb);
+	}
+}
+
+static void prepend_inode(struct emitter *emitter, const struct climb *climb)
+{
+	int written = label_new(emitter);
+
+	prepend_text(emitter, climb, "]");
+	load_field(emitter, climb->dentry, "struct dentry", "d_inode");
+	generate_kernel_field(emitter, "struct inode", "i_ino");
+	for (int i = 0; i < INODE_DIGITS; i++) {
+		emit_op(emitter, BPF_MOV, R2, R0);
+		emit_op_number(emitter, BPF_MOD, R2, 10);
+		emit_op_number(emitter, BPF_ADD, R2, '0');
+		prepend_byte(emitter, climb);
+		emit_op_number(emitter, BPF_DIV, R0, 10);
+		emit_jump_number(emitter, BPF_JEQ, R0, 0, written);
+	}
+	label_here(emitter, written);
+}
+
+/* Pipes, sockets and the like are in no folder. They get the names that /proc/PID/fd shows. */
+static void name_if_rootless(struct emitter *emitter, const struct climb *climb, struct place spare)
+{
+	int numbered = label_new(emitter);
+	int socket = label_new(emitter);
+	int ordinary = label_new(emitter);
+
+	load_field(emitter, climb->dentry, "struct dentry", "d_sb");
+	generate_kernel_field(emitter, "struct super_block", "s_magic");
+	emit_store(emitter, spare, R0);
+	emit_jump_number(emitter, BPF_JEQ, R0, PIPEFS_MAGIC, numbered);
+	emit_jump_number(emitter, BPF_JEQ, R0, SOCKFS_MAGIC, numbered);
+	emit_jump_number(emitter, BPF_JNE, R0, ANON_INODE_FS_MAGIC, ordinary);
+	prepend_name(emitter, climb, spare);
+	/* The colon takes the place of the name's slash. */
+	emit_op_number(emitter, BPF_ADD, R_HELD, 1);
+	emit_store(emitter, climb->start, R_HELD);
+	prepend_text(emitter, climb, "anon_inode:");
+	emit_goto(emitter, climb->done_label);
+
+	label_here(emitter, numbered);
+	prepend_inode(emitter, climb);
+	emit_load(emitter, 8, R0, spare);
+	emit_jump_number(emitter, BPF_JEQ, R0, SOCKFS_MAGIC, socket);
+	prepend_text(emitter, climb, "pipe:[");
+	emit_goto(emitter, climb->done_label);
+	label_here(emitter, socket);
+	prepend_text(emitter, climb, "socket:[");
+	emit_goto(emitter, climb->done_label);
+	label_here(emitter, ordinary);
+}
+
 static void emit_path(struct emitter *emitter, const struct node *call, struct place result)
 {
 	struct script *script = emitter->script;
@@ -136,6 +207,7 @@ static void emit_path(struct emitter *emitter, const struct node *call, struct p
 	emit_store(emitter, climb.mount, R0);
 	emit_store_number(emitter, climb.start, climb.room);
 	emit_store_number(emitter, place_plus(climb.text, climb.room), 0);
+	name_if_rootless(emitter, &climb, spare);
 	emit_op_number(emitter, BPF_MOV, R0, 0);
 	label_here(emitter, again);
 	emit_store(emitter, steps, R0);

@@ -102,7 +102,7 @@ const struct type *check_argument(struct checker *checker, struct node *node)
 		arguments = list_fields(checker, node->left);
 		return take_argument(checker, node, &arguments, "has no field");
 	}
-	if (node->kind != NODE_WORD ||
+	if ((node->kind != NODE_WORD && (node->kind != NODE_CALL || node->items.count)) ||
 	    !(is_numbered(node->name, "arg") || is_numbered(node->name, "sarg") ||
 	      is_same(node->name, "retval")))
 		return NULL;

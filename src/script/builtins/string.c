@@ -149,12 +149,17 @@ static const struct type *check_buf(struct checker *checker, struct node *call)
 static void emit_buf(struct emitter *emitter, const struct node *call, struct place result)
 {
 	size_t room = call->is.type->size_bytes - 8;
+	int whole = label_new(emitter);
 
 	emit_zero(emitter, result, type_slot_bytes(call->is.type));
 	if (!room)
 		return;
-	generate_source(emitter, call, 0, room);
+	generate_source(emitter, call, 0, room + (length_of(call) != NULL));
 	emit_store(emitter, result, R2);
+	emit_jump_number(emitter, BPF_JLE, R2, (int32_t)room, whole);
+	emit_store_number(emitter, result, BUFFER_IS_CUT | room);
+	emit_op_number(emitter, BPF_MOV, R2, room);
+	label_here(emitter, whole);
 	emit_pointer(emitter, R1, place_plus(result, 8));
 	emit_read_registers(emitter, false);
 }

@@ -62,7 +62,7 @@ static const struct setting {
 /* These tune parts of bpftrace that have no counterpart here. */
 static const char without_effect[] = "cache_user_symbols lazy_symbolication log_size max_bpf_progs "
 				     "max_type_res_iterations on_stack_limit probe_inline "
-				     "symbol_source show_debug_info cpp_demangle license";
+				     "symbol_source show_debug_info cpp_demangle";
 
 static uint64_t *field_of(struct script *script, const struct setting *setting)
 {
@@ -109,6 +109,21 @@ static void set_cut_mark(struct script *script, struct position at, const char *
 	script->config.cut_mark = mark;
 }
 
+/* The kernel treats all of these as it does the first, and refuses tracing to any other. */
+static void check_license(struct script *script, struct position at, const char *license)
+{
+	static const char *const licenses[] = {
+		"GPL",		"GPL v2",	"GPL and additional rights",
+		"Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL"};
+
+	for (size_t i = 0; i < ARRAY_COUNT(licenses); i++)
+		if (is_same(license, licenses[i]))
+			return;
+	fail(script, at,
+	     "the kernel lets only code under the GPL trace, so the license cannot be '%s'",
+	     license);
+}
+
 void config_start(struct script *script)
 {
 	script->config.printed_string_length = 1024;
@@ -139,6 +154,8 @@ void config_set(struct script *script, struct position at, const char *name, con
 	}
 	if (is_same(name, "str_trunc_trailer"))
 		set_cut_mark(script, at, value);
+	else if (is_same(name, "license"))
+		check_license(script, at, value);
 	else if (word_index(without_effect, name) < 0 && !starts_with(name, "unstable_"))
 		fail_near(script, at, "unknown or unsupported setting", &miss);
 }

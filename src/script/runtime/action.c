@@ -153,8 +153,8 @@ static void append_formatted(struct reading *reading, enum style style, struct s
 		size_t start = out->count;
 
 		if (part->conversion == 'r')
-			buffer_append(out, field->type, reading->event + field->offset,
-				      part->variant);
+			buffer_append(reading->runtime->script, out, field->type,
+				      reading->event + field->offset, part->variant);
 		else if (part->conversion == 's')
 			append_field(reading, out, field, style);
 		else if (part->conversion == 'g')

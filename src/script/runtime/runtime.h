@@ -173,7 +173,8 @@ void value_append(struct runtime *runtime, struct bytes *out, const struct type 
 void string_append(const struct script *script, struct bytes *out, const char *text, size_t length,
 		   enum style style);
 /* variant is the letter after %r, or 0. */
-void buffer_append(struct bytes *out, const struct type *type, const uint8_t *data, char variant);
+void buffer_append(const struct script *script, struct bytes *out, const struct type *type,
+		   const uint8_t *data, char variant);
 /* The kernel's flags for an allocation, by name. */
 void allocation_flags_append(struct bytes *out, uint64_t flags);
 /* As strftime(), where %f is also the microseconds. */

@@ -69,6 +69,9 @@ static inline size_t ring_bytes(const struct script *script)
 	return size_bytes;
 }
 
+/* In a buffer's length, it says that more was asked for than there is room for. */
+#define BUFFER_IS_CUT (UINT64_C(1) << 63)
+
 /* A conversion of printf, with the text before it. The last part of a format has only text. */
 struct format_part {
 	const char *text;

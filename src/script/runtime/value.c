@@ -64,11 +64,15 @@ void string_append(const struct script *script, struct bytes *out, const char *t
 	free(copy);
 }
 
-void buffer_append(struct bytes *out, const struct type *type, const uint8_t *data, char variant)
+static size_t buffer_length(const struct type *type, const uint8_t *data)
 {
-	size_t length = min_u64(word_at(data), type->size_bytes - 8);
+	return min_u64(word_at(data) & ~BUFFER_IS_CUT, type->size_bytes - 8);
+}
 
-	for (size_t i = 0; i < length; i++) {
+void buffer_append(const struct script *script, struct bytes *out, const struct type *type,
+		   const uint8_t *data, char variant)
+{
+	for (size_t i = 0; i < buffer_length(type, data); i++) {
 		uint8_t byte = data[8 + i];
 
 		if (variant == 'h')
@@ -78,6 +82,8 @@ void buffer_append(struct bytes *out, const struct type *type, const uint8_t *da
 		else
 			bytes_add(out, &byte, 1);
 	}
+	if (word_at(data) & BUFFER_IS_CUT)
+		bytes_printf(out, "%s", script->config.cut_mark);
 }
 
 /* A reader that keeps numbers as doubles would change those that a double cannot hold. */
@@ -94,7 +100,7 @@ void integer_append(struct bytes *out, uint64_t value, bool is_signed, enum styl
 static void append_json_buffer(struct bytes *out, const struct type *type, const uint8_t *data)
 {
 	bytes_printf(out, "[");
-	for (size_t i = 0; i < min_u64(word_at(data), type->size_bytes - 8); i++)
+	for (size_t i = 0; i < buffer_length(type, data); i++)
 		bytes_printf(out, "%s%d", i ? "," : "", (int8_t)data[8 + i]);
 	bytes_printf(out, "]");
 }
@@ -170,7 +176,7 @@ static void append_name(struct runtime *runtime, struct bytes *out, const struct
 
 	switch (type->kind) {
 	case TYPE_BUFFER:
-		buffer_append(out, type, data, 0);
+		buffer_append(runtime->script, out, type, data, 0);
 		break;
 	case TYPE_INET:
 		inet_ntop((int)word, data + 8, address, sizeof(address));

@@ -18,18 +18,18 @@ PROGRAM = """#include <pthread.h>
 volatile long total;
 static inline __attribute__((always_inline)) void add(long amount)
 {
-	total += amount; /* line 5 */
+    total += amount; /* line 5 */
 }
 static void *work(void *unused) { add(1); return unused; }
 int main(void)
 {
-	pthread_t thread;
-	for (int i = 0; i < 3; i++) {
-		add(10); /* line 12 */
-		add(100);
-	}
-	pthread_create(&thread, 0, work, 0);
-	return pthread_join(thread, 0);
+    pthread_t thread;
+    for (int i = 0; i < 3; i++) {
+        add(10); /* line 12 */
+        add(100);
+    }
+    pthread_create(&thread, 0, work, 0);
+    return pthread_join(thread, 0);
 }
 """
 
@@ -67,6 +67,22 @@ def test_a_watchpoint_sees_each_write_of_each_thread(program):
     }
 
 
+def test_path_names_what_is_in_no_folder_and_loses_the_front_of_a_long_one():
+    Path("fds.py").write_text(
+        """import os, select, socket
+held = socket.socket(), select.epoll()
+for fd in (os.pipe()[0], *(one.fileno() for one in held), os.open("/dev/null", 0)):
+    print(os.readlink(f"/proc/self/fd/{fd}"), file=open("truth", "a"))
+    os.fstatvfs(fd)"""
+    )
+    script = """tracepoint:syscalls:sys_enter_fstatfs /pid == cpid/ {
+        $file = curtask->files->fdt->fd[args.fd]; print(path($file->f_path)); }
+        tracepoint:syscalls:sys_enter_fstatfs /pid == cpid/ {
+        @end = path(curtask->files->fdt->fd[args.fd]->f_path, 7); }"""
+    shown = hookline("-qc", f"{sys.executable} -S fds.py", "-e", script).stdout.split()
+    assert shown == [*Path("truth").read_text().split(), "@end:", "v/null"]
+
+
 def test_sigusr1_runs_the_self_probe(spawn):
     script = "self:signal:SIGUSR1 { print(++@n); } END { clear(@n); }"
     tracer = spawn(HOOKLINE, "-q", "--ready-file", "ready", "-e", script, stdout=subprocess.PIPE)
@@ -99,6 +115,11 @@ def test_probes_and_functions_of_the_whole_kernel():
     """In one test, as each start costs seconds here."""
     folder = Path("/sys/fs/cgroup/scripted/inner")
     folder.mkdir(parents=True)
+    tracing = Path("tracing")
+    tracing.mkdir()
+    run("mount", "-t", "tracefs", "none", tracing)
+    # The kernel does this by itself, but only a moment after the first debugf() is loaded.
+    (tracing / "events/bpf_trace/enable").write_text("1")
     files = [open("/dev/zero") for _ in range(500)]
     script = f"""config = {{ perf_rb_pages = 1 }}
         iter:task_file /ctx->task->tgid == {os.getpid()}/ {{
@@ -113,12 +134,10 @@ def test_probes_and_functions_of_the_whole_kernel():
     own = [f"({Path('/proc/self/comm').read_text().strip()}, N/A)"] * ("comm(" in script)
     wanted = [*(f"{file.fileno()} /dev/zero" for file in files), *own, "unified:/scripted/inner"]
     assert (done.stdout.strip().splitlines(), done.stderr) == (wanted, "")
-    read_trace = "mountpoint -q $0 || mount -t tracefs none $0; cat $0/trace"
-    assert (
-        "left mark 7" in run("unshare", "-m", "sh", "-c", read_trace, "/sys/kernel/tracing").stdout
-    )
+    assert "left mark 7" in (tracing / "trace").read_text()
     for file in files:
         file.close()
+    run("umount", tracing)
     folder.rmdir()
     folder.parent.rmdir()
 
@@ -131,7 +150,8 @@ def test_packets_and_socket_cookies():
         """import socket, struct
 sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
 sender.sendto(b"greetings", ("127.0.0.1", 9))
-open("cookie", "w").write(str(struct.unpack("Q", sender.getsockopt(socket.SOL_SOCKET, 57, 8))[0]))"""
+(cookie,) = struct.unpack("Q", sender.getsockopt(socket.SOL_SOCKET, 57, 8))  # SO_COOKIE
+open("cookie", "w").write(str(cookie))"""
     )
     script = """fentry:udp_sendmsg /pid == cpid/ { @cookie = socket_cookie(args.sk); }
         rawtracepoint:net_dev_queue /pid == cpid/ {
@@ -166,7 +186,8 @@ def test_per_cpu_variables_kfuncs_and_writing_to_a_program():
             @second = ((struct rq *)percpu_kaddr("runqueues", 1))->cpu;
             @none = percpu_kaddr("runqueues", 1000000);
             @known = (kfunc_exist("vfs_read"), kfunc_allowed("vfs_read"), kfunc_exist("no_such")); }
-        uprobe:./scripted:place { @wrote = (write_user(arg0 + 4, "pot", 4), write_user(0, "x", 1)); }
+        uprobe:./scripted:place {
+            @wrote = (write_user(arg0 + 4, "pot", 4), write_user(0, "x", 1)); }
         usdt:./scripted:shop:sale { @name = str(arg0); }"""
     assert maps_of("--unsafe", "-c", "./scripted", "-e", script) == {
         **{"@own": 0, "@second": 1, "@none": 0, "@known": [True, False, False]},
