@@ -20,6 +20,7 @@ sources += files(
   'profile/code.c',
   'profile/code_map.c',
   'profile/collector.c',
+  'profile/helpers.c',
   'profile/list_bytecode.c',
   'profile/list_machine.c',
   'profile/listing.c',
@@ -32,5 +33,6 @@ sources += files(
   'profile/sampler_open.c',
   'profile/sampler_read.c',
   'profile/totals.c',
+  'profile/unsampled.c',
   'saved.c',
 )

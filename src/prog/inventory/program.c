@@ -166,6 +166,8 @@ bool map_describe(uint32_t id, struct map_facts *facts, struct ids *targets)
 		return false;
 	bpf_obj_get_info_by_fd(fd, &info, &size);
 	memcpy(facts->name, info.name, sizeof(facts->name));
+	facts->btf_id = info.btf_id;
+	facts->value_type_id = info.btf_value_type_id;
 	facts->is_tail_call_table = info.type == BPF_MAP_TYPE_PROG_ARRAY;
 	for (uint32_t key = 0, target;
 	     targets && facts->is_tail_call_table && key < info.max_entries; key++)

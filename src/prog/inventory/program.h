@@ -52,6 +52,7 @@ int program_statistics_open(struct error *err);
 struct map_facts {
 	char name[BPF_OBJ_NAME_LEN];
 	bool is_tail_call_table;
+	uint32_t btf_id, value_type_id;
 };
 
 /* Adds the programs in the map to targets, unless that is NULL. False if the map is gone. */

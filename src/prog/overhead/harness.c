@@ -85,9 +85,10 @@ static void repeat(struct bench *bench, struct run_limits limits, struct run_rep
 static void run_harness(const struct operation *operation, struct run_limits limits,
 			const struct run *run, int gate_fd)
 {
-	struct bench bench = {.operation = operation};
+	static struct bench bench; /* a thread of its own may read it until the process ends */
 	char word = 0;
 
+	bench.operation = operation;
 	prctl(PR_SET_NAME, OPERATION_COMM);
 	setpgid(0, 0);
 	stop_restore();

@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/units.h"
 #include "prog/inventory/origin.h"
 #include "target/privilege.h"
@@ -22,7 +23,10 @@
 #define START_PATIENCE_NS (60 * NS_PER_S)
 #define STOP_PATIENCE_NS (5 * NS_PER_S)
 
-static pid_t start_shell(const char *command, const struct strings *variables)
+enum { SHOWN_LOG_BYTES = 800 };
+
+/* With a log, that gets its errors and the rest is dropped. With -1, both go to standard error. */
+static pid_t start_shell(const char *command, const struct strings *variables, int log_fd)
 {
 	pid_t pid = fork();
 
@@ -39,7 +43,9 @@ static pid_t start_shell(const char *command, const struct strings *variables)
 	vec_for_each(variable, variables)
 		putenv(*variable);
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-	dup2(STDERR_FILENO, STDOUT_FILENO);
+	dup2(log_fd < 0 ? STDERR_FILENO : open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+	if (log_fd >= 0)
+		dup2(log_fd, STDERR_FILENO);
 	execl("/bin/sh", "sh", "-c", command, NULL);
 	_exit(127);
 }
@@ -53,7 +59,7 @@ static int explain_status(const char *option, const char *command, int status, s
 int hook_run_command(const char *option, const char *command, const struct strings *variables,
 		     struct error *err)
 {
-	pid_t pid = start_shell(command, variables);
+	pid_t pid = start_shell(command, variables, -1);
 	int status = 0;
 
 	if (pid < 0)
@@ -111,7 +117,7 @@ static int check_exit(const struct switchable_hook *hook, int status, struct err
 			  "the loader must keep running until it is signalled, or pin its links");
 }
 
-int hook_start_loader(struct switchable_hook *hook, struct error *err)
+static int start_loader(struct switchable_hook *hook, int log_fd, struct error *err)
 {
 	uint32_t last_id = 0;
 	uint64_t began_ns = clock_now_ns(), changed_ns = began_ns;
@@ -119,7 +125,7 @@ int hook_start_loader(struct switchable_hook *hook, struct error *err)
 
 	while (bpf_prog_get_next_id(last_id, &last_id) == 0)
 		continue;
-	hook->loader_pid = start_shell(hook->loader, &(struct strings){0});
+	hook->loader_pid = start_shell(hook->loader, &(struct strings){0}, log_fd);
 	if (hook->loader_pid < 0) {
 		hook->loader_pid = 0;
 		return error_system(err, errno, "cannot run --with '%s'", hook->loader);
@@ -148,6 +154,32 @@ int hook_start_loader(struct switchable_hook *hook, struct error *err)
 	return error_set(err, "--with '%s' %s within %s", hook->loader,
 			 hook->unloader ? "did not exit" : "loaded no BPF program",
 			 format_duration(START_PATIENCE_NS).text);
+}
+
+static void add_last_words(int log_fd, struct error *err)
+{
+	char text[SHOWN_LOG_BYTES];
+	off_t end = lseek(log_fd, 0, SEEK_END);
+	ssize_t length = pread(log_fd, text, sizeof(text),
+			       end > SHOWN_LOG_BYTES ? end - SHOWN_LOG_BYTES : 0);
+
+	if (length > 0)
+		error_hint(err, "it said: %.*s\n%s", (int)length, text, err->hint);
+}
+
+/* It is started for many rounds, and what it prints each time would bury the report. */
+int hook_start_loader(struct switchable_hook *hook, struct error *err)
+{
+	int log_fd = file_open_temporary(err);
+
+	if (log_fd < 0)
+		return -1;
+	int status = start_loader(hook, log_fd, err);
+
+	if (status < 0)
+		add_last_words(log_fd, err);
+	close(log_fd);
+	return status;
 }
 
 static void end_loader(struct switchable_hook *hook)

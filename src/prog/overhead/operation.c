@@ -123,7 +123,7 @@ int operation_open(struct operation *operation, const char *name, const char *pa
 	if (!operation->kind)
 		return error_usage(err,
 				   "no operation '%s': choose openat, getppid, read, write, "
-				   "connect or exec",
+				   "connect, switch or exec",
 				   name);
 	if (account_find(&operation->account, run_as, err) < 0 ||
 	    choose_cpu(operation, cpu, err) < 0 || choose_path(operation, path, err) < 0)

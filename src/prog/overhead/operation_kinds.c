@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -96,6 +98,40 @@ static void hang_up(struct bench *bench, long result)
 	close_result(bench, accepted);
 }
 
+static void *answer_wakeups(void *argument)
+{
+	const struct bench *bench = argument;
+
+	for (eventfd_t count; eventfd_read(bench->there_fd, &count) == 0 || errno == EINTR;)
+		eventfd_write(bench->back_fd, 1);
+	return NULL;
+}
+
+/* It shares the harness's CPU, so that no idle CPU's waking is timed. It ends with the harness. */
+static long start_partner(struct bench *bench)
+{
+	struct sched_param priority;
+	pthread_t partner;
+
+	bench->there_fd = eventfd(0, 0);
+	bench->back_fd = eventfd(0, 0);
+	if (bench->there_fd < 0 || bench->back_fd < 0 || sched_getparam(0, &priority) != 0)
+		return -1;
+	errno = pthread_create(&partner, NULL, answer_wakeups, bench);
+	if (errno)
+		return -1;
+	if (priority.sched_priority)
+		pthread_setschedparam(partner, SCHED_FIFO, &priority);
+	return 0;
+}
+
+static long act_switch(struct bench *bench)
+{
+	eventfd_t count;
+
+	return eventfd_write(bench->there_fd, 1) ?: eventfd_read(bench->back_fd, &count);
+}
+
 /* A command runs many times over, so it gets no input and its output is dropped. */
 static long silence(struct bench *bench)
 {
@@ -144,6 +180,7 @@ const struct operation_kind *operation_kind_named(const char *name)
 		 .prepare = make_socket,
 		 .act = act_connect,
 		 .tidy = hang_up},
+		{.name = "switch", .set_up = start_partner, .act = act_switch},
 		{.name = "exec", .default_path = "/bin/true", .set_up = silence, .act = act_exec},
 	};
 

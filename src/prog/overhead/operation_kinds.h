@@ -8,6 +8,7 @@
 struct bench {
 	const struct operation *operation;
 	int fd, listener_fd;
+	int there_fd, back_fd; /* events by which two threads wake each other */
 	struct sockaddr_in address;
 	int status; /* of the last command that failed */
 };

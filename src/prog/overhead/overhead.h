@@ -22,7 +22,7 @@ struct overhead_side {
 struct overhead {
 	struct operation *operation;
 	uint64_t count;	      /* of operations on each side, or 0 for the default */
-	uint64_t duration_ns; /* of all the rounds together, or 0 */
+	uint64_t duration_ns; /* of the whole measurement, or 0 */
 	uint64_t rounds;
 	bool counts_runs;
 	struct ids chosen; /* the programs whose runs count, where no side has a hook */

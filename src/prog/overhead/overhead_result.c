@@ -219,10 +219,11 @@ static void warn_of_side(struct strings *warnings, const struct overhead_side *s
 	if (side->hook)
 		strings_add_all(warnings, &side->hook->warnings);
 	if (never_ran(side))
-		strings_add(warnings,
-			    "%s did not run for this operation, so its cost is not measured: "
-			    "choose an --op that reaches its hook",
-			    side->name);
+		strings_add(
+			warnings,
+			"%s did not run for this operation, so its cost is not measured: "
+			"choose an --op that reaches its hook, such as switch for the scheduler's",
+			side->name);
 	outcome_warn(&side->outcome, side->name, warnings);
 }
 

@@ -13,20 +13,36 @@ struct differences {
 	size_t capacity;
 };
 
-static int compare_unsigned(const void *left, const void *right)
-{
-	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static int compare_signed(const void *left, const void *right)
 {
 	return ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }
 
+/* Hoare's selection, since sorting millions of times would take as long as measuring them. */
 uint64_t times_percentile(uint64_t *values, size_t count, double percent)
 {
-	qsort(values, count, sizeof(*values), compare_unsigned);
-	return values[max_u64((uint64_t)ceil((double)count * percent / 100), 1) - 1];
+	ptrdiff_t rank = (ptrdiff_t)max_u64((uint64_t)ceil((double)count * percent / 100), 1) - 1;
+
+	for (ptrdiff_t first = 0, last = (ptrdiff_t)count - 1; first < last;) {
+		uint64_t pivot = values[rank];
+		ptrdiff_t up = first, down = last;
+
+		while (up <= down) {
+			while (values[up] < pivot)
+				up++;
+			while (values[down] > pivot)
+				down--;
+			if (up > down)
+				break;
+			uint64_t swapped = values[up];
+
+			values[up++] = values[down];
+			values[down--] = swapped;
+		}
+		first = down < rank ? up : first;
+		last = up > rank ? down : last;
+	}
+	return values[rank];
 }
 
 /* The interval runs from the rank-th smallest to the rank-th largest. Rank 0: there is none. */

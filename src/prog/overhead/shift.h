@@ -10,7 +10,7 @@ struct shift {
 	bool has_interval;
 };
 
-/* The nearest-rank percentile. It sorts the values, of which there must be one at least. */
+/* The nearest-rank percentile. It reorders the values, of which there must be one at least. */
 uint64_t times_percentile(uint64_t *values, size_t count, double percent);
 
 /* The median of after[i] - before[i], with the sign test's interval. */

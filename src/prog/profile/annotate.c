@@ -181,10 +181,11 @@ static void add_warnings(const struct annotation *annotation, struct strings *wa
 			"%s is not precise: skid can put a sample on an instruction after the one "
 			"that took the time",
 			annotation->profile->events.items[0]);
-	if (annotation->shows_bytecode)
-		strings_add(warnings,
-			    "the kernel maps machine code to bytecode by source line, so a "
-			    "line's samples are on its first instruction");
+	if (annotation->shows_bytecode && annotation->total.samples[0])
+		strings_add(
+			warnings,
+			"the kernel maps machine code to bytecode by source line, so a "
+			"line's samples are on its first instruction, except those in its calls");
 	vec_for_each(code, &annotation->codes)
 		if (!has_source(*code))
 			strings_add(

@@ -150,14 +150,37 @@ static void add_lines(struct program_code *code, const struct tables *tables)
 	}
 }
 
+/* The value of a map that holds globals is a section of the object. */
+static void read_globals(struct program_code *code, uint32_t map_id, const struct map_facts *facts)
+{
+	struct btf *btf = facts->value_type_id ? btf__load_from_kernel_by_id(facts->btf_id) : NULL;
+	const struct btf_type *section = btf ? btf__type_by_id(btf, facts->value_type_id) : NULL;
+
+	for (size_t i = 0; section && btf_is_datasec(section) && i < btf_vlen(section); i++) {
+		const struct btf_var_secinfo *place = btf_var_secinfos(section) + i;
+		const char *name =
+			btf__name_by_offset(btf, btf__type_by_id(btf, place->type)->name_off);
+
+		vec_push(&code->globals,
+			 (struct program_global){.name = dict_intern(&code->strings, name),
+						 .map_id = map_id,
+						 .offset = place->offset,
+						 .size_bytes = place->size});
+	}
+	btf__free(btf);
+}
+
 static void read_maps(struct program_code *code)
 {
 	vec_for_each(id, &code->maps) {
 		struct map_facts facts;
 
-		if (map_describe(*id, &facts, &code->tail_calls) && *facts.name)
-			map_put(&code->map_names, *id,
-				(char *)dict_intern(&code->strings, facts.name));
+		if (!map_describe(*id, &facts, &code->tail_calls) || !*facts.name ||
+		    map_get(&code->map_names, *id))
+			continue;
+		map_put(&code->map_names, *id, (char *)dict_intern(&code->strings, facts.name));
+		if (strchr(facts.name, '.'))
+			read_globals(code, *id, &facts);
 	}
 }
 
@@ -206,6 +229,7 @@ void code_destroy(struct program_code *code)
 	vec_free(&code->insns);
 	dict_free(&code->strings, NULL);
 	map_free(&code->map_names, NULL);
+	vec_free(&code->globals);
 	vec_free(&code->maps);
 	vec_free(&code->tail_calls);
 	map_free(&code->hits, free);

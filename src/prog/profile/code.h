@@ -28,6 +28,12 @@ struct program_code_line {
 	uint32_t first_bytecode;
 };
 
+struct program_global {
+	const char *name;
+	uint32_t map_id;
+	uint32_t offset, size_bytes; /* in the map's value */
+};
+
 struct listed_instruction {
 	uint32_t offset; /* in the image; or the index, for bytecode */
 	uint32_t function;
@@ -59,7 +65,8 @@ struct program_code {
 	VEC(struct bpf_insn) insns;
 	struct ids maps;
 	struct map map_names; /* by id */
-	struct map hits;      /* by offset */
+	VEC(struct program_global) globals;
+	struct map hits; /* by offset */
 };
 
 struct codes {
@@ -93,7 +100,7 @@ int code_list_machine(struct program_code *code, enum architecture architecture,
 		      const struct namer *namer, struct error *err);
 void code_list_bytecode(struct program_code *code, const struct namer *namer);
 
-/* The map that a 64-bit load refers to, as "NAME" or "NAME+OFFSET", or NULL. */
+/* What a 64-bit load refers to, as "map NAME" or "global NAME" with any "+OFFSET", or NULL. */
 const char *code_map_name(struct program_code *code, const struct bpf_insn *load);
 /* Names the instructions that jumps lead to. Until then a jump's target is an offset in decimal. */
 void code_label_jumps(struct program_code *code, struct listing *listing);

@@ -6,10 +6,11 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "prog/inventory/program.h"
+#include "prog/profile/helpers.h"
 #include "symbols/kernel.h"
 
 #define HARDEN_PATH "/proc/sys/net/core/bpf_jit_harden"
-enum { MAX_DEPTH = 128 };
+enum { MAX_DEPTH = 128, MOST_RESTORED = 2 };
 
 struct collector {
 	struct profile *profile;
@@ -109,31 +110,66 @@ static void count_stack(struct collector *collector, const struct kernel_sample 
 	vec_free(&key);
 }
 
+static size_t add_outer_frame(struct frame *frames, size_t depth, const char *function)
+{
+	if (strcmp(frames[depth - 1].function, function) != 0)
+		frames[depth++] =
+			(struct frame){.function = function, .object = "kernel", .file = ""};
+	return depth;
+}
+
+/*
+ * A helper that ends by jumping to another function has no frame, and the verifier has calls of
+ * map helpers go straight to the map's own code. Returns the new depth.
+ */
+static size_t restore_helper(struct collector *collector, struct frame *frames, size_t depth,
+			     const struct region *caller, uint64_t return_address)
+{
+	uint64_t address = helper_called_before(caller, return_address);
+	const struct kernel_symbol *called =
+		address && !code_map_find(&collector->map, address, UINT64_MAX)
+			? kernel_symbols_at(collector->symbols, address)
+			: NULL;
+
+	if (called && called->address == address)
+		depth = add_outer_frame(
+			frames, depth,
+			kernel_symbols_frame(collector->symbols, address, false).frame.function);
+	return add_outer_frame(frames, depth, helper_replaced_by(frames[depth - 1].function));
+}
+
 void collector_add_sample(struct collector *collector, const struct kernel_sample *sample)
 {
-	struct frame frames[MAX_DEPTH];
-	struct stack stack = {.frames = frames, .depth = min_u64(sample->depth, MAX_DEPTH)};
+	struct frame frames[MAX_DEPTH + MOST_RESTORED];
+	struct stack stack = {.frames = frames};
 	struct ids programs = {0};
 	bool is_unnamed = false;
 
-	for (size_t i = 0; i < stack.depth; i++) {
+	for (size_t i = 0; i < sample->depth && stack.depth < MAX_DEPTH; i++) {
 		/* A return address is past its call, which may be the last of its function. */
 		uint64_t address = sample->addresses[i] - (i > 0);
 		const struct region *region =
 			code_map_find(&collector->map, address, sample->time_ns);
+		struct frame frame = region ? (struct frame){.function = region->frame_name,
+							     .object = "bpf",
+							     .file = ""}
+					    : kernel_symbols_frame(collector->symbols,
+								   sample->addresses[i], i > 0)
+						      .frame;
 
-		frames[i] = region ? (struct frame){.function = region->frame_name,
-						    .object = "bpf",
-						    .file = ""}
-				   : kernel_symbols_frame(collector->symbols, sample->addresses[i],
-							  i > 0)
-					     .frame;
-		is_unnamed |= frames[i].function[0] == '[';
+		frames[stack.depth++] = frame;
+		is_unnamed |= frame.function[0] == '[';
 		if (!region || !region->code)
 			continue;
-		if (stack_charged_depth(&(struct stack){.frames = frames, .depth = i + 1}) ==
-		    (int)i)
+		bool is_charged = stack_charged_depth(&stack) == (int)stack.depth - 1;
+
+		if (is_charged)
 			charge(region, address, sample->event, i > 0);
+		if (is_charged && i > 0) {
+			stack.depth = restore_helper(collector, frames, stack.depth - 1, region,
+						     sample->addresses[i]);
+			frames[stack.depth++] = frame;
+		}
 		ids_add(&programs, region->code->id);
 	}
 	/* An idle CPU matters only where it runs a program, as for a packet. */

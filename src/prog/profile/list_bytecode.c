@@ -1,6 +1,7 @@
 /* The verified bytecode as a listing, in the notation of the verifier's log. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "prog/profile/code.h"
 
@@ -103,7 +104,7 @@ static void write_wide_load(struct writer *writer, const struct bpf_insn *insn)
 
 	bytes_printf(&writer->text, "r%d = ", insn->dst_reg);
 	if (map)
-		bytes_printf(&writer->text, "<map %s>", map);
+		bytes_printf(&writer->text, "<%s>", map);
 	else if (insn->src_reg == BPF_PSEUDO_FUNC)
 		write_function(writer, insn + 1, insn[1].imm);
 	else
@@ -178,15 +179,44 @@ static void write_insn(struct writer *writer, const struct bpf_insn *insn)
 	}
 }
 
-/* The kernel maps machine code to bytecode by lines alone, so a line's hits go to its start. */
+static bool begins_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* arm64 calls through a register, and so names no function there. */
+static bool is_same_call(const struct listed_instruction *bytecode,
+			 const struct listed_instruction *machine)
+{
+	if (!begins_with(bytecode->text, "call ") ||
+	    strcmp(bytecode->text, "call bpf_tail_call") == 0)
+		return false;
+	return begins_with(machine->text, "blr ") ||
+	       ((begins_with(machine->text, "call ") || begins_with(machine->text, "bl ")) &&
+		strcmp(strrchr(machine->text, ' '), strrchr(bytecode->text, ' ')) == 0);
+}
+
+/*
+ * The kernel maps machine code to bytecode by lines alone, so a line's hits go to its start. But
+ * the JIT keeps the order of a line's calls, and those keep their own.
+ */
 static void spread_hits(struct program_code *code)
 {
+	struct listed_instruction *end = code->bytecode.items + code->bytecode.count;
 	struct listed_instruction *start = code->bytecode.items;
+	struct listed_instruction *next_call = start;
 
 	vec_for_each(machine, &code->machine) {
-		while (start < vec_last(&code->bytecode) && start->line < machine->line)
-			start++;
-		hits_add(&start->hits, &machine->hits);
+		while (start + 1 < end && start->line < machine->line)
+			next_call = ++start;
+		struct listed_instruction *call = next_call;
+
+		while (call < end && call->line == start->line && !is_same_call(call, machine))
+			call++;
+		bool is_call = call < end && call->line == start->line;
+
+		hits_add(is_call ? &call->hits : &start->hits, &machine->hits);
+		next_call = is_call ? call + 1 : next_call;
 	}
 }
 

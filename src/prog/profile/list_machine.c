@@ -182,8 +182,8 @@ static void name_constant(struct lister *lister, struct decoded *decoded, uint64
 	if (!strchr(decoded->operands, '#'))
 		at = strchr(decoded->operands, ',') + 1;
 	if (function || map)
-		snprintf(at, sizeof(decoded->operands) - (size_t)(at - decoded->operands),
-			 " <%s%s>", map ? "map " : "", map ?: function);
+		snprintf(at, sizeof(decoded->operands) - (size_t)(at - decoded->operands), " <%s>",
+			 map ?: function);
 }
 
 /* The line table gives the prologue to the first line, so it is known by its instructions. */

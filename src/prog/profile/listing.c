@@ -13,20 +13,40 @@ const char *code_hex(struct program_code *code, const void *bytes, size_t size_b
 	return dict_intern(&code->strings, hex);
 }
 
+static const struct program_global *find_global(const struct program_code *code,
+						const struct bpf_insn *load)
+{
+	vec_for_each(global, &code->globals)
+		if (load->src_reg == BPF_PSEUDO_MAP_VALUE &&
+		    global->map_id == (uint32_t)load->imm &&
+		    load[1].imm - global->offset < global->size_bytes)
+			return global;
+	return NULL;
+}
+
 const char *code_map_name(struct program_code *code, const struct bpf_insn *load)
 {
-	char text[64];
+	struct bytes text = {0};
 
 	if (load->code != (BPF_LD | BPF_IMM | BPF_DW) ||
 	    (load->src_reg != BPF_PSEUDO_MAP_FD && load->src_reg != BPF_PSEUDO_MAP_VALUE))
 		return NULL;
-	const char *name = map_get(&code->map_names, (uint32_t)load->imm);
-	int length = name ? snprintf(text, sizeof(text), "%s", name)
-			  : snprintf(text, sizeof(text), "%d", load->imm);
+	const struct program_global *global = find_global(code, load);
+	const char *map = map_get(&code->map_names, (uint32_t)load->imm);
+	uint32_t offset = load[1].imm - (global ? global->offset : 0);
 
-	if (load->src_reg == BPF_PSEUDO_MAP_VALUE)
-		snprintf(text + length, sizeof(text) - length, "+%d", load[1].imm);
-	return dict_intern(&code->strings, text);
+	if (global)
+		bytes_printf(&text, "global %s", global->name);
+	else if (map)
+		bytes_printf(&text, "map %s", map);
+	else
+		bytes_printf(&text, "map %d", load->imm);
+	if (load->src_reg == BPF_PSEUDO_MAP_VALUE && (offset || !global))
+		bytes_printf(&text, "+%u", offset);
+	const char *name = dict_intern(&code->strings, (char *)text.items);
+
+	vec_free(&text);
+	return name;
 }
 
 static int compare_offset(const void *offset, const void *instruction)

@@ -12,6 +12,7 @@ void profile_free(struct profile *profile)
 	vec_for_each(code, &profile->codes)
 		code_destroy(*code);
 	vec_free(&profile->stacks);
+	vec_free(&profile->unsampled);
 	vec_free(&profile->codes);
 	vec_free(&profile->chosen);
 	strings_free(&profile->events);

@@ -19,6 +19,13 @@ struct profile_stack {
 	uint64_t samples;
 };
 
+/* The kernel's statistics of a program that the clock cannot sample, for the whole machine. */
+struct unsampled_program {
+	uint32_t id;
+	const char *name;
+	uint64_t runs, run_ns;
+};
+
 struct profile {
 	uint64_t window_ns, frequency_hz, lost_samples;
 	uint64_t operations; /* that the harness did meanwhile, or 0 */
@@ -26,6 +33,8 @@ struct profile {
 	bool is_clock, is_precise; /* of the first event */
 	struct strings warnings;
 	VEC(struct profile_stack) stacks;
+	VEC(struct unsampled_program) unsampled;
+	uint64_t unsampled_window_ns;
 	struct codes codes;
 	struct ids chosen; /* the programs to show, or none for all */
 	struct stack_pool stack_pool;

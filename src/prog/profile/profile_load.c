@@ -148,6 +148,31 @@ static bool read_code(struct profile *profile, json_t *object)
 	       read_listing(code, bytecode, &code->bytecode);
 }
 
+/* A profile may lack them. */
+static bool read_unsampled(struct profile *profile, json_t *object)
+{
+	json_int_t window_ns = 0, runs, run_ns;
+	json_t *programs = NULL, *item;
+	size_t i;
+
+	if (object &&
+	    json_unpack(object, "{s:I, s:o}", "window_ns", &window_ns, "programs", &programs) != 0)
+		return false;
+	json_array_foreach(programs, i, item) {
+		struct unsampled_program *program = vec_slot(&profile->unsampled, i);
+
+		if (json_unpack(item, "{s:i, s:s, s:I, s:I}", "id", &program->id, "name",
+				&program->name, "runs", &runs, "run_ns", &run_ns) != 0 ||
+		    runs < 0 || run_ns < 0)
+			return false;
+		program->name = dict_intern(&profile->strings, program->name);
+		program->runs = runs;
+		program->run_ns = run_ns;
+	}
+	profile->unsampled_window_ns = window_ns;
+	return window_ns >= 0;
+}
+
 /* Event names become keys of the result, so they must be ones that hookline could have written. */
 static bool has_valid_events(const struct profile *profile)
 {
@@ -187,7 +212,8 @@ static bool read_profile(struct profile *profile, json_t *root)
 	return window_ns >= 0 && frequency_hz > 0 && is_count(lost_samples) &&
 	       is_count(operations) && read_strings(events, &profile->events) &&
 	       has_valid_events(profile) && read_strings(warnings, &profile->warnings) &&
-	       read_ids(chosen, &profile->chosen);
+	       read_ids(chosen, &profile->chosen) &&
+	       read_unsampled(profile, json_object_get(root, "unsampled"));
 }
 
 int profile_load(struct profile *profile, const char *path, struct error *err)

@@ -7,7 +7,7 @@
 
 /* The call tree leaves out what has less than this part of the samples that it shows. */
 #define TREE_LEAST_PART 0.01
-enum { FEW_SAMPLES = 100, TEXT_ROWS = 12 };
+enum { FEW_SAMPLES = 100, TEXT_ROWS = 12, INNER_TEXT_ROWS = 3 };
 
 static const struct column summary_columns[] = {
 	{.key = "event", .heading = "Event", .type = CELL_TEXT},
@@ -51,11 +51,33 @@ static const struct table_shape function_shape = {.key = "functions",
 						  .layout = LAYOUT_GRID,
 						  COLUMNS(name_columns),
 						  .text_rows = TEXT_ROWS};
-static const struct table_shape helper_shape = {.key = "helpers",
-						.title = "Helpers",
-						.layout = LAYOUT_GRID,
-						COLUMNS(name_columns),
-						.text_rows = TEXT_ROWS};
+static const struct table_shape helper_shape = {
+	.key = "helpers", .layout = LAYOUT_GRID, COLUMNS(name_columns)};
+static const struct column inner_columns[] = {
+	TALLY_COLUMNS, {.key = "helper", .type = CELL_TEXT}, {.key = "name", .type = CELL_TEXT}};
+static const struct table_shape inner_shape = {
+	.key = "helper_functions", .layout = LAYOUT_GRID, COLUMNS(inner_columns)};
+/* Text shows those two as one. */
+static const struct table_shape helper_text_shape = {
+	.title = "Helpers, with the functions in which they spent the time",
+	.layout = LAYOUT_GRID,
+	COLUMNS(name_columns),
+	.text_rows = 2 * (size_t)TEXT_ROWS};
+
+static const struct column unsampled_columns[] = {
+	{.key = "cpu_share", .heading = "OF A CPU", .type = CELL_SHARE},
+	{.key = "runs", .heading = "RUNS", .type = CELL_COUNT},
+	{.key = "average_ns", .heading = "AVERAGE", .type = CELL_NS},
+	{.key = "total_ns", .heading = "TOTAL", .type = CELL_NS},
+	{.key = "id", .heading = "ID", .type = CELL_ID},
+	{.key = "name", .heading = "NAME", .type = CELL_TEXT},
+};
+static const struct table_shape unsampled_shape = {
+	.key = "unsampled",
+	.title =
+		"Programs that run with interrupts off, as the kernel timed them on the whole machine",
+	.layout = LAYOUT_GRID,
+	COLUMNS(unsampled_columns)};
 
 static const struct column process_columns[] = {
 	{.key = "share", .heading = "TOTAL", .type = CELL_SHARE},
@@ -144,6 +166,66 @@ static void put_names(struct table *table, const struct dict *names, uint64_t al
 	table_sort(table, order);
 }
 
+static void put_inner_functions(struct table *table, const struct tallies *tallies)
+{
+	vec_for_each(entry, &tallies->inner_functions.entries) {
+		const char *helper = (*entry)->key;
+
+		put_tally(table, (*entry)->value, tallies->samples);
+		table_put_text(table, helper);
+		table_put_text(table, helper + strlen(helper) + 1);
+	}
+	table_sort(table, "samples");
+}
+
+static void copy_row(struct table *table, const struct cell *tally, int indent, const char *name)
+{
+	table_put_real(table, tally[0].real);
+	table_put_real(table, tally[1].real);
+	table_put_int(table, tally[2].integer);
+	table_put_int(table, tally[3].integer);
+	table_put_format(table, "%*s%s", indent, "", name);
+}
+
+static void add_helpers(struct result *result, const struct tallies *tallies)
+{
+	struct table *helpers = result_add_table(result, &helper_shape);
+	struct table *inner = result_add_table(result, &inner_shape);
+	struct table *text = result_add_table(result, &helper_text_shape);
+
+	put_names(helpers, &tallies->helpers, tallies->samples, "samples");
+	put_inner_functions(inner, tallies);
+	for (size_t row = 0; row < table_rows(helpers); row++) {
+		const char *helper = table_row(helpers, row)[table_column(helpers, "name")].text;
+
+		copy_row(text, table_row(helpers, row), 0, helper);
+		for (size_t i = 0, shown = 0; i < table_rows(inner) && shown < INNER_TEXT_ROWS;
+		     i++) {
+			const struct cell *cells = table_row(inner, i);
+
+			if (strcmp(cells[table_column(inner, "helper")].text, helper) != 0)
+				continue;
+			copy_row(text, cells, 2, cells[table_column(inner, "name")].text);
+			shown++;
+		}
+	}
+}
+
+static void put_unsampled(struct table *table, const struct profile *profile)
+{
+	vec_for_each(program, &profile->unsampled) {
+		if (!profile_shows(profile, program->id))
+			continue;
+		table_put_real(table, ratio(program->run_ns, profile->unsampled_window_ns));
+		table_put_int(table, (int64_t)program->runs);
+		table_put_int(table, (int64_t)(program->run_ns / max_u64(program->runs, 1)));
+		table_put_int(table, (int64_t)program->run_ns);
+		table_put_int(table, program->id);
+		table_put_text(table, program->name);
+	}
+	table_sort(table, "total_ns");
+}
+
 static void put_processes(struct table *table, const struct tallies *tallies)
 {
 	vec_for_each(entry, &tallies->processes.entries) {
@@ -225,15 +307,18 @@ struct result *profile_begin_result(const struct profile *profile, const char *t
 	result->events = profile_samples(profile);
 	result->lost_events = profile->lost_samples;
 	strings_add_all(&result->warnings, &profile->warnings);
-	if (program_samples < FEW_SAMPLES)
+	if (!program_samples && profile->unsampled.count)
+		return result;
+	if (!program_samples && profile->is_clock)
+		strings_add(
+			&result->warnings,
+			"no samples fell in BPF programs: the target hardly ran them, or they run "
+			"with interrupts off, where the clock cannot see them");
+	else if (program_samples < FEW_SAMPLES)
 		strings_add(&result->warnings,
 			    "only %s samples fell in BPF programs, so their shares are rough: "
 			    "measure for longer (-d) or sample faster (-F)",
 			    format_count(program_samples).text);
-	if (!program_samples && profile->is_clock)
-		strings_add(&result->warnings,
-			    "either the target did not run the program, or it runs with interrupts "
-			    "off, where the clock cannot see it");
 	return result;
 }
 
@@ -246,11 +331,11 @@ struct result *profile_result(const struct profile *profile)
 		profile_begin_result(profile, "prog profile", tallies.program_samples);
 
 	put_summary(result_add_table(result, &summary_shape), profile, &tallies);
+	put_unsampled(result_add_table(result, &unsampled_shape), profile);
 	put_programs(result_add_table(result, &program_shape), profile, &tallies);
 	put_names(result_add_table(result, &function_shape), &tallies.functions, tallies.samples,
 		  "self_samples");
-	put_names(result_add_table(result, &helper_shape), &tallies.helpers, tallies.samples,
-		  "samples");
+	add_helpers(result, &tallies);
 	put_processes(result_add_table(result, &process_shape), &tallies);
 	put_tree(result_add_table(result, &tree_shape), &tallies);
 	put_stacks(result_add_table(result, &stack_shape), profile, &tallies);

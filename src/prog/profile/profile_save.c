@@ -70,6 +70,19 @@ static json_t *pack_code(const struct program_code *code, size_t events)
 			 pack_listing(&code->bytecode, events));
 }
 
+static json_t *pack_unsampled(const struct profile *profile)
+{
+	json_t *programs = json_array();
+
+	vec_for_each(program, &profile->unsampled)
+		json_array_append_new(programs, json_pack("{s:i, s:o, s:I, s:I}", "id", program->id,
+							  "name", saved_text(program->name), "runs",
+							  (json_int_t)program->runs, "run_ns",
+							  (json_int_t)program->run_ns));
+	return json_pack("{s:I, s:o}", "window_ns", (json_int_t)profile->unsampled_window_ns,
+			 "programs", programs);
+}
+
 void profile_save(const struct profile *profile, FILE *out)
 {
 	json_t *stacks = json_array(), *codes = json_array();
@@ -79,7 +92,7 @@ void profile_save(const struct profile *profile, FILE *out)
 	vec_for_each(code, &profile->codes)
 		json_array_append_new(codes, pack_code(*code, profile->events.count));
 	saved_write(out, SAVED_PROFILE,
-		    json_pack("{s:I, s:I, s:I, s:I, s:b, s:b, s:o, s:o, s:o, s:o, s:o}",
+		    json_pack("{s:I, s:I, s:I, s:I, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o}",
 			      "window_ns", (json_int_t)profile->window_ns, "frequency_hz",
 			      (json_int_t)profile->frequency_hz, "lost_samples",
 			      (json_int_t)profile->lost_samples, "operations",
@@ -87,5 +100,6 @@ void profile_save(const struct profile *profile, FILE *out)
 			      "precise", profile->is_precise, "events",
 			      pack_strings(&profile->events), "warnings",
 			      pack_strings(&profile->warnings), "chosen",
-			      pack_ids(&profile->chosen), "stacks", stacks, "programs", codes));
+			      pack_ids(&profile->chosen), "stacks", stacks, "programs", codes,
+			      "unsampled", pack_unsampled(profile)));
 }

@@ -1,11 +1,9 @@
 #include "prog/profile/profiler.h"
 
-#include <fnmatch.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "prog/inventory/origin.h"
 #include "prog/profile/sampler.h"
+#include "prog/profile/unsampled.h"
 
 /* What one profile holds open. */
 struct take {
@@ -15,6 +13,7 @@ struct take {
 	struct collector *collector;
 	struct target_settings target;
 	struct session session;
+	struct unsampled_watch unsampled;
 	struct run run;
 	bool is_running;
 };
@@ -40,46 +39,6 @@ static int choose_programs(struct take *take, struct error *err)
 		status = -1;
 	inventory_free(&programs);
 	return status;
-}
-
-static bool runs_with_interrupts_off(const struct loaded_program *program)
-{
-	static const char *const hooks[] = {
-		"*:sched_switch",	 "*:sched_wak*",    "*:sched_stat_*",
-		"*:sched_migrate_task",	 "*:irq_handler_*", "*:hrtimer_*",
-		"*:local_timer_*",	 "*:cpu_idle",	    "*:try_to_wake_up",
-		"*:finish_task_switch*",
-	};
-
-	vec_for_each(point, &program->attach_points)
-		for (size_t i = 0; i < ARRAY_COUNT(hooks); i++)
-			if (fnmatch(hooks[i], *point, 0) == 0)
-				return true;
-	return program->type == BPF_PROG_TYPE_PERF_EVENT;
-}
-
-static void warn_of_blind_spots(struct profile *profile)
-{
-	struct inventory programs = {0};
-
-	vec_for_each(id, &profile->chosen) {
-		struct loaded_program program;
-
-		if (program_read(*id, &program))
-			vec_push(&programs, program);
-	}
-	if (!programs.count)
-		return;
-	origin_find_owners(&programs, getpgrp());
-	origin_find_attachments(&programs);
-	vec_for_each(program, &programs)
-		if (runs_with_interrupts_off(program))
-			strings_add(
-				&profile->warnings,
-				"%s runs with interrupts off, where the clock cannot see it: use "
-				"'prog top' or 'prog overhead', or sample cycles",
-				program->name);
-	inventory_free(&programs);
 }
 
 static int start_harness(struct take *take, struct error *err)
@@ -162,7 +121,7 @@ static int prepare(struct take *take, struct error *err)
 	else
 		hook_check_tail_calls(&profile->chosen, &profile->warnings);
 	if (profile->is_clock)
-		warn_of_blind_spots(profile);
+		unsampled_open(&take->unsampled, profile, take->target.is_all);
 	return 0;
 }
 
@@ -179,6 +138,7 @@ static int measure(struct take *take, struct error *err)
 	if (take->is_running)
 		operation_release(&take->run);
 	profile->lost_samples = sampler_run(take->sampler, session, take->collector);
+	unsampled_finish(&take->unsampled, profile);
 	int status = take->is_running ? finish_harness(take, err) : 0;
 
 	profile->window_ns =
@@ -203,6 +163,7 @@ int profiler_run(struct profiler *profiler, struct profile *profile, struct erro
 
 	if (take.is_running)
 		finish_harness(&take, &(struct error){0});
+	unsampled_close(&take.unsampled);
 	if (take.sampler)
 		sampler_close(take.sampler);
 	if (take.collector)

@@ -49,6 +49,19 @@ static void add(struct dict *dict, const void *key, size_t key_bytes, size_t sta
 	tally->last_stack = stack_number;
 }
 
+static void add_helper(struct tallies *tallies, const struct profile_stack *stack, size_t number,
+		       const char *helper, bool is_self)
+{
+	struct bytes key = {0};
+
+	add(&tallies->helpers, helper, strlen(helper), number, stack->samples, is_self);
+	if (is_self)
+		return;
+	bytes_printf(&key, "%s%c%s", helper, '\0', stack->kernel->frames[0].function);
+	add(&tallies->inner_functions, key.items, key.count, number, stack->samples, true);
+	vec_free(&key);
+}
+
 static void add_stack(struct tallies *tallies, const struct profile *profile,
 		      const struct profile_stack *stack, size_t number)
 {
@@ -64,8 +77,7 @@ static void add_stack(struct tallies *tallies, const struct profile *profile,
 		tallies->program_samples += stack->samples;
 	}
 	if (is_charged && depth > 0)
-		add(&tallies->helpers, frames[depth - 1].function,
-		    strlen(frames[depth - 1].function), number, stack->samples, depth == 1);
+		add_helper(tallies, stack, number, frames[depth - 1].function, depth == 1);
 	for (size_t i = 0; i < stack->kernel->depth; i++)
 		if (frame_is_bpf(&frames[i]) || frame_is_trampoline(&frames[i]))
 			add(&tallies->functions, frames[i].function, strlen(frames[i].function),
@@ -76,6 +88,14 @@ static void add_stack(struct tallies *tallies, const struct profile *profile,
 	vec_free(&process);
 }
 
+static bool is_unsampled(const struct profile *profile, uint32_t id)
+{
+	vec_for_each(program, &profile->unsampled)
+		if (program->id == id)
+			return true;
+	return false;
+}
+
 void tallies_make(struct tallies *tallies, const struct profile *profile)
 {
 	*tallies = (struct tallies){.samples = profile_samples(profile)};
@@ -84,7 +104,8 @@ void tallies_make(struct tallies *tallies, const struct profile *profile)
 		add_stack(tallies, profile, tallies->stacks.items[i], i + 1);
 	/* A chosen program that had no samples is worth a row. */
 	vec_for_each(id, &profile->chosen)
-		add(&tallies->programs, id, sizeof(*id), 0, 0, false);
+		if (!is_unsampled(profile, *id))
+			add(&tallies->programs, id, sizeof(*id), 0, 0, false);
 }
 
 void tallies_free(struct tallies *tallies)
@@ -92,6 +113,7 @@ void tallies_free(struct tallies *tallies)
 	dict_free(&tallies->programs, NULL);
 	dict_free(&tallies->functions, NULL);
 	dict_free(&tallies->helpers, NULL);
+	dict_free(&tallies->inner_functions, NULL);
 	dict_free(&tallies->processes, NULL);
 	vec_free(&tallies->stacks);
 }

@@ -11,10 +11,11 @@ struct profile_totals {
 
 /* The values are struct profile_totals. */
 struct tallies {
-	struct dict programs;			  /* by id */
-	struct dict functions;			  /* by name, trampolines too */
-	struct dict helpers;			  /* by name */
-	struct dict processes;			  /* by the pid followed by the name */
+	struct dict programs;	     /* by id */
+	struct dict functions;	     /* by name, trampolines too */
+	struct dict helpers;	     /* by name */
+	struct dict inner_functions; /* by the helper's name, a NUL, and the innermost function's */
+	struct dict processes;	     /* by the pid followed by the name */
 	VEC(const struct profile_stack *) stacks; /* those that are shown */
 	uint64_t samples;			  /* of the whole profile */
 	uint64_t program_samples;

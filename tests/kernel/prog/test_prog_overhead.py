@@ -52,6 +52,28 @@ def test_with_runs_the_users_loader():
     assert len(pids) == 5 and not any(Path("/proc", pid).exists() for pid in pids)
 
 
+def test_a_loader_is_heard_only_if_it_fails():
+    chatter = "echo out; echo complaint >&2"
+    loader = f"{chatter}; exec {LOOP} 0 {PLANTED}"
+    done = hookline("prog", "overhead", "--rounds", 1, "-n", 50, "--with", loader)
+    assert not {"out", "complaint", "ready"} & set((done.stdout + done.stderr).splitlines())
+    failed = hookline("prog", "overhead", "--with", f"{chatter}; false", status=1)
+    assert "it said: complaint" in failed.stderr
+
+
+def test_switch_reaches_a_scheduler_program_twice():
+    argv = "--op", "switch", "--rounds", 8, "-n", 16_000
+    answer = ask("prog overhead", *argv, "--load", workload("planted-switch.bpf.o"))
+    assert answer["significant"] and answer["added_p50_ns"] > 400
+    assert answer["runs_per_operation"] == pytest.approx(2, abs=0.5)
+
+
+@pytest.mark.thorough
+def test_a_slow_loader_costs_rounds_instead_of_time():
+    loader = f"sleep 0.2; exec {LOOP} 0 {PLANTED}"
+    assert ask("prog overhead", "--op", "getppid", "-d", 1, "--with", loader)["rounds"] == 8
+
+
 def test_a_baseline_serves_a_hook_that_stays(spawn):
     assert ask("prog overhead", *QUICK, "--save", "base.json")["after"] is None
     start_loader(spawn, 0)

@@ -34,6 +34,10 @@ def test_the_path_is_named_throughout(saved):
     assert [row["name"] for row in answer["programs"]] == ["planted_second_stage", "planted_entry"]
     assert answer["functions"][0]["name"] == "scramble"
     assert only(answer["helpers"], name="bpf_get_current_comm")["samples"] > 0
+    lookup = only(answer["helpers"], name="bpf_map_lookup_elem")
+    inner = [row for row in answer["helper_functions"] if row["helper"] == lookup["name"]]
+    assert sum(row["samples"] for row in inner) == lookup["samples"]
+    assert any("htab_map_lookup_elem" in row["name"] for row in inner)
     assert answer["operations"] == 200_000 and not warns(answer, "samples fell")
     names = {node.get("data-name") for node in ElementTree.parse("flame.svg").iter()}
     assert names >= set(PATH)
@@ -46,6 +50,7 @@ def test_the_hot_line_ranks_first_after_the_program_is_gone(saved):
     total = sum(row["samples"] for row in ask("prog profile", "-i", saved)["programs"])
     assert sum(row["samples"] for row in answer["instructions"]) == total
     text = hookline("prog", "annotate", "-i", saved).stdout
+    assert "<global sink>" in text
     for part in "(prologue)", "<map seeds>", "<map stages>", "bpf_get_current_comm", " scramble\n":
         assert part in text
     assert set(re.findall(r"(\.L\d+)$", text, re.M)) == set(re.findall(r"(\.L\d+):", text)) != set()
@@ -72,6 +77,10 @@ def test_bytecode(saved):
     answer = ask("prog annotate", "planted_entry", "-i", saved, "--bytecode")
     texts = {row["text"] for row in answer["instructions"]}
     assert texts >= {"call scramble", "call bpf_tail_call", "r1 = <map seeds>", "r0 >>= 29", "exit"}
+    assert any(text.endswith("= <global sink>") for text in texts)
+    in_helpers = [row["text"] for row in answer["instructions"] if row["helper_samples"]]
+    assert "call bpf_get_current_comm" in in_helpers
+    assert all(text.startswith("call ") for text in in_helpers)
     assert answer["lines"][0]["line"] == HOT_LINE
 
 
@@ -147,10 +156,15 @@ def test_each_event_of_a_group_has_a_column():
     assert counts["task-clock:k"] > 100
 
 
-def test_it_warns_where_the_clock_is_blind():
+def test_a_scheduler_program_gets_its_run_time_statistics_and_one_warning():
     switch = ["--load", workload("planted-switch.bpf.o"), "-e", "cpu-clock"]
-    answer = ask("prog profile", *switch, "--op", "getppid", "-n", 1000)
-    assert warns(answer, "planted_entry runs with interrupts off") and warns(answer, "samples fell")
+    answer = ask("prog profile", *switch, "--op", "switch", "-n", 2000, "--save", "switch.prof")
+    timed = only(answer["unsampled"], name="planted_entry")
+    # Each operation is two switches, and each of those 400 multiplications and divisions.
+    assert timed["runs"] >= 4000 and timed["total_ns"] > 4000 * 200
+    about_samples = [text for text in answer["warnings"] if "samples" in text]
+    assert len(about_samples) == 1 and "--op switch" in about_samples[0]
+    assert ask("prog profile", "-i", "switch.prof")["unsampled"] == answer["unsampled"]
 
 
 @pytest.mark.parametrize(
