@@ -25,6 +25,7 @@ struct analysis {
 	const char *example;
 	const char *operand;	 /* the placeholder of a word that it needs, such as "FUNCTION" */
 	bool takes_file;	 /* as a plain argument */
+	bool lacks_flame_graph;	 /* none of its tables has a FOLD_WEIGHT column */
 	uint32_t needs;		 /* enum event_group */
 	uint32_t uses;		 /* also recorded live, but a file may lack them */
 	const char *default_min; /* NULL: 0 */

@@ -16,6 +16,8 @@ enum option_type {
 	OPTION_DURATION, /* uint64_t nanoseconds */
 	OPTION_SIZE,	 /* uint64_t bytes */
 	OPTION_IDS,	 /* struct ids; comma-separated, and the option repeats */
+	OPTION_PIDS,	 /* the same, where a process may be given by its name */
+	OPTION_PID,	 /* uint64_t: one process, by id or name */
 };
 
 /* A list of these ends with a zeroed one. */

@@ -3,6 +3,7 @@
 #include "cli/destination.h"
 #include "cli/input.h"
 #include "cli/message.h"
+#include "cli/reading_progress.h"
 #include "cli/recording.h"
 
 #define SHORTEST_INTERVAL_NS NS_PER_MS
@@ -41,7 +42,7 @@ static int on_rows(void *context, struct table *rows, struct error *err)
 	struct renderer *renderer = &asking->destination.renderer;
 
 	if (render_can_stream(renderer, rows)) {
-		message_clear_status();
+		reading_progress_stop();
 		render_stream(renderer, rows);
 		asking->is_streaming = true;
 	} else if (renderer->is_interval) {
@@ -177,7 +178,10 @@ const struct command *ask_command(const struct analysis *analysis)
 				{"Options", analysis->options, offsetof(struct ask_settings, own)},
 				INPUT_GROUPS(offsetof(struct ask_settings, input)),
 				{"Filters", ask->options, 0},
-				{"Output", output_options, offsetof(struct ask_settings, output)},
+				{"Output",
+				 analysis->lacks_flame_graph ? output_options
+							     : flame_output_options,
+				 offsetof(struct ask_settings, output)},
 			},
 		.settings_bytes = sizeof(struct ask_settings) + analysis->settings_bytes,
 		.max_words = 1,

@@ -1,7 +1,6 @@
 /* hookline compare */
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/compare/comparison.h"
@@ -91,23 +90,17 @@ static int summarise_trace(const char *path, const struct scope *scope, struct r
 static int add_run(struct comparison_side *side, const char *path, const struct scope *scope,
 		   struct strings *labels, struct error *err)
 {
-	struct stat status;
+	char trace[PATH_MAX];
 
 	vec_push(&side->runs, mem_alloc(sizeof(struct run_summary)));
-	if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
-		return summarise_trace(path, scope, *vec_last(&side->runs), err);
-	char *trace = mem_printf("%s/" FOLDER_TRACE, path);
+	if (folder_find_trace(path, trace, err) < 0)
+		return -1;
 	char *label = folder_read_label(path);
-	int outcome =
-		access(trace, F_OK) == 0
-			? summarise_trace(trace, scope, *vec_last(&side->runs), err)
-			: error_set(err, "%s is no capture folder: it has no " FOLDER_TRACE, path);
 
 	if (label && !strings_contain(labels, label))
 		strings_add(labels, "%s", label);
 	free(label);
-	free(trace);
-	return outcome;
+	return summarise_trace(trace, scope, *vec_last(&side->runs), err);
 }
 
 static int load_side(struct comparison_side *side, const struct strings *paths,
@@ -116,10 +109,8 @@ static int load_side(struct comparison_side *side, const struct strings *paths,
 	struct strings labels = {0};
 	int status = 0;
 
-	for (size_t i = 0; i < paths->count && status == 0; i++) {
-		message_status("reading %s", paths->items[i]);
+	for (size_t i = 0; i < paths->count && status == 0; i++)
 		status = add_run(side, paths->items[i], scope, &labels, err);
-	}
 	side->label =
 		labels.count ? strings_join(&labels, ", ")
 			     : mem_printf("%s%s", paths->items[0], paths->count > 1 ? ", ..." : "");
@@ -295,13 +286,13 @@ const struct command compare_command = {
 		"marked, inferred or given, else per run for whole commands, and else per second.\n"
 		"A difference is significant if it is larger than NOISE. --all-rows also shows the\n"
 		"details that did not change.\n"
-		"--format html makes a page of both sides, with differential flame graphs.\n"
+		"-o FILE.html makes a page of both sides, with differential flame graphs.\n"
 		"It also takes two profiles that prog profile --save wrote.",
 	.example = "hookline compare old.hlt new.hlt\n"
 		   "hookline compare --before old-* --after new-* --requests 20000 --fail-over 10",
 	.groups = {{"Options", options, 0},
 		   {"Filters", scope_options, FIELD(scope)},
-		   {"Output", output_options, FIELD(output)}},
+		   {"Output", page_output_options, FIELD(output)}},
 	.settings_bytes = sizeof(struct compare_settings),
 	.max_words = SIDES,
 	.run = run,

@@ -42,7 +42,7 @@ static void put_option(FILE *out, const struct command *command, const struct op
 		[VALUE_ANY] = " -x",
 		[VALUE_CHOICE] = " -x",
 		[VALUE_FILE] = " -rF",
-		[VALUE_PROCESS] = " -x -a '(__fish_complete_pids)'",
+		[VALUE_PROCESS] = " -x -a '(__fish_complete_pids; __fish_complete_proc)'",
 	};
 
 	fprintf(out, "complete -c hookline -n '__hookline_line_is \"%s( .*)?\"' -l %s%s",

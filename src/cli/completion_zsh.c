@@ -42,8 +42,10 @@ static void offer_words(FILE *out, const char *family)
 
 static void put_option(FILE *out, const struct option_spec *spec)
 {
-	static const char *const actions[VALUE_KINDS] = {
-		[VALUE_ANY] = " ", [VALUE_FILE] = "_files", [VALUE_PROCESS] = "_pids"};
+	static const char *const actions[VALUE_KINDS] = {[VALUE_ANY] = " ",
+							 [VALUE_FILE] = "_files",
+							 [VALUE_PROCESS] =
+								 "{_pids; _process_names -a}"};
 	enum value_kind kind = completion_value_kind(spec);
 
 	if (spec->letter)

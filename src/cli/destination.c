@@ -7,37 +7,6 @@
 
 #include "cli/message.h"
 
-#define FIELD(name) offsetof(struct output_settings, name)
-
-const struct option_spec output_options[] = {
-	{.name = "output",
-	 .letter = 'o',
-	 .value = "FILE",
-	 .type = OPTION_TEXT,
-	 .offset = FIELD(path),
-	 .help = "write the result to FILE"},
-	{.name = "format",
-	 .value = "FORMAT",
-	 .type = OPTION_TEXT,
-	 .offset = FIELD(format),
-	 .help = "text, json, jsonl, csv, folded, svg (a flame graph) or pprof",
-	 .choices = "text json jsonl csv folded svg pprof"},
-	{.name = "json",
-	 .type = OPTION_FLAG,
-	 .offset = FIELD(is_json),
-	 .help = "the same as --format json"},
-	{.name = "table",
-	 .value = "NAME",
-	 .type = OPTION_TEXT,
-	 .offset = FIELD(table),
-	 .help = "the table that CSV shows, by its JSON name"},
-	{.name = "all-rows",
-	 .type = OPTION_FLAG,
-	 .offset = FIELD(shows_all_rows),
-	 .help = "do not shorten tables in text"},
-	{0},
-};
-
 static int open_with_mode(struct destination *destination, const char *path, mode_t mode,
 			  struct error *err)
 {

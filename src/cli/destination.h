@@ -1,20 +1,9 @@
-/* Where a result goes and in which format: -o, --format and their like. */
+/* Where a result goes, and the renderer that writes it there. */
 #pragma once
 
 #include "base/new_file.h"
-#include "base/option.h"
+#include "cli/output_options.h"
 #include "output/render.h"
-
-struct output_settings {
-	const char *path;
-	const char *format;
-	bool is_json;
-	const char *table;
-	bool shows_all_rows;
-};
-
-/* They fill a struct output_settings. */
-extern const struct option_spec output_options[];
 
 struct destination {
 	struct renderer renderer;

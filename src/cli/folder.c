@@ -128,6 +128,21 @@ void folder_discard(const char *folder)
 	}
 }
 
+int folder_find_trace(const char *path, char trace[PATH_MAX], struct error *err)
+{
+	struct stat status;
+	bool is_folder =
+		strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+	const char *slash = is_folder && path[strlen(path) - 1] != '/' ? "/" : "";
+
+	if (snprintf(trace, PATH_MAX, "%s%s%s", path, slash, is_folder ? FOLDER_TRACE : "") >=
+	    PATH_MAX)
+		return error_system(err, ENAMETOOLONG, "cannot open %.100s...", path);
+	if (is_folder && access(trace, F_OK) != 0 && errno == ENOENT)
+		return error_set(err, "%s is no capture folder: it has no " FOLDER_TRACE, path);
+	return 0;
+}
+
 int folder_open(const char *folder, const char *name, struct error *err)
 {
 	char *path = mem_printf("%s/%s", folder, name);

@@ -1,5 +1,7 @@
-/* A capture folder: capture writes it and compare reads it. */
+/* A capture folder: capture writes it, and any command that reads a trace takes it. */
 #pragma once
+
+#include <limits.h>
 
 #include "cli/jobs.h"
 
@@ -18,6 +20,9 @@ enum { MAX_LABEL_BYTES = 200 };
 char *folder_create(const char *path, struct error *err);
 /* Removes a folder that holds no recording. */
 void folder_discard(const char *folder);
+
+/* Fills trace with the path of the trace in a folder, or with any other path as it is. */
+int folder_find_trace(const char *path, char trace[PATH_MAX], struct error *err);
 
 /* Returns the descriptor of a new file in it, or -1. */
 int folder_open(const char *folder, const char *name, struct error *err);

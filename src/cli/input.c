@@ -1,15 +1,14 @@
 #include "cli/input.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "cli/folder.h"
 #include "cli/message.h"
+#include "cli/reading_progress.h"
 #include "cli/recording.h"
 #include "target/privilege.h"
-#include "trace/reader.h"
 
 const struct option_spec input_options[] = {
 	{.name = "input",
@@ -17,7 +16,7 @@ const struct option_spec input_options[] = {
 	 .value = "FILE",
 	 .type = OPTION_TEXT,
 	 .offset = offsetof(struct input_settings, path),
-	 .help = "a recorded trace; - is standard input"},
+	 .help = "a trace or a capture folder; - is standard input"},
 	{0},
 };
 
@@ -48,8 +47,11 @@ int input_settle(struct input_settings *settings, const struct arguments *argume
 	if (word && settings->path)
 		return error_usage(err, "give one trace file, not both %s and %s", settings->path,
 				   word);
-	if (word)
-		settings->path = word;
+	const char *path = word ? word : settings->path;
+
+	if (path && folder_find_trace(path, settings->trace_path, err) < 0)
+		return -1;
+	settings->path = path ? settings->trace_path : NULL;
 	if (scope_check(scope, err) < 0 || destination_spare(output_path, settings->path, err) < 0)
 		return -1;
 	if (settings->path)
@@ -80,15 +82,13 @@ static int spool(struct input *input, int fd, struct error *err)
 		return -1;
 	}
 	lseek(fd, 0, SEEK_SET);
-	input->source = reader_adopt(fd, "the temporary trace", err);
+	input->source = reading_progress_adopt(fd, "the temporary trace", err);
 	return input->source ? 0 : -1;
 }
 
 static int open_path(struct input *input, const char *path, bool must_seek, struct error *err)
 {
-	*input = (struct input){.source = reader_open(path, err)};
-	if (!input->source && err->code == EISDIR)
-		error_hint(err, "for a capture folder, give the " FOLDER_TRACE " in it");
+	*input = (struct input){.source = reading_progress_open(path, err)};
 	if (!input->source)
 		return -1;
 	if (!must_seek || input->source->seek)

@@ -1,6 +1,8 @@
 /* A command's SOURCE: a file, or a target to trace now. */
 #pragma once
 
+#include <limits.h>
+
 #include "cli/command.h"
 #include "cli/destination.h"
 #include "cli/options.h"
@@ -9,6 +11,7 @@ struct input_settings {
 	struct live_settings live; /* the command sets the groups */
 	const char *path;
 	struct scope scope;
+	char trace_path[PATH_MAX]; /* what path points to once it is settled */
 };
 
 /* This fills a struct input_settings. */

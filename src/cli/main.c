@@ -10,6 +10,7 @@
 #include "cli/downloads.h"
 #include "cli/help.h"
 #include "cli/message.h"
+#include "cli/output_options.h"
 #include "cli/parse.h"
 #include "target/privilege.h"
 #include "target/session.h"
@@ -50,7 +51,8 @@ static int run(const struct command *command, char **argv, struct error *err)
 		help_command(stdout, command);
 		status = STATUS_OK;
 	} else if (status == 0) {
-		status = command->run(command, settings, &arguments, err);
+		status = output_settle_format(command, settings, err)
+				 ?: command->run(command, settings, &arguments, err);
 	}
 	if (status < 0 && err->is_usage && !*err->hint)
 		error_hint(err, "see 'hookline %s --help'", command->name);

@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/destination.h"
+#include "cli/folder.h"
 #include "cli/recording.h"
 #include "hosts/hosts.h"
 #include "trace/reader.h"
@@ -109,10 +110,12 @@ static int run(const struct command *command, void *data, const struct arguments
 	if (strcmp(settings->path, "-") == 0)
 		return error_usage(err, "standard output is for the summary: give -o a file");
 	struct host *hosts = mem_array(count, sizeof(*hosts));
+	char(*paths)[PATH_MAX] = mem_array(count, sizeof(*paths));
 
 	for (size_t i = 0; i < count && status == 0; i++) {
-		hosts[i].path = arguments->words.items[i];
-		if (destination_spare_old(settings->path, hosts[i].path, err) == 0)
+		hosts[i].path = paths[i];
+		if (folder_find_trace(arguments->words.items[i], paths[i], err) == 0 &&
+		    destination_spare_old(settings->path, hosts[i].path, err) == 0)
 			hosts[i].source = reader_open(hosts[i].path, err);
 		status = hosts[i].source ? 0 : -1;
 	}
@@ -121,6 +124,7 @@ static int run(const struct command *command, void *data, const struct arguments
 	for (size_t i = 0; i < count; i++)
 		host_free(&hosts[i]);
 	free(hosts);
+	free(paths);
 	return status;
 }
 

@@ -11,8 +11,8 @@
 const struct option_spec target_options[] = {
 	{.name = "pid",
 	 .letter = 'p',
-	 .value = "PID,...",
-	 .type = OPTION_IDS,
+	 .value = "PID|NAME,...",
+	 .type = OPTION_PIDS,
 	 .offset = TARGET(pids),
 	 .help = "these processes, with their threads and children"},
 	{.name = "cgroup",

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/message.h"
+#include "target/process_name.h"
 
 /* An option and the field that it fills. */
 struct binding {
@@ -66,8 +68,10 @@ static const char *store(const struct binding *binding, const char *value)
 		strings_add(field, "%s", value);
 		return NULL;
 	case OPTION_IDS:
+	case OPTION_PIDS:
 		return parse_ids(value, field) ? NULL : "ids such as 812 or 812,907";
 	case OPTION_COUNT:
+	case OPTION_PID:
 		if (!parse_count(value, field))
 			return "a whole number";
 		break;
@@ -81,6 +85,50 @@ static const char *store(const struct binding *binding, const char *value)
 		break;
 	}
 	return binding->spec->is_positive && !*(uint64_t *)field ? "a value above zero" : NULL;
+}
+
+static bool has_process_name(const struct option_spec *spec, const char *value)
+{
+	return (spec->type == OPTION_PID || spec->type == OPTION_PIDS) && *value != '-' &&
+	       value[strspn(value, "0123456789, \n")];
+}
+
+static int store_process(struct parser *parser, const struct binding *binding, const char *name)
+{
+	char id[16];
+	pid_t pid = process_find(name, binding->spec->type == OPTION_PIDS, parser->err);
+
+	if (pid < 0)
+		return -1;
+	message_note("%s is process %d", name, pid);
+	snprintf(id, sizeof(id), "%d", pid);
+	store(binding, id);
+	return 0;
+}
+
+static int store_value(struct parser *parser, const struct binding *binding, const char *value)
+{
+	if (has_process_name(binding->spec, value))
+		return store_process(parser, binding, value);
+	const char *expected = store(binding, value);
+
+	return expected ? error_usage(parser->err, "--%s needs %s, not '%s'", binding->spec->name,
+				      expected, value)
+			: 0;
+}
+
+/* Only commas part a list that has names, since a name can hold a space. */
+static int store_each(struct parser *parser, const struct binding *binding, const char *list)
+{
+	char *copy = mem_string(list);
+	char *state = NULL;
+	int status = 0;
+
+	for (char *item = strtok_r(copy, ",", &state); item && status == 0;
+	     item = strtok_r(NULL, ",", &state))
+		status = store_value(parser, binding, item + strspn(item, " "));
+	free(copy);
+	return status;
 }
 
 /* attached is the value if it was in the option's own word. */
@@ -97,13 +145,14 @@ static int apply(struct parser *parser, const struct binding *binding, const cha
 					   spec->value);
 		value = *parser->next++;
 	}
-	const char *expected = store(binding, value ? value : "");
+	value = value ? value : "";
+	int status = spec->type == OPTION_PIDS && has_process_name(spec, value)
+			     ? store_each(parser, binding, value)
+			     : store_value(parser, binding, value);
 
 	while (spec->type == OPTION_WORDS && *parser->next && **parser->next != '-')
 		store(binding, *parser->next++);
-	return expected ? error_usage(parser->err, "--%s needs %s, not '%s'", spec->name, expected,
-				      value)
-			: 0;
+	return status;
 }
 
 static int parse_long(struct parser *parser, const char *word)
@@ -217,7 +266,7 @@ void parse_release(const struct command *command, void *settings, struct argumen
 	vec_for_each(binding, &parser.bindings) {
 		if (binding->spec->type == OPTION_TEXTS || binding->spec->type == OPTION_WORDS)
 			strings_free(binding->field);
-		else if (binding->spec->type == OPTION_IDS)
+		else if (binding->spec->type == OPTION_IDS || binding->spec->type == OPTION_PIDS)
 			vec_free((struct ids *)binding->field);
 	}
 	vec_free(&parser.bindings);

@@ -201,16 +201,12 @@ static int show_annotation(const struct settings *settings, const struct profile
 	return status;
 }
 
-/* A file's suffix stands for --format. HTML is the text form, dressed. */
-static void settle_format(struct settings *settings, bool is_annotate)
+/* HTML is the text form, dressed. */
+static void settle_format(struct settings *settings)
 {
 	struct output_settings *output = &settings->output;
-	const char *suffix = output->path ? strrchr(output->path, '.') : NULL;
 
-	if (!output->format && !output->is_json && suffix &&
-	    strcmp(suffix, is_annotate ? ".html" : ".svg") == 0)
-		output->format = suffix + 1;
-	settings->is_html = is_annotate && output->format && strcmp(output->format, "html") == 0;
+	settings->is_html = output->format && strcmp(output->format, "html") == 0;
 	if (settings->is_html)
 		output->format = "text";
 }
@@ -225,7 +221,7 @@ static int run(struct settings *settings, const struct arguments *arguments, boo
 	FILE *save = NULL, *flame = NULL;
 	int status = -1;
 
-	settle_format(settings, is_annotate);
+	settle_format(settings);
 	if (destination_spare(settings->output.path, settings->input, err) < 0 ||
 	    destination_spare(settings->flame, settings->input, err) < 0 ||
 	    destination_open(&destination, &settings->output, err) < 0)
@@ -268,7 +264,7 @@ static int run_annotate(const struct command *command, void *settings,
 	return run(settings, arguments, true, err);
 }
 
-#define GROUPS(own_options)                                                                        \
+#define GROUPS(own_options, formats)                                                               \
 	{                                                                                          \
 		{"Target", target_options, FIELD(target)},                                         \
 			{"Target", timing_options, FIELD(target)},                                 \
@@ -276,7 +272,7 @@ static int run_annotate(const struct command *command, void *settings,
 			{"Work, instead of a target", operation_options, FIELD(work)},             \
 			{"Sampling", sampling_options}, {"Output", own_options},                   \
 		{                                                                                  \
-			"Output", output_options, FIELD(output)                                    \
+			"Output", formats, FIELD(output)                                           \
 		}                                                                                  \
 	}
 
@@ -289,7 +285,7 @@ const struct command prog_profile_command = {
 		"tail-calls come with it. Shares are of all the target's samples.",
 	.example = "sudo hookline prog profile -a -d 10 --flame bpf.svg\n"
 		   "sudo hookline prog profile --load policy.bpf.o --op openat --save before.prof",
-	.groups = GROUPS(profile_options),
+	.groups = GROUPS(profile_options, flame_output_options),
 	.settings_bytes = sizeof(struct settings),
 	.max_words = 1,
 	.takes_command = true,
@@ -306,7 +302,7 @@ const struct command prog_annotate_command = {
 	.example = "sudo hookline prog annotate check_open -p 812 -d 10\n"
 		   "sudo hookline prog annotate --load policy.bpf.o -e '{cycles,instructions}'\n"
 		   "hookline prog annotate -i before.prof -o before.html",
-	.groups = GROUPS(annotate_options),
+	.groups = GROUPS(annotate_options, page_output_options),
 	.settings_bytes = sizeof(struct settings),
 	.max_words = 1,
 	.takes_command = true,

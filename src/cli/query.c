@@ -142,7 +142,7 @@ const struct command query_command = {
 		   "hookline query --schema",
 	.groups = {{.title = "Options", .specs = options},
 		   INPUT_GROUPS(FIELD(input)),
-		   {.title = "Output", .specs = output_options, .offset = FIELD(output)}},
+		   {.title = "Output", .specs = flame_output_options, .offset = FIELD(output)}},
 	.settings_bytes = sizeof(struct query_settings),
 	.max_words = 2,
 	.takes_command = true,

@@ -10,6 +10,7 @@ sources += files(
   'priority.c',
   'privilege.c',
   'process.c',
+  'process_name.c',
   'resources.c',
   'session.c',
   'stop.c',

@@ -1,6 +1,7 @@
 #include "target/process.h"
 
 #include <dirent.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,6 +12,18 @@
 int process_open(pid_t pid)
 {
 	return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+bool process_is_running(pid_t pid)
+{
+	struct pollfd exit_event = {.fd = process_open(pid), .events = POLLIN};
+
+	if (exit_event.fd < 0)
+		return false;
+	bool is_running = poll(&exit_event, 1, 0) == 0;
+
+	close(exit_event.fd);
+	return is_running;
 }
 
 void process_signal(int pid_fd, int number)

@@ -15,6 +15,8 @@ struct pid_fds {
 
 /* A descriptor that is readable once the process has exited, or -1 with errno set. */
 int process_open(pid_t pid);
+/* False once it has exited, even if it has not been reaped. */
+bool process_is_running(pid_t pid);
 void process_signal(int pid_fd, int number);
 /* Appends the id of every process. */
 void process_list(struct ids *pids);

@@ -89,6 +89,7 @@ const struct analysis execsnoop_analysis = {
 	.description =
 		"RET is 0 or a negative errno. An argument list that is cut ends with '...'.",
 	.example = "sudo hookline execsnoop\nsudo hookline execsnoop -- make",
+	.lacks_flame_graph = true,
 	.needs = EVENTS_EXECS,
 	.state_bytes = sizeof(struct execsnoop),
 	.start = start,

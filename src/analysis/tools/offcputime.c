@@ -24,6 +24,7 @@ struct amount {
 struct site {
 	struct hist blocked;
 	uint64_t cut;
+	uint64_t cause_ns[CAUSE_RUN_QUEUE];
 	struct dict wakers; /* struct amount, by struct waker_key */
 };
 
@@ -68,6 +69,8 @@ static void on_wait(void *state, const struct wait *wait)
 
 	hist_add(&site->blocked, blocked_ns);
 	hist_add(&self->reasons[wait->reason], blocked_ns);
+	site->cause_ns[wait->cause] += wait_blocked_ns(wait);
+	site->cause_ns[CAUSE_IDLE] += blocked_ns - wait_blocked_ns(wait);
 	site->cut += wait->is_start_cut || !wait->was_queued;
 	add_amount(dict_ensure(&site->wakers, &waker, sizeof(waker), sizeof(struct amount))->value,
 		   blocked_ns);
@@ -117,6 +120,26 @@ static void put_wakers(struct table *parent, const struct dict *wakers)
 	table_sort(table, "total_ns");
 }
 
+/* The sections of the text. */
+enum urgency { HELD_UP, FOR_TIMER_OR_PEER, IDLE, ANY_URGENCY };
+
+static enum cause main_cause(const struct site *site)
+{
+	enum cause longest = CAUSE_IDLE;
+
+	for (enum cause cause = CAUSE_SLEEP; cause < CAUSE_RUN_QUEUE; cause++)
+		if (site->cause_ns[cause] > site->cause_ns[longest])
+			longest = cause;
+	return longest;
+}
+
+static enum urgency urgency_of(enum cause cause)
+{
+	return cause >= CAUSE_FIRST_HOLD_UP ? HELD_UP
+	       : cause == CAUSE_IDLE	    ? IDLE
+					    : FOR_TIMER_OR_PEER;
+}
+
 static void put_site(struct table *table, const struct site_key *key, const struct site *site)
 {
 	static const struct frame placeholder = {"[no stack]", "", ""};
@@ -135,9 +158,10 @@ static void put_site(struct table *table, const struct site_key *key, const stru
 	table_put_stacks(table, key->stacks.kernel, user);
 	put_wakers(table, &site->wakers);
 	table_put_hist(table, &site->blocked);
+	table_put_text(table, cause_names[main_cause(site)]);
 }
 
-static void report_sites(const struct offcputime *self, struct result *result)
+static void report_sites(const struct offcputime *self, enum urgency urgency, struct result *result)
 {
 	static const struct column columns[] = {
 		{.heading = "", .type = CELL_TEXT},
@@ -149,17 +173,29 @@ static void report_sites(const struct offcputime *self, struct result *result)
 		STACK_COLUMNS,
 		{.key = "wakers", .heading = "", .type = CELL_TABLE},
 		{.key = "latency", .heading = "", .type = CELL_HIST},
+		{.key = "cause", .type = CELL_TEXT},
 	};
-	static const struct table_shape shape = {.key = "stacks",
-						 .title = "",
-						 .layout = LAYOUT_BLOCKS,
-						 COLUMNS(columns),
-						 .text_rows = 10,
-						 .empty = "No waits to show."};
-	struct table *table = result_add_table(result, &shape);
+	static const struct table_shape shapes[] = {
+		[HELD_UP] = {.title = "Waits that held up work: locks, disks, memory and pauses",
+			     .layout = LAYOUT_BLOCKS,
+			     COLUMNS(columns),
+			     .text_rows = 8,
+			     .empty = "None."},
+		[FOR_TIMER_OR_PEER] = {.title = "Waits for a timer, a socket, a pipe or a child",
+				       .layout = LAYOUT_BLOCKS,
+				       COLUMNS(columns),
+				       .text_rows = 5},
+		[IDLE] = {.title = "Waits for work: polls, accepts, condition variables and joins",
+			  .layout = LAYOUT_BLOCKS,
+			  COLUMNS(columns),
+			  .text_rows = 3},
+		[ANY_URGENCY] = {.key = "stacks", .layout = LAYOUT_BLOCKS, COLUMNS(columns)},
+	};
+	struct table *table = result_add_table(result, &shapes[urgency]);
 
 	vec_for_each(entry, &self->sites.entries)
-		put_site(table, (const void *)(*entry)->key, (*entry)->value);
+		if (urgency == ANY_URGENCY || urgency == urgency_of(main_cause((*entry)->value)))
+			put_site(table, (const void *)(*entry)->key, (*entry)->value);
 	table_sort(table, "total_ns");
 }
 
@@ -209,9 +245,12 @@ static void report(void *state, struct result *result)
 	struct offcputime *self = state;
 	uint64_t skipped = model_counts(self->query->model)->skipped_stacks - self->skipped_before;
 
-	report_sites(self, result);
-	report_reasons(self, result);
+	report_sites(self, ANY_URGENCY, result);
+	report_sites(self, HELD_UP, result);
 	parked_stacks_report(&self->parked, result);
+	report_sites(self, FOR_TIMER_OR_PEER, result);
+	report_sites(self, IDLE, result);
+	report_reasons(self, result);
 	hidden_report(&self->hidden, self->query, "waits", result);
 	report_unknown(&self->unknown, result);
 	skipped_stacks_report(skipped, result);

@@ -109,13 +109,11 @@ static void report_sites(const struct profile *self, uint64_t samples, struct re
 		{.key = "total_ns", .type = CELL_NS},
 		STACK_COLUMNS,
 	};
-	static const struct table_shape shape = {
-		.key = "stacks",
-		.title = "",
-		.layout = LAYOUT_BLOCKS,
-		COLUMNS(columns),
-		.text_rows = 10,
-		.empty = "No samples: the target was hardly on a CPU."};
+	static const struct table_shape shape = {.key = "stacks",
+						 .title = "The most frequent stacks",
+						 .layout = LAYOUT_BLOCKS,
+						 COLUMNS(columns),
+						 .text_rows = 5};
 	struct table *table = result_add_table(result, &shape);
 	struct hidden hidden = {0};
 
@@ -163,7 +161,9 @@ static void count_functions(struct dict *functions, const struct stack *stack,
 	}
 }
 
-static void report_functions(const struct profile *self, uint64_t samples, struct result *result)
+/* Text leads with the functions, and CSV with the stacks. So each has a table of its own. */
+static void report_functions(const struct profile *self, uint64_t samples, bool is_for_text,
+			     struct result *result)
 {
 	static const struct column columns[] = {
 		{.heading = "SELF", .type = CELL_SHARE},
@@ -173,12 +173,15 @@ static void report_functions(const struct profile *self, uint64_t samples, struc
 		{.key = "object", .heading = "OBJECT", .type = CELL_TEXT},
 		{.key = "function", .heading = "FUNCTION", .type = CELL_TEXT},
 	};
-	static const struct table_shape shape = {.key = "functions",
-						 .title = "Samples by function",
-						 .layout = LAYOUT_GRID,
-						 COLUMNS(columns),
-						 .text_rows = 20};
-	struct table *table = result_add_table(result, &shape);
+	static const struct table_shape text = {
+		.title = "",
+		.layout = LAYOUT_GRID,
+		COLUMNS(columns),
+		.text_rows = 20,
+		.empty = "No samples: the target was hardly on a CPU."};
+	static const struct table_shape data = {
+		.key = "functions", .layout = LAYOUT_GRID, COLUMNS(columns)};
+	struct table *table = result_add_table(result, is_for_text ? &text : &data);
 	struct dict functions = {0};
 
 	vec_for_each(entry, &self->sites.entries) {
@@ -211,8 +214,9 @@ static void report(void *state, struct result *result)
 	merge_sites(self);
 	vec_for_each(entry, &self->sites.entries)
 		samples += ((const struct site *)(*entry)->value)->count;
+	report_functions(self, samples, true, result);
 	report_sites(self, samples, result);
-	report_functions(self, samples, result);
+	report_functions(self, samples, false, result);
 	skipped_stacks_report(skipped, result);
 	if (skipped)
 		strings_add(&result->warnings,

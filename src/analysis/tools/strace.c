@@ -285,6 +285,7 @@ const struct analysis strace_analysis = {
 	.description = "The notation is strace's, but the target is never stopped.",
 	.example = "sudo hookline strace -- ls /srv\n"
 		   "sudo hookline strace -p 812 -e %network --min 1ms",
+	.lacks_flame_graph = true,
 	.needs = EVENTS_ARGS,
 	.uses = EVENTS_EXECS,
 	.options = options,

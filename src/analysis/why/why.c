@@ -381,6 +381,7 @@ const struct analysis why_analysis = {
 		"they add. It looks at queues, calls, CPUs, memory, disks, the network and locks.",
 	.example = "sudo hookline why -p 812 -d 10\nhookline why trace.hlt --tail",
 	.takes_file = true,
+	.lacks_flame_graph = true,
 	.needs = EVENTS_SCHED,
 	.uses = EVENTS_DEFAULT | EVENTS_SAMPLES,
 	.options = options,

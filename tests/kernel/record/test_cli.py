@@ -55,10 +55,6 @@ def test_closed_standard_streams_do_not_become_the_trace():
     assert b"hookline: wrote" not in Path("trace.hlt").read_bytes()
 
 
-def test_a_capture_folder_is_explained():
-    assert "the trace.hlt in it" in hookline("report", ".", status=1).stderr
-
-
 def test_help_that_cannot_be_written_is_a_failure():
     done = run("sh", "-c", '"$0" --help >/dev/full', HOOKLINE, status=1)
     assert "No space left" in done.stderr
@@ -74,7 +70,7 @@ def test_help_that_cannot_be_written_is_a_failure():
         (["report"], "give a trace file, or a target"),
         (["record", "-d", "soon", "-p", "1"], "--duration needs a duration"),
         (["record", "-d", "0", "-p", "1"], "above zero"),
-        (["record", "-p", "1x"], "--pid needs ids"),
+        (["record", "-p", "-d", "1"], "--pid needs ids"),
         (["record", "-a", "-p", "1"], "only one of"),
         (["record", "ls"], "put -- before it"),
         (["runqlat", "-i", SAMPLE, "-p", "1"], "not both"),
