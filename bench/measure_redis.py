@@ -35,7 +35,7 @@ def measure_reading(bench: Bench) -> None:
     )
     for name, rate in rates.items():
         show(f"{name}, million events a second", rate.scaled(1e-6))
-    show("report over perf script", rates["report"] / rates["perf script"], "x", at_least=50)
+    show("report over perf script", rates["report"] / rates["perf script"], "x", at_least=100)
 
 
 def measure(bench: Bench) -> None:

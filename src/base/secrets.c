@@ -213,6 +213,14 @@ static void mask_in_place(char **text)
 	*text = masked;
 }
 
+static void mask_cell(struct cell *cell)
+{
+	char *masked = secrets_mask(cell->text);
+
+	cell_replace_text(cell, masked);
+	free(masked);
+}
+
 static void mask_table(const struct table *table)
 {
 	for (size_t i = 0; i < table->cells.count; i++) {
@@ -222,7 +230,7 @@ static void mask_table(const struct table *table)
 		if (cell->is_null)
 			continue;
 		if (type == CELL_TEXT)
-			mask_in_place(&cell->text);
+			mask_cell(cell);
 		else if (type == CELL_TABLE)
 			mask_table(cell->table);
 		else if (type == CELL_LIST)

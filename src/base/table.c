@@ -3,6 +3,40 @@
 #include <assert.h>
 #include <string.h>
 
+/* A cell's text. A column's neighbouring cells share one if they are equal, as they often are. */
+struct shared_text {
+	uint32_t cells;
+	char text[];
+};
+
+static struct shared_text *shared_text_of(char *text)
+{
+	return (struct shared_text *)(text - offsetof(struct shared_text, text));
+}
+
+static char *copy_text(const char *text)
+{
+	size_t size_bytes = strlen(text) + 1;
+	struct shared_text *shared = mem_resize(NULL, 1, sizeof(*shared) + size_bytes);
+
+	shared->cells = 1;
+	return memcpy(shared->text, text, size_bytes);
+}
+
+static void release_text(char *text)
+{
+	if (!--shared_text_of(text)->cells)
+		free(shared_text_of(text));
+}
+
+void cell_replace_text(struct cell *cell, const char *text)
+{
+	if (strcmp(cell->text, text) == 0)
+		return;
+	release_text(cell->text);
+	cell->text = copy_text(text);
+}
+
 struct table *table_create(const struct table_shape *shape)
 {
 	struct table *table = mem_alloc(sizeof(*table));
@@ -21,7 +55,7 @@ static void release_cell(struct cell *cell, enum cell_type type)
 	if (cell->is_null)
 		return;
 	if (type == CELL_TEXT) {
-		free(cell->text);
+		release_text(cell->text);
 	} else if (type == CELL_LIST) {
 		strings_free(cell->list);
 		free(cell->list);
@@ -38,7 +72,10 @@ void table_clear(struct table *table)
 	for (size_t i = 0; i < table->cells.count; i++)
 		release_cell(&table->cells.items[i], type_at(table, i));
 	vec_free(&table->cells);
-	stack_pool_free(&table->stacks);
+	if (table->stacks)
+		stack_pool_free(table->stacks);
+	free(table->stacks);
+	table->stacks = NULL;
 }
 
 void table_destroy(struct table *table)
@@ -70,7 +107,16 @@ void table_put_real(struct table *table, double value)
 
 void table_put_text(struct table *table, const char *text)
 {
-	next_cell(table, CELL_TEXT, CELL_TEXT)->text = mem_string(text);
+	struct cell *cell = next_cell(table, CELL_TEXT, CELL_TEXT);
+	size_t width = table->shape->column_count;
+	const struct cell *above = table->cells.count > width ? cell - width : NULL;
+
+	if (above && !above->is_null && strcmp(above->text, text) == 0) {
+		cell->text = above->text;
+		shared_text_of(cell->text)->cells++;
+	} else {
+		cell->text = copy_text(text);
+	}
 }
 
 void table_put_format(struct table *table, const char *format, ...)
@@ -78,8 +124,10 @@ void table_put_format(struct table *table, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	next_cell(table, CELL_TEXT, CELL_TEXT)->text = mem_vprintf(format, args);
+	char *text = mem_vprintf(format, args);
 	va_end(args);
+	table_put_text(table, text);
+	free(text);
 }
 
 void table_put_list(struct table *table, const struct strings *list)
@@ -100,8 +148,10 @@ void table_put_stack(struct table *table, const struct stack *stack)
 {
 	static const struct stack empty;
 
+	if (!table->stacks)
+		table->stacks = mem_alloc(sizeof(*table->stacks));
 	next_cell(table, CELL_STACK, CELL_STACK)->stack =
-		stack ? stack_pool_copy(&table->stacks, stack) : &empty;
+		stack ? stack_pool_copy(table->stacks, stack) : &empty;
 }
 
 void table_put_hist(struct table *table, const struct hist *hist)
@@ -158,13 +208,34 @@ static int by_magnitude(const void *left, const void *right)
 	return order ? order : ORDER(first->row, second->row);
 }
 
+/* Row i becomes the one that ranks[i] names, cycle by cycle, so that no second table is needed. */
+static void reorder(struct table *table, struct rank *ranks)
+{
+	size_t width = table->shape->column_count;
+	size_t row_bytes = width * sizeof(struct cell);
+	struct cell *cells = table->cells.items;
+	struct cell *held = mem_alloc(row_bytes);
+
+	for (size_t first = 0; first < table_rows(table); first++) {
+		size_t to = first;
+
+		memcpy(held, &cells[first * width], row_bytes);
+		for (size_t from; (from = ranks[to].row) != first; to = from) {
+			memcpy(&cells[to * width], &cells[from * width], row_bytes);
+			ranks[to].row = to;
+		}
+		memcpy(&cells[to * width], held, row_bytes);
+		ranks[to].row = to;
+	}
+	free(held);
+}
+
 void table_sort(struct table *table, const char *key)
 {
 	int column = table_column(table, key);
 	size_t rows = table_rows(table);
 	size_t width = table->shape->column_count;
 	struct rank *ranks = mem_array(rows, sizeof(*ranks));
-	struct cell *sorted = mem_array(table->cells.count, sizeof(*sorted));
 
 	assert(column >= 0 && rows * width == table->cells.count);
 	for (size_t row = 0; row < rows; row++)
@@ -172,11 +243,6 @@ void table_sort(struct table *table, const char *key)
 							  type_at(table, (size_t)column)),
 					   row};
 	qsort(ranks, rows, sizeof(*ranks), by_magnitude);
-	for (size_t row = 0; row < rows; row++)
-		memcpy(&sorted[row * width], table_row(table, ranks[row].row),
-		       width * sizeof(*sorted));
+	reorder(table, ranks);
 	free(ranks);
-	free(table->cells.items);
-	table->cells.items = sorted;
-	table->cells.capacity = table->cells.count;
 }

@@ -81,7 +81,7 @@ struct cell {
 struct table {
 	const struct table_shape *shape;
 	VEC(struct cell) cells;
-	struct stack_pool stacks;
+	struct stack_pool *stacks; /* NULL until it has one */
 };
 
 struct table *table_create(const struct table_shape *shape) NEVER_NULL;
@@ -116,6 +116,8 @@ static inline const struct cell *table_row(const struct table *table, size_t row
 
 /* Returns the index of the column with this key, or -1. */
 int table_column(const struct table *table, const char *key);
+
+void cell_replace_text(struct cell *cell, const char *text);
 
 /* A cell as a number; a histogram gives its total. */
 double cell_magnitude(const struct cell *cell, enum cell_type type);

@@ -118,18 +118,42 @@ void segments_add(struct segments *segments, const struct segment *segment,
 	store(segments, segment);
 }
 
+static void deflate_more(struct segments *segments, int flush)
+{
+	z_stream *stream = &segments->stream;
+
+	do {
+		vec_reserve(&segments->packed, stream->total_out + 64 * KIB);
+		stream->next_out = segments->packed.items + stream->total_out;
+		stream->avail_out = 64 * KIB;
+		deflate(stream, flush);
+	} while (!stream->avail_out);
+	segments->packed.count = stream->total_out;
+}
+
+static ssize_t pack_text(void *cookie, const char *text, size_t size_bytes)
+{
+	struct segments *segments = cookie;
+
+	segments->stream.next_in = (uint8_t *)text;
+	segments->stream.avail_in = size_bytes;
+	deflate_more(segments, Z_NO_FLUSH);
+	return (ssize_t)size_bytes;
+}
+
+/* As it is written, since the text of a large result is many times its packed size. */
 static void pack_json(struct segments *segments, const struct result *result)
 {
-	struct bytes json = {0};
-	FILE *out = open_memstream((char **)&json.items, &json.count);
+	FILE *out = fopencookie(segments, "w", (cookie_io_functions_t){.write = pack_text});
 
 	secrets_mask_result(result);
+	deflateReset(&segments->stream);
+	deflateParams(&segments->stream, Z_BEST_SPEED, Z_DEFAULT_STRATEGY);
 	if (out)
 		json_write_with_units(out, result);
 	if (!out || fclose(out) != 0)
 		segments->failure = ENOMEM;
-	pack(segments, &(struct segment_part){&json}, 1);
-	vec_free(&json);
+	deflate_more(segments, Z_FINISH);
 }
 
 void segments_add_document(struct segments *segments, const char *name, const struct result *result)

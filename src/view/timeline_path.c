@@ -3,22 +3,38 @@
 
 static bool lives_at(const struct timeline_thread *thread, uint64_t time_ns)
 {
-	return thread && thread->start_ns <= time_ns && time_ns < thread->end_ns;
+	return thread->start_ns <= time_ns && time_ns < thread->end_ns;
 }
 
-/* An id can be used again, so recent only remembers which thread had it last time. */
-static const struct timeline_thread *find_thread(const struct timeline *timeline,
-						 struct map *recent, uint32_t tid, uint64_t time_ns)
+/* The threads that have each id, which can be used again, are a list. */
+struct namesake {
+	const struct timeline_thread *thread;
+	const struct namesake *earlier;
+};
+
+/* Returns the lists' memory. */
+static struct namesake *index_threads(const struct timeline *timeline, struct map *by_tid)
 {
-	if (lives_at(map_get(recent, tid), time_ns))
-		return map_get(recent, tid);
-	vec_for_each(row, &timeline->threads.all) {
-		if ((*row)->tid == tid && lives_at((const struct timeline_thread *)*row, time_ns)) {
-			map_put(recent, tid, *row);
-			return (const struct timeline_thread *)*row;
-		}
+	struct namesake *all = mem_array(timeline->threads.all.count, sizeof(*all));
+
+	for (size_t i = 0; i < timeline->threads.all.count; i++) {
+		const struct thread_row *row = timeline->threads.all.items[i];
+
+		all[i] = (struct namesake){.thread = (const struct timeline_thread *)row,
+					   .earlier = map_get(by_tid, row->tid)};
+		map_put(by_tid, row->tid, &all[i]);
 	}
-	return NULL;
+	return all;
+}
+
+static const struct timeline_thread *find_thread(const struct map *by_tid, uint32_t tid,
+						 uint64_t time_ns)
+{
+	const struct namesake *namesake = map_get(by_tid, tid);
+
+	while (namesake && !lives_at(namesake->thread, time_ns))
+		namesake = namesake->earlier;
+	return namesake ? namesake->thread : NULL;
 }
 
 static int64_t number_in(const struct table *table, size_t row, const char *key)
@@ -41,11 +57,12 @@ void timeline_add_path(struct timeline *timeline, const struct result *path, str
 		.key = "path", .layout = LAYOUT_FIELDS, COLUMNS(columns)};
 	const struct table *steps = result_table(path, "steps");
 	const struct table *subject = result_table(path, "thread");
-	struct map recent = {0};
+	struct map by_tid = {0};
 
 	/* A lone thread's path is its own row. */
 	if (!subject || timeline->threads.all.count < 2)
 		return;
+	struct namesake *namesakes = index_threads(timeline, &by_tid);
 	struct span_track *track = track_create(&timeline->set);
 	struct table *table = result_add_table(index, &shape);
 
@@ -57,7 +74,7 @@ void timeline_add_path(struct timeline *timeline, const struct result *path, str
 		while (row + 1 < table_rows(steps) && looks_like_next(steps, row))
 			row++;
 		const struct timeline_thread *thread =
-			find_thread(timeline, &recent, number_in(steps, row, "tid"), start_ns);
+			find_thread(&by_tid, number_in(steps, row, "tid"), start_ns);
 
 		/* The entry flag marks a step that stands for several short ones. */
 		if (thread)
@@ -67,5 +84,6 @@ void timeline_add_path(struct timeline *timeline, const struct result *path, str
 				  number_in(steps, row, "merged"));
 	}
 	track_finish(track);
-	map_free(&recent, NULL);
+	map_free(&by_tid, NULL);
+	free(namesakes);
 }

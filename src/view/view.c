@@ -1,10 +1,23 @@
 #include "view/view.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #include "analysis/parallel.h"
 #include "view/page.h"
 #include "view/timeline.h"
+
+/* Most tools keep a row for each thread. With this many, they run in turn to save memory. */
+enum { MANY_THREADS = 16384 };
+
+/* A page that is being made. */
+struct draft {
+	const struct view *view;
+	struct timeline *timeline;
+	struct job *jobs; /* the timeline's, then the view's */
+	size_t stored;	  /* how many of the view's have their results in the page */
+	struct moments moments;
+};
 
 static void add_worst_moment(struct moments *moments, const struct table *evidence)
 {
@@ -42,43 +55,54 @@ static void add_result(struct timeline *timeline, const char *name, const struct
 	segments_add_document(timeline->set.segments, name, &shown);
 }
 
-/* Returns whether detail had to go. */
-static bool fit(const struct view *view, struct timeline *timeline, const struct job *jobs)
+/* Adds the next job's result, and frees its tables. */
+static void store_result(struct draft *draft)
 {
-	const struct result *index = jobs[0].result;
-	struct moments moments = {0};
+	const char *name = draft->view->names[draft->stored++];
+	struct result *result = draft->jobs[draft->stored].result;
+
+	add_result(draft->timeline, name, result, draft->jobs->result);
+	add_findings(&draft->moments, result_table(result, "findings"));
+	vec_for_each(table, &result->tables)
+		table_clear(*table);
+}
+
+/* Returns whether detail had to go. */
+static bool fit(struct draft *draft)
+{
+	const struct view *view = draft->view;
+	struct timeline *timeline = draft->timeline;
+	const struct result *index = draft->jobs->result;
+	struct moments *moments = &draft->moments;
 
 	for (size_t i = 0; i < view->moment_count; i++)
-		vec_push(&moments, view->moments_ns[i]);
-	for (size_t i = 1; i <= view->job_count; i++)
-		add_findings(&moments, result_table(jobs[i].result, "findings"));
+		vec_push(moments, view->moments_ns[i]);
 	if (timeline->requests.latency.count)
-		vec_push(&moments, timeline->requests.slowest_start_ns);
-	if (!moments.count)
-		vec_push(&moments, index->start_ns + index->window_ns / 2);
+		vec_push(moments, timeline->requests.slowest_start_ns);
+	if (!moments->count)
+		vec_push(moments, index->start_ns + index->window_ns / 2);
 	uint64_t fixed_bytes =
 		page_viewer_bytes() + segments_index_bytes(timeline->set.segments, index);
 	uint64_t room_bytes = view->limit_bytes - min_u64(view->limit_bytes, fixed_bytes);
-	bool is_summarised =
-		segments_fit(timeline->set.segments, room_bytes, &moments, index->window_ns);
 
-	vec_free(&moments);
-	return is_summarised;
+	return segments_fit(timeline->set.segments, room_bytes, moments, index->window_ns);
 }
 
-static int write_page(const struct view *view, struct timeline *timeline, const struct job *jobs,
-		      FILE *out, struct strings *warnings, struct error *err)
+static int write_page(struct draft *draft, FILE *out, struct strings *warnings, struct error *err)
 {
+	const struct view *view = draft->view;
+	struct timeline *timeline = draft->timeline;
+	const struct job *jobs = draft->jobs;
 	struct result *index = jobs[0].result;
 
-	for (size_t i = 1; i <= view->job_count; i++)
-		add_result(timeline, view->names[i - 1], jobs[i].result, index);
+	while (draft->stored < view->job_count)
+		store_result(draft);
 	strings_add_all(warnings, &index->warnings);
 	if (index->events != jobs[1].result->events)
 		strings_add(
 			warnings,
 			"the trace grew while it was read, so the timeline and the totals end at different times; --to fixes the end");
-	if (fit(view, timeline, jobs))
+	if (fit(draft))
 		strings_add(warnings,
 			    "not every span fits in %s, so parts of the timeline are summarised; "
 			    "view's --from and --to, or --around, choose what is in full",
@@ -92,13 +116,52 @@ static int write_page(const struct view *view, struct timeline *timeline, const 
 	return page_write(out, index, timeline->set.segments, err);
 }
 
-/* The timeline's is first. */
-static int run_jobs(const struct view *view, struct source *source, struct job *jobs,
-		    struct error *err)
+/* Counts births in the window and the threads of its first keyframe, up to MANY_THREADS. */
+static ssize_t count_threads(struct source *source, const struct scope *scope, struct error *err)
 {
+	uint64_t end_ns = scope->to_ns ? source->info.start_ns + scope->to_ns : UINT64_MAX;
+	const struct event *events;
+	ssize_t count = 0, threads = 0;
+
+	if (source->seek(source, source->info.start_ns + scope->from_ns, err) < 0)
+		return -1;
+	while (threads < MANY_THREADS && (count = source->read(source, &events, err)) > 0 &&
+	       events->time_ns <= end_ns)
+		for (const struct event *event = events; event < events + count; event++)
+			threads += event->kind == EVENT_THREAD && event->a != THREAD_CHANGED;
+	return count < 0 || source->seek(source, 0, err) < 0 ? -1 : threads;
+}
+
+static int run_alone(struct draft *draft, struct source *source, size_t index, struct error *err)
+{
+	malloc_trim(0);
+	if (source->seek(source, 0, err) < 0)
+		return -1;
+	return analyses_run(source, &draft->jobs[index], 1, &draft->view->scope, NULL, err);
+}
+
+/* The last job's result waits for the timeline, since a path is drawn on it. */
+static int run_in_turn(struct draft *draft, struct source *source, struct error *err)
+{
+	for (size_t index = 1; index <= draft->view->job_count; index++) {
+		if (run_alone(draft, source, index, err) < 0)
+			return -1;
+		if (index < draft->view->job_count)
+			store_result(draft);
+	}
+	return run_alone(draft, source, 0, err);
+}
+
+static int run_jobs(struct draft *draft, struct source *source, struct error *err)
+{
+	const struct view *view = draft->view;
+	struct job *jobs = draft->jobs;
+	ssize_t threads = count_threads(source, &view->scope, err);
 	size_t count = view->job_count;
 	struct job_group groups[] = {{jobs, 1}, {jobs + 1, count - 1}, {jobs + count, 1}};
 
+	if (threads < 0 || threads >= MANY_THREADS)
+		return threads < 0 ? -1 : run_in_turn(draft, source, err);
 	if (!view->trace_path || count < 2)
 		return analyses_run(source, jobs, count + 1, &view->scope, NULL, err);
 	return parallel_run(source, view->trace_path, groups, ARRAY_COUNT(groups), &view->scope,
@@ -117,13 +180,15 @@ int view_write(const struct view *view, struct source *source, FILE *out, struct
 
 	jobs[0] = (struct job){&timeline_analysis, {.settings = &timeline}};
 	memcpy(jobs + 1, view->jobs, view->job_count * sizeof(*jobs));
-	int status = run_jobs(view, source, jobs, err);
+	struct draft draft = {.view = view, .timeline = timeline, .jobs = jobs};
+	int status = run_jobs(&draft, source, err);
 
 	if (status == 0)
-		status = write_page(view, timeline, jobs, out, warnings, err);
+		status = write_page(&draft, out, warnings, err);
 	for (size_t i = 0; i <= view->job_count; i++)
 		result_destroy(jobs[i].result);
 	free(jobs);
+	vec_free(&draft.moments);
 	timeline_destroy(timeline);
 	segments_destroy(segments);
 	return status;

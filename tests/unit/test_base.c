@@ -1,6 +1,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/sparse.h"
+#include "base/table.h"
 #include "base/dict.h"
 #include "base/hist.h"
 #include "base/stack.h"
@@ -137,9 +139,54 @@ TEST(escaping_keeps_letters_and_disarms_controls)
 	free(escaped);
 }
 
+TEST(sorting_keeps_rows_whole_and_equal_ones_in_order)
+{
+	static const struct column columns[] = {{.key = "weight", .type = CELL_COUNT},
+						{.key = "place", .type = CELL_COUNT},
+						{.key = "third", .type = CELL_TEXT}};
+	static const struct table_shape shape = {COLUMNS(columns)};
+	struct table *table = table_create(&shape);
+	uint64_t seed = 1;
+
+	for (int place = 0; place < 300; place++) {
+		table_put_int(table, next_random(&seed) % 20);
+		table_put_int(table, place);
+		table_put_format(table, "%d", place / 3);
+	}
+	cell_replace_text(&table->cells.items[2], "changed");
+	table_sort(table, "weight");
+	for (size_t i = 1; i < 300; i++) {
+		const struct cell *row = table_row(table, i), *above = table_row(table, i - 1);
+
+		assert_true(above[0].integer > row[0].integer ||
+			    (above[0].integer == row[0].integer && above[1].integer < row[1].integer));
+		assert_string_equal(row[2].text, row[1].integer
+							 ? format_count(row[1].integer / 3).text
+							 : "changed");
+	}
+	table_destroy(table);
+}
+
+TEST(sparse_words_come_back_as_they_were)
+{
+	uint64_t words[130], back[130], seed = 2;
+
+	for (size_t count = 0; count <= ARRAY_COUNT(words); count++) {
+		for (size_t i = 0; i < count; i++)
+			words[i] = next_random(&seed) % 3 ? 0 : next_random(&seed);
+		uint64_t *packed = sparse_pack(words, count);
+
+		sparse_unpack(packed, back, count);
+		assert_true(!memcmp(back, words, count * sizeof(*words)));
+		free(packed);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(sorting_keeps_rows_whole_and_equal_ones_in_order),
+		cmocka_unit_test(sparse_words_come_back_as_they_were),
 		cmocka_unit_test(percentiles_are_within_one_percent_of_a_sorted_list),
 		cmocka_unit_test(buckets_split_at_powers_of_two),
 		cmocka_unit_test(a_map_agrees_with_an_array),
