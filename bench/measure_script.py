@@ -25,7 +25,7 @@ WITH_TRACEFS: Argv = ["unshare", "-m", "sh", "-c", MOUNT, "/sys/kernel/tracing"]
 
 
 def measure_start(bench: Bench, name: str, pid: int) -> None:
-    """Start-up ends when -c's command runs. To exit is mostly to wait for the kernel to detach."""
+    """Start-up ends when -c's command runs. The whole is timed until the tracer exits."""
     peaks = {"hookline": Sample([]), "bpftrace": Sample([])}
     wholes = {"hookline": Sample([]), "bpftrace": Sample([])}
 
@@ -44,7 +44,7 @@ def measure_start(bench: Bench, name: str, pid: int) -> None:
         show(f"{name}: {side} from start to exit", wholes[side], "ms")
         show(f"{name}: {side} peak memory", peak, "MB")
     show("start-up over bpftrace", times["hookline"] / times["bpftrace"], "x", at_most=1 / 5)
-    show("start to exit over bpftrace", wholes["hookline"] / wholes["bpftrace"], "x")
+    show("start to exit over bpftrace", wholes["hookline"] / wholes["bpftrace"], "x", at_most=1 / 5)
     show("memory over bpftrace", peaks["hookline"] / peaks["bpftrace"], "x", at_most=1 / 8)
 
 

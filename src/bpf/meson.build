@@ -25,14 +25,15 @@ bpf_compile = [
   '-o', '@OUTPUT@',
 ]
 
-# The second is for old kernels. Its instruction set has no atomic that returns a value.
-foreach name, flags : {'recorder': [], 'legacy_recorder': ['-DLEGACY', '-mcpu=v2']}
+# The legacy build is for old kernels. Its instruction set has no atomic that returns a value.
+legacy = ['-DLEGACY', '-mcpu=v2']
+foreach name, flags : {'recorder': [], 'legacy_recorder': legacy, 'script_stacks': legacy}
   if get_option('bpf_objects') != ''
     object = get_option('bpf_objects') / name + '.bpf.o'
   else
     object = custom_target(
       name + '.bpf.o',
-      input: 'recorder.bpf.c',
+      input: name.replace('legacy_', '') + '.bpf.c',
       output: name + '.bpf.o',
       depfile: name + '.bpf.d',
       command: bpf_compile + flags,

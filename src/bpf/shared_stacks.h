@@ -56,8 +56,9 @@ struct raw_stack {
 	__u32 python_bytes; /* the last of copy_bytes, which are a struct python_frames */
 	__u32 python_flags;
 	union {
-		__u64 futex;  /* of a wait: its address, or 0 */
-		__u64 faults; /* that a STACK_FAULT stands for */
+		__u64 futex;	 /* of a wait: its address, or 0 */
+		__u64 faults;	 /* that a STACK_FAULT stands for */
+		__u64 script_id; /* by which a script knows it */
 	};
 	__u64 pattern_id; /* if not 0, it stands for the registers and the copy of the user stack */
 	__u64 kernel[STACK_KERNEL_FRAMES];

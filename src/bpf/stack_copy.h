@@ -29,9 +29,14 @@ static __always_inline struct stack_scratch *scratch_at(__u32 index)
 	return bpf_map_lookup_elem(&stack_scratch, &index);
 }
 
+/* Code that can be preempted while it takes a stack defines its own. */
+#ifndef scratch_index
+#define scratch_index() (bpf_get_smp_processor_id() + 1)
+#endif
+
 static __always_inline struct stack_scratch *this_scratch(void)
 {
-	return scratch_at(bpf_get_smp_processor_id() + 1);
+	return scratch_at(scratch_index());
 }
 
 static __always_inline void charge(__u64 *spent_until_ns, __u64 now_ns, __u64 price_ns)

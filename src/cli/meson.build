@@ -33,6 +33,7 @@ sources += files(
   'record.c',
   'recording.c',
   'run.c',
+  'script_feed.c',
   'serve.c',
   'setup.c',
   'tools.c',

@@ -7,12 +7,14 @@
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/recording.h"
+#include "cli/script_feed.h"
 #include "target/privilege.h"
 #include "target/stop.h"
 
 struct record_settings {
 	struct live_settings live;
 	const char *path;
+	const char *script_path;
 	struct flight_settings flight;
 	bool omits_stacks;
 	bool has_counters;
@@ -68,6 +70,11 @@ static const struct option_spec options[] = {
 	 .type = OPTION_TEXTS,
 	 .offset = FIELD(live.detail.functions),
 	 .help = "also its calls, for funclatency; it repeats"},
+	{.name = "script",
+	 .value = "FILE",
+	 .type = OPTION_TEXT,
+	 .offset = FIELD(script_path),
+	 .help = "also run this bpftrace script; the lines that it prints become marks"},
 	{.name = "counters",
 	 .type = OPTION_FLAG,
 	 .offset = FIELD(has_counters),
@@ -138,21 +145,11 @@ static int choose_groups(struct record_settings *settings, struct error *err)
 	return 0;
 }
 
-static int run(const struct command *command, void *data, const struct arguments *arguments,
-	       struct error *err)
+static int open_and_record(const struct record_settings *settings, struct error *err)
 {
-	struct record_settings *settings = data;
-	struct target_settings *target = &settings->live.target;
 	struct outfile *file = NULL;
 
-	target->command = arguments->command;
-	if (settings->is_json && is_pipe(settings->path))
-		return error_usage(err, "--json and -o - cannot share standard output");
-	if (settings->is_json || is_pipe(settings->path))
-		target_spare_stdout(target);
-	if (choose_groups(settings, err) < 0 ||
-	    flight_settle(&settings->flight, settings->path, &settings->live, err) < 0 ||
-	    target_check(target, err) < 0 || stop_install(err) < 0)
+	if (stop_install(err) < 0)
 		return -1;
 	if (settings->flight.last_ns) {
 		if (outfile_check(settings->path, err) < 0)
@@ -163,6 +160,31 @@ static int run(const struct command *command, void *data, const struct arguments
 	int status = record(settings, file, err);
 
 	outfile_close(file);
+	return status;
+}
+
+static int run(const struct command *command, void *data, const struct arguments *arguments,
+	       struct error *err)
+{
+	struct record_settings *settings = data;
+	struct target_settings *target = &settings->live.target;
+
+	target->command = arguments->command;
+	if (settings->is_json && is_pipe(settings->path))
+		return error_usage(err, "--json and -o - cannot share standard output");
+	if (settings->is_json || is_pipe(settings->path))
+		target_spare_stdout(target);
+	if (choose_groups(settings, err) < 0 ||
+	    flight_settle(&settings->flight, settings->path, &settings->live, err) < 0 ||
+	    target_check(target, err) < 0 ||
+	    destination_spare(settings->path, settings->script_path, err) < 0)
+		return -1;
+	int status = settings->script_path
+			     ? script_feed_start(settings->script_path, &settings->live, err)
+			     : 0;
+
+	status = status < 0 ? -1 : open_and_record(settings, err);
+	script_feed_stop(&settings->live.script);
 	return status;
 }
 

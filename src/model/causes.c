@@ -114,10 +114,11 @@ void task_tell_wait(struct model *model, struct task *task)
 	} else if (wait->cause < CAUSE_FIRST_HOLD_UP) {
 		wait->lock_type = user_lock_see_wait(model, task);
 		/* Only the call's result says whether the holder or a signal ended it. */
-		if (wait->lock_type) {
+		if (wait->lock_type && model_info(model)->groups & CALL_GROUPS) {
 			task->lock_wait = *wait;
 			return;
 		}
+		wait->cause = wait->lock_type ? CAUSE_LOCK : wait->cause;
 	}
 	tell(model, task, wait);
 }

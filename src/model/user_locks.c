@@ -199,11 +199,26 @@ static void judge_semaphore(struct user_lock *lock, const struct call *call,
 		lock->type = LOCK_TYPE_SEMAPHORE;
 }
 
+/* Where calls are not recorded, the stack is all that there is. */
+static enum lock_type judge_stack(const struct wait *wait)
+{
+	const struct stack *stack = wait->stacks.user;
+	enum lock_type type;
+
+	if (wait->reason != REASON_FUTEX || !stack || !stack->depth)
+		return LOCK_TYPE_NONE;
+	if (wait->thread->process->is_hotspot && hotspot_find_lock(stack, &type))
+		return type;
+	return type_in_stack(stack);
+}
+
 enum lock_type user_lock_see_wait(struct model *model, struct task *task)
 {
 	const struct call *call = &task->call;
 	bool is_on_file = call->role == ROLE_FLOCK || call->role == ROLE_FCNTL;
 
+	if (!(model_info(model)->groups & CALL_GROUPS))
+		return judge_stack(&task->wait);
 	if (task->span.syscall == NO_SYSCALL || !role_may_lock(call->role) ||
 	    (!call->object && !is_on_file))
 		return LOCK_TYPE_NONE;

@@ -279,11 +279,10 @@ static void hold_until_released(const struct attachments *attachments, int gate_
 		continue;
 }
 
-static void close_all(struct attachments *attachments)
+static void close_all(struct attachments *attachments, size_t most_in_place)
 {
 	int gate[2];
-	bool is_handed_over =
-		attachments->fds.count > MAX_CLOSED_IN_PLACE && pipe2(gate, O_CLOEXEC) == 0;
+	bool is_handed_over = attachments->fds.count > most_in_place && pipe2(gate, O_CLOEXEC) == 0;
 
 	if (is_handed_over) {
 		vec_sort(&attachments->fds, compare_fds);
@@ -306,10 +305,20 @@ static void close_all(struct attachments *attachments)
 	}
 }
 
-void attachments_close(struct attachments *attachments)
+static void close_locked(struct attachments *attachments, size_t most_in_place)
 {
 	pthread_mutex_lock(&attachments_lock);
 	attachments->is_closed = true;
-	close_all(attachments);
+	close_all(attachments, most_in_place);
 	pthread_mutex_unlock(&attachments_lock);
+}
+
+void attachments_close(struct attachments *attachments)
+{
+	close_locked(attachments, MAX_CLOSED_IN_PLACE);
+}
+
+void attachments_hand_over(struct attachments *attachments)
+{
+	close_locked(attachments, 0);
 }

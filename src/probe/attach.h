@@ -67,3 +67,5 @@ int attach_sampler_to(struct attachments *attachments, int program_fd,
  * programs still run. Any thread may call it, and what is attached afterwards is removed at once.
  */
 void attachments_close(struct attachments *attachments);
+/* The same, but it waits for none. For programs that have been switched off. */
+void attachments_hand_over(struct attachments *attachments);

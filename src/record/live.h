@@ -1,6 +1,7 @@
 /* The running kernel as a source of events. */
 #pragma once
 
+#include "record/script_lines.h"
 #include "target/session.h"
 #include "trace/detail.h"
 #include "trace/source.h"
@@ -17,6 +18,7 @@ struct live_settings {
 	const char *btf_path; /* NULL: the kernel's own types */
 	uint64_t ring_bytes;  /* per CPU; 0 picks a size */
 	struct record_detail detail;
+	struct script_feed script;
 };
 
 struct live;

@@ -19,6 +19,7 @@ sources += files(
   'collectors/prelude.c',
   'collectors/residents.c',
   'collectors/sampling.c',
+  'collectors/script_marks.c',
   'collectors/stack_feed.c',
   'collectors/stack_namer.c',
   'collectors/stack_patterns.c',

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/proc.h"
+#include "target/session.h"
 
 static const struct language *const languages[] = {
 	&hotspot_language, &go_language, &python_language, &v8_language, &tokio_language, NULL,
@@ -313,6 +314,19 @@ void runtimes_meet(struct runtimes *runtimes, pid_t pid)
 						.program_inode = status.st_ino},
 			      &ignored);
 	free(path);
+}
+
+void runtimes_find(struct runtimes *runtimes, const struct session *session)
+{
+	struct ids pids = {0};
+
+	if (session->command.path)
+		runtimes_expect(runtimes, session->command.path);
+	session_list_processes(session, &pids);
+	vec_for_each(pid, &pids)
+		if ((pid_t)*pid != session->command.pid)
+			runtimes_meet(runtimes, (pid_t)*pid);
+	vec_free(&pids);
 }
 
 void runtimes_fork(struct runtimes *runtimes, pid_t parent, pid_t child)

@@ -4,6 +4,7 @@
 #include "runtimes/runtime.h"
 
 struct runtimes;
+struct session;
 
 /* Before the recorder's BPF object is loaded. */
 void runtimes_size_maps(struct bpf_object *programs);
@@ -17,6 +18,8 @@ void runtimes_destroy(struct runtimes *runtimes);
 void runtimes_expect(struct runtimes *runtimes, const char *path);
 /* The same for a running process, whose mappings would otherwise be told of a moment too late. */
 void runtimes_meet(struct runtimes *runtimes, pid_t pid);
+/* Both, for a session's command and for the processes of its target. */
+void runtimes_find(struct runtimes *runtimes, const struct session *session);
 
 /* Call these just after their namesakes in symbolizer.h. An exec is a forget. With NULL they do
  * nothing. */

@@ -13,6 +13,13 @@ struct session;
 /* Which probes run beside BEGIN and END. */
 enum script_mode { SCRIPT_TRACE, SCRIPT_TEST, SCRIPT_BENCH };
 
+/* Where and when a probe printed. */
+struct event_stamp {
+	uint64_t time_ns;
+	uint64_t cpu;
+	uint64_t ids; /* the process's in the upper half */
+};
+
 /* What it points to must outlive the script. */
 struct script_options {
 	char *const *parameters; /* $1, $2 and so on */
@@ -30,6 +37,7 @@ struct script_options {
 	const struct session *cgroup_session;
 	const char *btf_path; /* NULL: the kernel's own types */
 	bool is_unsafe;
+	bool stamps_events;	/* for run_options.on_stamp */
 	bool warns_of_failures; /* of reading memory */
 	bool only_finds_probes; /* for script_list_own() */
 	void (*warn)(const char *text);

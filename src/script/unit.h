@@ -50,6 +50,7 @@ struct config {
 	uint64_t stack_mode;	 /* an enum stack_mode */
 	uint64_t prints_maps_on_exit;
 	uint64_t uses_kernel_uretprobes;
+	uint64_t follows_frame_pointers;
 };
 
 /* The last is the default: it warns of a wildcard or a member of a list, and refuses the rest. */
@@ -83,6 +84,9 @@ struct script {
 	size_t scratch_bytes;
 	bool uses_user_symbols;
 	bool uses_stacks;
+	bool uses_user_stacks;
+	bool inspects_user_stacks; /* a probe compares them, or takes a length */
+	bool unwinds_stacks;
 	size_t paired_functions; /* how many have their returns paired with their calls */
 	bool has_cookies;	 /* the kernel tells a program which of its probes fired */
 	bool has_atomics;

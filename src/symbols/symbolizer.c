@@ -39,6 +39,8 @@ struct symbolizer {
 	struct dict missing;
 	char *stripped_file;
 	uint32_t last_pending_id;
+	void (*pack)(void *context, pid_t pid, uint64_t address, struct bytes *packed);
+	void *pack_context;
 };
 
 struct symbolizer *symbolizer_create(bool downloads)
@@ -331,9 +333,22 @@ static void pack_jitted(struct symbolizer *symbolizer, const struct place *place
 		packed);
 }
 
+void symbolizer_pack_by(struct symbolizer *symbolizer,
+			void (*pack)(void *context, pid_t pid, uint64_t address,
+				     struct bytes *packed),
+			void *context)
+{
+	symbolizer->pack = pack;
+	symbolizer->pack_context = context;
+}
+
 void symbolizer_pack(struct symbolizer *symbolizer, pid_t pid, uint64_t address,
 		     struct bytes *packed)
 {
+	if (symbolizer->pack) {
+		symbolizer->pack(symbolizer->pack_context, pid, address, packed);
+		return;
+	}
 	struct place place = locate(symbolizer, pid, address);
 
 	if (!place.region)

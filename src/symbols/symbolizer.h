@@ -35,6 +35,12 @@ void symbolizer_forget(struct symbolizer *symbolizer, pid_t pid);
 void symbolizer_pack(struct symbolizer *symbolizer, pid_t pid, uint64_t address,
 		     struct bytes *packed);
 
+/* From now on symbolizer_pack() leaves its work to this function. */
+void symbolizer_pack_by(struct symbolizer *symbolizer,
+			void (*pack)(void *context, pid_t pid, uint64_t address,
+				     struct bytes *packed),
+			void *context);
+
 /* Tells of the names that perf maps and downloads have since given to frames with a pending_id. */
 void symbolizer_name_pending(struct symbolizer *symbolizer, const struct late_name_sink *sink);
 /* Waits for the downloads that have begun. From now on each new one is waited for too. */

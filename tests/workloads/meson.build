@@ -10,6 +10,7 @@ foreach name : [
   executable(name, name + '.c', dependencies: dependency('threads'))
 endforeach
 
+executable('call_paths', 'call_paths.c', c_args: ['-O2', '-fomit-frame-pointer'])
 executable('known', 'known.c', dependencies: dependency('threads'))
 if host_machine.cpu_family() == 'x86_64'
   executable(

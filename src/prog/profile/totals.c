@@ -57,7 +57,8 @@ static void add_helper(struct tallies *tallies, const struct profile_stack *stac
 	add(&tallies->helpers, helper, strlen(helper), number, stack->samples, is_self);
 	if (is_self)
 		return;
-	bytes_printf(&key, "%s%c%s", helper, '\0', stack->kernel->frames[0].function);
+	bytes_add(&key, helper, strlen(helper) + 1);
+	bytes_printf(&key, "%s", stack->kernel->frames[0].function);
 	add(&tallies->inner_functions, key.items, key.count, number, stack->samples, true);
 	vec_free(&key);
 }

@@ -19,6 +19,7 @@ extern const struct collector args_collector;
 extern const struct collector execs_collector;
 extern const struct collector functions_collector;
 extern const struct collector tls_collector;
+extern const struct collector script_marks_collector;
 
 /* clang-format off */
 const struct collector *const collectors[] = {
@@ -40,6 +41,7 @@ const struct collector *const collectors[] = {
 	&execs_collector,
 	&functions_collector,
 	&tls_collector,
+	&script_marks_collector,
 	NULL,
 };
 /* clang-format on */

@@ -98,13 +98,30 @@ void stack_namer_follow(struct stack_namer *namer, const struct event *event)
 	}
 }
 
+struct meeting {
+	struct runtimes *runtimes;
+	pid_t pid;
+};
+
+static void meet_mapping(void *context, const struct mapping *mapping)
+{
+	const struct meeting *meeting = context;
+
+	runtimes_map(meeting->runtimes, meeting->pid, mapping);
+}
+
 void stack_namer_meet(struct stack_namer *namer, pid_t pid)
 {
 	struct followed *process = followed(namer, pid);
 
-	if (!process->is_met)
-		symbolizer_read_process(namer->symbolizer, pid);
+	if (process->is_met)
+		return;
 	process->is_met = true;
+	symbolizer_read_process(namer->symbolizer, pid);
+	if (namer->runtimes)
+		mappings_read(pid, meet_mapping,
+			      &(struct meeting){.runtimes = namer->runtimes, .pid = pid},
+			      &(struct error){0});
 }
 
 /* Asking is cheaper than watching every context switch for the last of each process. */

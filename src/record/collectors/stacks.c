@@ -143,19 +143,6 @@ static char *describe_address(void *state, uint64_t address)
 	return answer;
 }
 
-static void find_runtimes(struct runtimes *runtimes, const struct session *session)
-{
-	struct ids pids = {0};
-
-	if (session->command.path)
-		runtimes_expect(runtimes, session->command.path);
-	session_list_processes(session, &pids);
-	vec_for_each(pid, &pids)
-		if ((pid_t)*pid != session->command.pid)
-			runtimes_meet(runtimes, (pid_t)*pid);
-	vec_free(&pids);
-}
-
 static int attach(struct live *live, void *state, struct error *err)
 {
 	struct stacks *stacks = state;
@@ -171,7 +158,7 @@ static int attach(struct live *live, void *state, struct error *err)
 		runtimes_create(stacks->namer.symbolizer, live->programs.object, &live->warnings);
 	stacks->namer.repeats =
 		stack_repeats_create(stacks->namer.runtimes, stack_feed_patterns(stacks->feed));
-	find_runtimes(stacks->namer.runtimes, &live->session);
+	runtimes_find(stacks->namer.runtimes, &live->session);
 	if (!live->programs.is_legacy) {
 		stacks->naming_program_fd = programs_fd(&live->programs, "name_address");
 		kernel_symbols_ask_by(stacks->namer.kernel_symbols, describe_address, stacks);

@@ -80,6 +80,7 @@ static const struct type *check_has_key(struct checker *checker, struct node *ca
 {
 	check_whole_map(checker, call->items.items[0]);
 	check_element(checker, call->items.items[0], call->items.items[1]);
+	call->items.items[0]->is.map->is_searched = true;
 	return &type_bool;
 }
 
@@ -111,6 +112,7 @@ static const struct type *check_len(struct checker *checker, struct node *call)
 
 		if (kind != TYPE_KSTACK && kind != TYPE_USTACK)
 			fail_type(checker, item, "a whole map or a stack");
+		checker->script->inspects_user_stacks |= kind == TYPE_USTACK;
 		return TYPE_INT64;
 	}
 	struct script_map *map = check_whole_map(checker, item);

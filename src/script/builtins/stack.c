@@ -2,8 +2,9 @@
  * Stacks and user symbols. The value is a 57-bit hash of the frames above their count. The frames
  * go to user space the first time that they are seen, where they are named while the process's
  * mappings are still known. The kernel's own stack maps would confuse two stacks that share a
- * 32-bit hash.
+ * 32-bit hash. A user stack that is unwound gets its id from bpf/script_stacks.bpf.c instead.
  */
+#include "bpf/shared_script_stacks.h"
 #include "script/codegen/generate.h"
 
 #define EVENT(place, field) place_plus(place, offsetof(struct stack_event, field))
@@ -18,6 +19,7 @@ static const struct type *check_stack(struct checker *checker, struct node *call
 			    .stack_mode = script->config.stack_mode};
 
 	script->uses_stacks = true;
+	script->uses_user_stacks |= kind == TYPE_USTACK;
 	script->uses_user_symbols |= kind != TYPE_KSTACK;
 	call->is.value = kind == TYPE_USYM ? 1 : MAX_STACK_FRAMES;
 	vec_for_each(item, &call->items) {
@@ -97,6 +99,21 @@ static void call_on_seen(struct emitter *emitter, enum bpf_func_id helper, struc
 	emit_helper(emitter, helper);
 }
 
+/* Goes on if the stack is left to frame pointers. */
+static void ask_unwinder(struct emitter *emitter, const struct node *call, struct place id,
+			 int done)
+{
+	int refused = label_new(emitter);
+
+	emit_raw(emitter, BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, CALL_OF_UNWINDER);
+	emit_jump_number(emitter, BPF_JEQ, R0, 0, refused);
+	emit_op_number(emitter, BPF_OR, R0,
+		       call->is.value | (emitter->point->is_paired ? SCRIPT_ID_SKIPS_FIRST : 0));
+	emit_store(emitter, id, R0);
+	emit_goto(emitter, done);
+	label_here(emitter, refused);
+}
+
 static void emit_stack(struct emitter *emitter, const struct node *call, struct place result)
 {
 	bool is_user = call->is.type->kind != TYPE_KSTACK;
@@ -105,6 +122,8 @@ static void emit_stack(struct emitter *emitter, const struct node *call, struct 
 	struct place size = frame_take_scratch(emitter, 8);
 	int done = label_new(emitter);
 
+	if (call->is.type->kind == TYPE_USTACK && emitter->script->unwinds_stacks)
+		ask_unwinder(emitter, call, EVENT(event, id), done);
 	take_frames(emitter, call, event);
 	emit_store(emitter, size, R0);
 	emit_op_number(emitter, BPF_MOV, R0, 0);
@@ -148,6 +167,12 @@ const struct builtin stack_builtins[] = {
 	 .emit = emit_stack,
 	 .detail = TYPE_KSTACK},
 	{.name = "ustack",
+	 .least_arguments = IS_VALUE,
+	 .most_arguments = 2,
+	 .check = check_stack,
+	 .emit = emit_stack,
+	 .detail = TYPE_USTACK},
+	{.name = "dw_ustack",
 	 .least_arguments = IS_VALUE,
 	 .most_arguments = 2,
 	 .check = check_stack,

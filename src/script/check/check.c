@@ -111,6 +111,7 @@ void check_script(struct script *script)
 			fail_with(script, (struct position){0}, &checker.mistake);
 		if (guess_map_type(script))
 			continue;
+		stacks_plan(script);
 		vec_for_each(map, &script->maps)
 			map_plan(script, *map);
 		return;

@@ -153,6 +153,7 @@ void check_map_assignment(struct checker *checker, struct node *node)
 	if (!builtin || builtin->check) {
 		store(checker, node->left, check_value(checker, value), AGGREGATE_NONE,
 		      (struct scale){0});
+		node->left->is.map->is_overwritten = true;
 		return;
 	}
 	value->is.builtin = builtin;
@@ -176,5 +177,6 @@ const struct type *check_map_update(struct checker *checker, struct node *node)
 	const struct type *type = check_arithmetic(checker, node, node->left->is.type);
 
 	store(checker, node->left, type, AGGREGATE_NONE, (struct scale){0});
+	map->is_overwritten |= node->operation->code != BPF_ADD && node->operation->code != BPF_SUB;
 	return node->left->is.type = map->value;
 }

@@ -76,6 +76,8 @@ struct script_map {
 	bool is_read;
 	bool is_deleted;
 	bool is_walked;
+	bool is_searched;    /* by has_key() */
+	bool is_overwritten; /* by other than an aggregation or an addition */
 	bool has_other_keys; /* than tid */
 	bool is_cleared_at_end;
 	bool is_used_at_end;
@@ -88,7 +90,8 @@ struct script_map {
 	/* Decided by map_plan(). */
 	enum storage storage;
 	bool is_per_cpu;
-	size_t buckets; /* 1 unless it is a histogram */
+	bool merges_stacks; /* its key has an unwound stack, which can have several ids */
+	size_t buckets;	    /* 1 unless it is a histogram */
 	size_t epoch_offset;
 	size_t bucket_offset;
 	size_t key_bytes;
@@ -103,6 +106,9 @@ struct script_map {
 
 /* Adds the map if it is new. */
 struct script_map *script_map_named(struct script *script, const char *name, struct position at);
+/* stacks.c. The second decides how ustack is taken, once every block is checked. */
+bool type_has_user_stack(const struct type *type);
+void stacks_plan(struct script *script);
 void map_plan(struct script *script, struct script_map *map);
 const char *aggregation_name(enum aggregation aggregation);
 

@@ -167,6 +167,7 @@ static const struct type *check_comparison(struct checker *checker, struct node 
 	if (!type_join(script, left, right) || (!is_equality && !type_is_scalar(left)))
 		fail(script, node->at, "%s cannot be compared with %s by %s",
 		     type_name(script, left), type_name(script, right), node->operation->text);
+	script->inspects_user_stacks |= type_has_user_stack(left);
 	shorten(script, node->left, node->right);
 	shorten(script, node->right, node->left);
 	if (!is_known(node->left) || !is_known(node->right))

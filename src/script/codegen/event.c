@@ -4,6 +4,29 @@
 
 enum { MAX_JOINED = 64, MAX_JOINED_BYTES = 8192 };
 
+#define STAMP(event, field) place_plus(event, 8 + offsetof(struct event_stamp, field))
+
+static bool needs_stamp(const struct emitter *emitter)
+{
+	return emitter->script->options.stamps_events &&
+	       emitter->point->provider->trigger == TRIGGER_KERNEL;
+}
+
+/* The bytes before an event's own fields. */
+static size_t head_bytes(const struct emitter *emitter)
+{
+	return 8 + (needs_stamp(emitter) ? sizeof(struct event_stamp) : 0);
+}
+
+static void generate_stamp(struct emitter *emitter, struct place event)
+{
+	emit_helper(emitter, BPF_FUNC_ktime_get_ns);
+	emit_store(emitter, STAMP(event, time_ns), R0);
+	emit_helper(emitter, BPF_FUNC_get_smp_processor_id);
+	emit_store(emitter, STAMP(event, cpu), R0);
+	emit_copy(emitter, STAMP(event, ids), generate_ids(emitter), 8);
+}
+
 void generate_event_start(struct emitter *emitter, struct place event, struct action action)
 {
 	struct script *script = emitter->script;
@@ -93,7 +116,8 @@ void generate_event(struct emitter *emitter, struct action action, struct node *
 	size_t string_bytes = string_room(config, config->printed_string_length);
 	size_t tail_bytes = 0;
 
-	action.fixed_bytes = 8;
+	action.is_stamped = needs_stamp(emitter);
+	action.fixed_bytes = head_bytes(emitter);
 	for (size_t i = 0; i < count; i++) {
 		struct action_field field = {.type = values[i]->is.type,
 					     .offset = action.fixed_bytes,
@@ -126,6 +150,8 @@ void generate_event(struct emitter *emitter, struct action action, struct node *
 		}
 	}
 	generate_event_start(emitter, event, action);
+	if (action.is_stamped)
+		generate_stamp(emitter, event);
 	if (tail_bytes) {
 		send_with_tail(emitter, event, length, most_bytes);
 	} else {

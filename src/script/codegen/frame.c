@@ -4,6 +4,8 @@
 
 /* Of 512 bytes, callbacks need some, and large values leave the last of the rest to scalars. */
 enum { STACK_BYTES = 384, STACK_BYTES_FOR_LARGE = 336 };
+/* The unwinder's functions take the rest. */
+enum { STACK_BYTES_BESIDE_UNWINDER = 96 };
 
 struct place frame_take_scratch(struct emitter *emitter, size_t size_bytes)
 {
@@ -24,7 +26,8 @@ struct place frame_take(struct emitter *emitter, size_t size_bytes)
 {
 	size_t end = emitter->usage.stack_bytes + round_up(size_bytes, 8);
 
-	if (end > (size_bytes > 8 ? STACK_BYTES_FOR_LARGE : STACK_BYTES))
+	if (end > (size_bytes > 8 ? STACK_BYTES_FOR_LARGE : STACK_BYTES) ||
+	    (end > STACK_BYTES_BESIDE_UNWINDER && emitter->script->unwinds_stacks))
 		return frame_take_scratch(emitter, size_bytes);
 	emitter->usage.stack_bytes = end;
 	return place_at(emitter->scope.stack_base, -end);

@@ -320,6 +320,9 @@ void action_perform(struct runtime *runtime, const void *event, size_t size_byte
 				  .end = (const char *)event + size_bytes};
 
 	runtime->text.count = 0;
+	if (action->is_stamped)
+		runtime->options.on_stamp(runtime->options.context,
+					  (const void *)((const uint64_t *)event + 1));
 	switch (action->kind) {
 	case ACTION_PRINTF:
 		append_formatted(&reading, message_style(runtime), NULL);
@@ -359,4 +362,6 @@ void action_perform(struct runtime *runtime, const void *event, size_t size_byte
 	case ACTION_EXIT:
 		break;
 	}
+	if (action->is_stamped)
+		runtime->options.on_stamp(runtime->options.context, NULL);
 }

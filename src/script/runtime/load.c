@@ -12,6 +12,7 @@
 
 enum {
 	SEEN_STACKS = 1 << 15,
+	IDS_PER_STACK = 8, /* the room that an unwound stack gets in a map */
 	LEAST_OPEN_CALLS = 1 << 15,
 	LOG_BYTES = 1 << 22,
 	SHOWN_LOG_BYTES = 500
@@ -49,6 +50,7 @@ static struct shape shape_of(const struct script_map *map)
 	/* Each bucket in use is an element, and an old epoch lingers beside the new one. */
 	size_t room = map_is_histogram(map) ? 4 : map->has_epoch ? 2 : 1;
 
+	room *= map->merges_stacks ? IDS_PER_STACK : 1;
 	if (map->storage == STORAGE_SLOT)
 		return (struct shape){0};
 	if (map->storage == STORAGE_ARRAY)
@@ -179,45 +181,49 @@ static int callback_btf_fd(struct runtime *runtime)
 	return runtime->callback_btf ? btf__fd(runtime->callback_btf) : -1;
 }
 
-static struct bpf_insn *with_map_fds(const struct runtime *runtime, const struct machine_code *code)
+static struct linked_code with_map_fds(const struct runtime *runtime,
+				       const struct machine_code *code)
 {
-	struct bpf_insn *copy = mem_copy(code->insns.items, code->insns.count * sizeof(*copy));
+	struct linked_code linked = {0};
 
-	for (struct bpf_insn *insn = copy; insn < copy + code->insns.count; insn++)
+	vec_for_each(insn, &code->insns) {
+		vec_push(&linked.insns, *insn);
 		if (insn->code == (BPF_LD | BPF_DW) &&
 		    (insn->src_reg == BPF_PSEUDO_MAP_FD || insn->src_reg == BPF_PSEUDO_MAP_VALUE))
-			insn->imm = runtime->map_fds.items[insn->imm];
-	return copy;
+			vec_last(&linked.insns)->imm = runtime->map_fds.items[insn->imm];
+	}
+	vec_for_each(start, &code->functions)
+		vec_push(&linked.functions,
+			 (struct bpf_func_info){.insn_off = *start,
+						.type_id =
+							*start ? CALLBACK_TYPE_ID : MAIN_TYPE_ID});
+	return linked;
 }
 
 /* Returns the descriptor, or a negative errno. log may be NULL. */
 static int submit(struct runtime *runtime, const struct point *point,
 		  const struct machine_code *code, int attach_type, char *log)
 {
-	struct bpf_func_info *functions = mem_array(code->functions.count, sizeof(*functions));
-	struct bpf_insn *insns = with_map_fds(runtime, code);
+	struct linked_code linked = with_map_fds(runtime, code);
+	int btf_fd = unwinder_link(&runtime->stacks.unwinder, &linked);
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
 		    .attach_btf_id = point->module ? point->id : 0,
 		    .attach_btf_obj_fd = module_open_btf(point->module), .log_buf = log,
 		    .log_size = log ? LOG_BYTES : 0, .log_level = !!log);
 
-	for (size_t i = 0; i < code->functions.count; i++)
-		functions[i] =
-			(struct bpf_func_info){.insn_off = code->functions.items[i],
-					       .type_id = i ? CALLBACK_TYPE_ID : MAIN_TYPE_ID};
-	if (code->functions.count > 1) {
-		options.prog_btf_fd = callback_btf_fd(runtime);
-		options.func_info = functions;
-		options.func_info_cnt = code->functions.count;
-		options.func_info_rec_size = sizeof(*functions);
+	if (linked.functions.count > 1) {
+		options.prog_btf_fd = btf_fd >= 0 ? btf_fd : callback_btf_fd(runtime);
+		options.func_info = linked.functions.items;
+		options.func_info_cnt = linked.functions.count;
+		options.func_info_rec_size = sizeof(*linked.functions.items);
 	}
-	int fd = bpf_prog_load(point->provider->program_type, "hookline_run", "GPL", insns,
-			       code->insns.count, &options);
+	int fd = bpf_prog_load(point->provider->program_type, "hookline_run", "GPL",
+			       linked.insns.items, linked.insns.count, &options);
 
 	if (options.attach_btf_obj_fd)
 		close((int)options.attach_btf_obj_fd);
-	free(functions);
-	free(insns);
+	vec_free(&linked.functions);
+	vec_free(&linked.insns);
 	return fd;
 }
 
@@ -286,7 +292,7 @@ int program_trigger(const struct program *program)
 
 void runtime_unload(struct runtime *runtime)
 {
-	attachments_close(&runtime->attachments);
+	attachments_hand_over(&runtime->attachments);
 	vec_for_each(program, &runtime->script->programs)
 		if ((*program)->fd >= 0)
 			close((*program)->fd);

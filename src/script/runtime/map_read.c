@@ -9,6 +9,7 @@
 enum { BATCH_ELEMENTS = 512 };
 
 struct walk {
+	struct runtime *runtime;
 	const struct script_map *map;
 	int fd;
 	size_t copies; /* of each value: one, or one for each CPU */
@@ -17,10 +18,10 @@ struct walk {
 	struct bytes old_keys;
 };
 
-static struct walk walk_start(const struct runtime *runtime, const struct script_map *map,
-			      uint64_t epoch)
+static struct walk walk_start(struct runtime *runtime, const struct script_map *map, uint64_t epoch)
 {
-	return (struct walk){.map = map,
+	return (struct walk){.runtime = runtime,
+			     .map = map,
 			     .fd = runtime->map_fds.items[map->index],
 			     .copies = map->is_per_cpu ? libbpf_num_possible_cpus() : 1,
 			     .epoch = epoch};
@@ -94,31 +95,61 @@ static struct series_bucket add_up_latest(const struct walk *walk, const uint8_t
 	return sum;
 }
 
+static struct dict_entry *entry_of(struct walk *walk, const uint8_t *key)
+{
+	const struct script_map *map = walk->map;
+	uint8_t *merged = map->merges_stacks ? mem_copy(key, map->key_bytes) : NULL;
+
+	if (merged)
+		stack_book_merge(walk->runtime, map->key, merged);
+	struct dict_entry *entry =
+		dict_ensure(walk->elements, merged ? merged : key, type_slot_bytes(map->key),
+			    sizeof(struct element) + map->value_bytes);
+
+	free(merged);
+	return entry;
+}
+
+/* What min() and max() hold is no longer masked. */
+static void merge_tally(const struct script_map *map, struct aggregate *sum, struct aggregate part)
+{
+	uint64_t mask = is_extreme(map) ? map_extreme_mask(map) : 0;
+
+	if (!part.count)
+		return;
+	sum->total = sum->count ? sum->total ^ mask : 0;
+	part.total ^= mask;
+	combine(map, sum, part);
+	sum->total ^= mask;
+}
+
 static void add_element(struct walk *walk, const uint8_t *key, const uint8_t *values)
 {
 	const struct script_map *map = walk->map;
 
 	if (map->has_epoch && word_at(key + map->epoch_offset) != walk->epoch)
 		return;
-	struct dict_entry *entry = dict_ensure(walk->elements, key, type_slot_bytes(map->key),
-					       sizeof(struct element) + map->value_bytes);
+	struct dict_entry *entry = entry_of(walk, key);
 	struct element *element = entry->value;
 
 	element->key = (const uint8_t *)entry->key;
 	if (!map->aggregation) {
-		element->value = memcpy(element + 1, values, map->value_bytes);
+		uint64_t sum = map->merges_stacks ? word_at(element + 1) + word_at(values) : 0;
+
+		element->value =
+			memcpy(element + 1, map->merges_stacks ? (const uint8_t *)&sum : values,
+			       map->value_bytes);
 		return;
 	}
 	struct aggregate tally = add_up(walk, values);
 
-	element->tally.count += tally.count;
-	element->tally.total = tally.total;
+	merge_tally(map, &element->tally, tally);
 	if (!map_is_histogram(map) || !tally.count)
 		return;
 	size_t bucket = min_u64(word_at(key + map->bucket_offset), map->buckets - 1);
 
 	if (map->aggregation != AGGREGATE_TSERIES) {
-		*vec_slot(&element->buckets, bucket) = tally.count;
+		*vec_slot(&element->buckets, bucket) += tally.count;
 		return;
 	}
 	struct series_bucket latest = add_up_latest(walk, values);

@@ -67,7 +67,7 @@ static void tell_totals(struct run *run)
 		deferred_tell_unset(runtime, *program);
 	}
 	runtime_tell_forgotten_calls(runtime);
-	stack_book_hint_at_downloads(runtime);
+	stack_book_tell_totals(runtime);
 	if (skipped)
 		script_warn(script, "%lu events were skipped, as they fired inside another probe",
 			    skipped);
@@ -90,9 +90,11 @@ static int follow(struct run *run, struct error *err)
 {
 	struct runtime *runtime = &run->runtime;
 	const struct run_options *options = &runtime->options;
+	const struct ring_buffer *stacks = runtime->stacks.unwinder.ring;
 	struct pollfd fds[] = {
 		{.fd = ring_buffer__epoll_fd(runtime->events.ring), .events = POLLIN},
-		{.fd = options->session->end_fd, .events = POLLIN}};
+		{.fd = options->session->end_fd, .events = POLLIN},
+		{.fd = stacks ? ring_buffer__epoll_fd(stacks) : -1, .events = POLLIN}};
 	uint64_t signal_ns = 0;
 	bool has_more = false;
 
@@ -190,6 +192,8 @@ static int measure(struct run *run, struct error *err)
 	runtime->state->is_running = !session->settings->delay_ns;
 	/* Only now, so that whoever waits for the first line misses no event after it. */
 	runtime_flush(runtime);
+	if (runtime->options.on_running)
+		runtime->options.on_running(runtime->options.context);
 	if (!session_finish_setup(session)) {
 		if (clock_now_ns() >= session->due_ns)
 			script_warn(
@@ -276,8 +280,8 @@ static void prepare(struct script *script, void *argument)
 	runtime->boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
 	runtime_create_maps(runtime);
 	events_open(runtime);
-	run->probe_count = runtime_connect(runtime);
 	stack_book_open(runtime);
+	run->probe_count = runtime_connect(runtime);
 	packets_open(runtime);
 }
 

@@ -14,6 +14,10 @@ struct run_options {
 	struct session *session; /* open; it is started once the probes are live */
 	/* Called before anything is printed. */
 	int (*on_attached)(void *context, struct error *err);
+	/* These two may be NULL. The first is called once BEGIN has run and the probes are live. */
+	void (*on_running)(void *context);
+	/* Before what a kernel's or a program's probe prints, and with NULL after it. */
+	void (*on_stamp)(void *context, const struct event_stamp *stamp);
 	void *context;
 };
 

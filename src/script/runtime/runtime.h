@@ -7,6 +7,7 @@
 #include "script/check/maps.h"
 #include "script/probes/probe.h"
 #include "script/runtime/run.h"
+#include "script/runtime/unwinder.h"
 
 /* Stacks by their ids, and what it takes to name them. */
 struct stack_book {
@@ -16,6 +17,15 @@ struct stack_book {
 	struct batch mappings; /* read from the feed */
 	size_t mappings_used;
 	uint64_t swept_ns;
+	/* For stacks that are unwound. */
+	struct unwinder unwinder;
+	struct map unwound; /* const struct stack *, by the id without its options */
+	struct stack_pool pool;
+	struct dict native_frames; /* a frame's pending_id is its index here, plus 1 */
+	uint64_t pc;		   /* of the stack that is being named */
+	size_t unwound_bytes;	   /* since the ring was last consumed */
+	struct dict first_ids;	   /* by the text that is printed */
+	struct strings warnings;
 };
 
 /* The ring, and the events that have been taken from it but not yet performed. */
@@ -181,7 +191,7 @@ void allocation_flags_append(struct bytes *out, uint64_t flags);
 void time_append(struct bytes *out, const char *format, uint64_t wall_ns);
 int value_compare(const struct type *type, const uint8_t *left, const uint8_t *right);
 
-/* stacks.c */
+/* stacks.c. Opening comes before any program is loaded, and leaves through fail(). */
 void stack_book_open(struct runtime *runtime);
 /* Call these before and after the events that were just taken from the ring are performed. */
 void stack_book_catch_up(struct runtime *runtime);
@@ -190,6 +200,8 @@ void stack_book_add(struct runtime *runtime, const struct stack_event *event, si
 		    bool is_user);
 void stack_book_append(struct runtime *runtime, struct bytes *out, const struct type *type,
 		       uint64_t id);
+/* Gives each unwound stack in a map's key the one id that stands for all that print as it does. */
+void stack_book_merge(struct runtime *runtime, const struct type *type, uint8_t *key);
 void kernel_name_append(struct script *script, struct bytes *out, uint64_t address);
-void stack_book_hint_at_downloads(const struct runtime *runtime);
+void stack_book_tell_totals(const struct runtime *runtime);
 void stack_book_close(struct runtime *runtime);

@@ -1,4 +1,6 @@
 /* Keeps the stacks that programs send. User frames are named at once, kernel ones when shown. */
+#include <bpf/libbpf.h>
+#include <errno.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -6,6 +8,10 @@
 #include "script/runtime/runtime.h"
 #include "symbols/debuginfod.h"
 #include "symbols/kernel.h"
+#include "trace/stack_event.h"
+
+/* So that a flood of stacks does not keep the script's events waiting. */
+#define MOST_UNWOUND_AT_ONCE (16 * MIB)
 
 struct named_frame {
 	uint64_t address;
@@ -19,27 +25,8 @@ struct known_stack {
 	struct named_frame frames[];
 };
 
-void stack_book_open(struct runtime *runtime)
+static void read_mappings(struct stack_book *book)
 {
-	struct script *script = runtime->script;
-	struct stack_book *book = &runtime->stacks;
-	struct error err;
-
-	if (!script->uses_user_symbols)
-		return;
-	book->namer.symbolizer = symbolizer_create(script->options.downloads);
-	book->feed.reports_forks = true;
-	if (mapping_feed_open(&book->feed, &err) < 0)
-		script_warn(script, "processes that exit at once may get no names: %s",
-			    err.message);
-	if (script->options.pid)
-		symbolizer_read_process(book->namer.symbolizer, script->options.pid);
-}
-
-void stack_book_catch_up(struct runtime *runtime)
-{
-	struct stack_book *book = &runtime->stacks;
-
 	if (!book->mappings.events.count)
 		mapping_feed_read(&book->feed, &book->mappings);
 }
@@ -77,7 +64,7 @@ static void follow_until(struct runtime *runtime, uint64_t time_ns)
 static void follow_all_until(struct runtime *runtime, uint64_t time_ns)
 {
 	follow_until(runtime, time_ns);
-	stack_book_catch_up(runtime);
+	read_mappings(&runtime->stacks);
 	follow_until(runtime, time_ns);
 }
 
@@ -90,6 +77,14 @@ void stack_book_settle(struct runtime *runtime, uint64_t taken_ns)
 		stack_namer_sweep(&book->namer, taken_ns);
 		book->swept_ns = taken_ns;
 	}
+}
+
+static void release_frame(void *value)
+{
+	struct named_frame *frame = value;
+
+	free(frame->function);
+	free(frame->object);
 }
 
 static void name_user_frame(struct symbolizer *symbolizer, pid_t pid, struct named_frame *frame,
@@ -127,6 +122,103 @@ void stack_book_add(struct runtime *runtime, const struct stack_event *event, si
 			name_user_frame(book->namer.symbolizer, (pid_t)event->pid,
 					&stack->frames[i], i > 0);
 	}
+}
+
+/* A script shows addresses and offsets, which a packed frame has no room for. */
+static void pack_native_frame(void *context, pid_t pid, uint64_t address, struct bytes *packed)
+{
+	struct stack_book *book = context;
+	bool is_return_address = address != book->pc;
+	struct named_frame frame = {.address = address + is_return_address};
+	size_t count = book->native_frames.entries.count;
+	struct bytes key = {0};
+
+	name_user_frame(book->namer.symbolizer, pid, &frame, is_return_address);
+	bytes_printf(&key, "%lx %lx %s\n%s", frame.address, frame.offset, frame.object,
+		     frame.function ? frame.function : "");
+	struct dict_entry *entry =
+		dict_ensure(&book->native_frames, key.items, key.count, sizeof(frame));
+
+	if (entry->index == count)
+		*(struct named_frame *)entry->value = frame;
+	else
+		release_frame(&frame);
+	stack_pack_frame(packed, &(struct frame){.function = "",
+						 .object = "",
+						 .file = "",
+						 .pending_id = entry->index + 1});
+	vec_free(&key);
+}
+
+static int add_unwound(void *context, void *record, size_t size_bytes)
+{
+	struct runtime *runtime = context;
+	struct stack_book *book = &runtime->stacks;
+	const struct raw_stack *raw = record;
+
+	if (!map_get(&book->unwound, raw->script_id)) {
+		follow_all_until(runtime, raw->time_ns);
+		stack_namer_meet(&book->namer, (pid_t)raw->pid);
+		book->pc = raw->registers[STACK_PC_WORD];
+		const struct bytes *named = stack_namer_name(&book->namer, raw, raw->cause, 0);
+
+		if (named)
+			map_put(&book->unwound, raw->script_id,
+				(void *)stack_pool_unpack(
+					&book->pool, named->items + sizeof(struct stack_record),
+					named->count - sizeof(struct stack_record)));
+	}
+	book->unwound_bytes += size_bytes;
+	return book->unwound_bytes < MOST_UNWOUND_AT_ONCE ? 0 : -EAGAIN;
+}
+
+void stack_book_catch_up(struct runtime *runtime)
+{
+	struct stack_book *book = &runtime->stacks;
+
+	read_mappings(book);
+	book->unwound_bytes = 0;
+	if (book->unwinder.ring)
+		ring_buffer__consume(book->unwinder.ring);
+	vec_for_each(warning, &book->warnings)
+		script_warn(runtime->script, "%s", *warning);
+}
+
+static void open_unwinder(struct runtime *runtime)
+{
+	struct script *script = runtime->script;
+	struct stack_book *book = &runtime->stacks;
+	struct stack_namer *namer = &book->namer;
+
+	if (unwinder_open(&book->unwinder, add_unwound, runtime, &script->error) < 0) {
+		error_hint(&script->error, "%s\nconfig = { frame_pointers = true } does without it",
+			   script->error.hint);
+		fail_with(script, (struct position){0}, &script->error);
+	}
+	symbolizer_pack_by(namer->symbolizer, pack_native_frame, book);
+	namer->runtimes =
+		runtimes_create(namer->symbolizer, book->unwinder.object, &book->warnings);
+	namer->repeats = stack_repeats_create(namer->runtimes, book->unwinder.patterns);
+	runtimes_find(namer->runtimes, runtime->options.session);
+}
+
+void stack_book_open(struct runtime *runtime)
+{
+	struct script *script = runtime->script;
+	struct stack_book *book = &runtime->stacks;
+	struct error err;
+
+	if (!script->uses_user_symbols)
+		return;
+	book->namer.symbolizer = symbolizer_create(script->options.downloads);
+	book->feed.reports_forks = true;
+	if (mapping_feed_open(&book->feed, &err) < 0)
+		script_warn(script, "processes that exit at once may get no names: %s",
+			    err.message);
+	if (script->unwinds_stacks)
+		open_unwinder(runtime);
+	if (script->options.pid)
+		stack_namer_meet(&book->namer, script->options.pid);
 }
 
 static struct named_frame name_kernel_frame(struct script *script, uint64_t address,
@@ -175,13 +267,60 @@ static void append_frame(struct bytes *out, const struct named_frame *frame, enu
 	bytes_printf(out, "\n");
 }
 
+/* A runtime's frame has a place in the source instead of an address. */
+static void append_runtime_frame(struct bytes *out, const struct frame *frame, enum stack_mode mode)
+{
+	char *function = text_escape(frame->function);
+	char *file = text_escape(frame->file);
+
+	bytes_printf(out, "%s%s", mode == STACK_PERF ? "\t0 " : "    ", function);
+	if (*file && frame->line)
+		bytes_printf(out, " (%s:%u)", file, frame->line);
+	else if (*file)
+		bytes_printf(out, " (%s)", file);
+	bytes_printf(out, "\n");
+	free(function);
+	free(file);
+}
+
+/* False if no unwound stack has the id. */
+static bool append_unwound(struct runtime *runtime, struct bytes *out, enum stack_mode mode,
+			   uint64_t id)
+{
+	struct stack_book *book = &runtime->stacks;
+	uint64_t key = id & ~SCRIPT_ID_OPTIONS;
+
+	/* A map can get a key after the ring was read. */
+	if (!map_get(&book->unwound, key))
+		stack_book_catch_up(runtime);
+	const struct stack *stack = map_get(&book->unwound, key);
+	size_t first = !!(id & SCRIPT_ID_SKIPS_FIRST);
+
+	for (size_t i = first; stack && i < stack->depth && i - first < (id & SCRIPT_ID_FRAMES);
+	     i++) {
+		const struct frame *frame = &stack->frames[i];
+
+		bytes_printf(out, "%s", i == first ? "\n" : "");
+		if (frame->pending_id - 1 < book->native_frames.entries.count)
+			append_frame(
+				out,
+				book->native_frames.entries.items[frame->pending_id - 1]->value,
+				mode);
+		else if (mode != STACK_RAW)
+			append_runtime_frame(out, frame, mode);
+	}
+	return stack;
+}
+
 void stack_book_append(struct runtime *runtime, struct bytes *out, const struct type *type,
 		       uint64_t id)
 {
 	const struct known_stack *stack = map_get(&runtime->stacks.stacks, id);
 
 	if (!stack) {
-		bytes_printf(out, "%s", id ? "[lost]" : "");
+		if (id && (type->kind != TYPE_USTACK ||
+			   !append_unwound(runtime, out, type->stack_mode, id)))
+			bytes_printf(out, "[lost]");
 		return;
 	}
 	if (type->kind == TYPE_USYM) {
@@ -199,8 +338,29 @@ void stack_book_append(struct runtime *runtime, struct bytes *out, const struct 
 	}
 }
 
-void stack_book_hint_at_downloads(const struct runtime *runtime)
+void stack_book_merge(struct runtime *runtime, const struct type *type, uint8_t *key)
 {
+	if (type->kind == TYPE_TUPLE)
+		vec_for_each(field, &type->fields)
+			stack_book_merge(runtime, field->type, key + field->offset);
+	if (type->kind != TYPE_USTACK)
+		return;
+	struct bytes text = {0};
+
+	bytes_printf(&text, "%d", type->stack_mode);
+	stack_book_append(runtime, &text, type, word_at(key));
+	uint64_t *first =
+		dict_ensure(&runtime->stacks.first_ids, text.items, text.count, sizeof(*first))
+			->value;
+
+	*first = *first ? *first : word_at(key);
+	memcpy(key, first, sizeof(*first));
+	vec_free(&text);
+}
+
+void stack_book_tell_totals(const struct runtime *runtime)
+{
+	uint64_t refusals = unwinder_refusals(&runtime->stacks.unwinder);
 	const struct symbolizer *symbolizer = runtime->stacks.namer.symbolizer;
 	const char *name = symbolizer ? symbolizer_stripped_file(symbolizer) : NULL;
 	char *hint = name && !runtime->script->options.downloads ? downloads_hint(name) : NULL;
@@ -208,16 +368,19 @@ void stack_book_hint_at_downloads(const struct runtime *runtime)
 	if (hint)
 		script_warn(runtime->script, "%s", hint);
 	free(hint);
+	if (refusals)
+		script_warn(
+			runtime->script,
+			"%lu user stacks came faster than they could be unwound, and follow frame pointers instead",
+			refusals);
 }
 
 static void release_stack(void *value)
 {
 	struct known_stack *stack = value;
 
-	for (size_t i = 0; i < stack->depth; i++) {
-		free(stack->frames[i].function);
-		free(stack->frames[i].object);
-	}
+	for (size_t i = 0; i < stack->depth; i++)
+		release_frame(&stack->frames[i]);
 	free(stack);
 }
 
@@ -230,4 +393,10 @@ void stack_book_close(struct runtime *runtime)
 	batch_free(&book->mappings);
 	if (book->namer.symbolizer)
 		stack_namer_free(&book->namer);
+	unwinder_close(&book->unwinder);
+	map_free(&book->unwound, NULL);
+	stack_pool_free(&book->pool);
+	dict_free(&book->native_frames, release_frame);
+	dict_free(&book->first_ids, NULL);
+	strings_free(&book->warnings);
 }

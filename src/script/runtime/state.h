@@ -37,6 +37,7 @@ enum {
 	CACHE_LINE_BYTES = 64,
 	SCRATCH_BUFFERS = 8, /* for each CPU: probes interrupt and preempt one another */
 	MAX_STACK_FRAMES = 127,
+	CALL_OF_UNWINDER = -1, /* a call's distance until the program is linked */
 	MAX_LOOP_PASSES = 1 << 20,
 };
 
@@ -121,6 +122,7 @@ struct action {
 	struct script_map *map;
 	VEC(struct action_field) fields;
 	size_t fixed_bytes;
+	bool is_stamped; /* a struct event_stamp follows the index */
 };
 
 struct map_event {

@@ -121,3 +121,5 @@ def test_profile_leads_with_functions_and_offcputime_with_what_held_up_work():
     assert text.index("want_lock") < text.index("Waits for a timer") < text.index(" nap ")
     rows = ask("offcputime", "-i", "trace.hlt")["stacks"]
     assert {row["cause"] for row in rows if "want_lock" in row["user"]} >= {"lock"}
+    live = ask("offcputime", "--", waiters, "lock", 3, 5000)["stacks"]
+    assert {row["cause"] for row in live if "want_lock" in row["user"]} == {"lock"}
