@@ -187,6 +187,28 @@ static __always_inline void send_code(struct python_code *code, struct user_memo
 		*sent = code->id;
 }
 
+static __always_inline void clear_words(void *start, __u64 size_bytes)
+{
+	for (__u64 i = 0; i < size_bytes / sizeof(__u64); i++)
+		((volatile __u64 *)start)[i] = 0;
+}
+
+/* A caller is often in the same file. */
+static __always_inline bool copy_file_name(struct python_walk *walk, struct user_memory memory,
+					   __u64 string)
+{
+	struct python_code *code = &walk->code;
+
+	if (string && string == walk->file)
+		return true;
+	clear_words(code->file, sizeof(code->file));
+	bool is_copied = copy_text(&walk->process.layout, memory, string, &code->file_form,
+				   code->file, sizeof(code->file));
+
+	walk->file = is_copied ? string : 0;
+	return is_copied;
+}
+
 /* For the code object that is in walk->fields. */
 static __always_inline __u64 identify_code(struct python_walk *walk, struct user_memory memory)
 {
@@ -194,14 +216,13 @@ static __always_inline __u64 identify_code(struct python_walk *walk, struct user
 	struct python_code *code = &walk->code;
 	__u64 lines = FIELD_AT(__u64, walk, layout->code_lines);
 
-	for (__u64 i = 0; i < HASHED_CODE_WORDS; i++)
-		((volatile __u64 *)code)[i] = 0;
+	clear_words(code->name, sizeof(code->name));
+	clear_words(code->lines, PYTHON_HASHED_LINES_BYTES);
 	code->minor = layout->minor;
 	code->first_line = FIELD_AT(__u32, walk, layout->code_first_line);
 	if (!copy_text(layout, memory, FIELD_AT(__u64, walk, layout->code_name), &code->name_form,
 		       code->name, sizeof(code->name)) ||
-	    !copy_text(layout, memory, FIELD_AT(__u64, walk, layout->code_file), &code->file_form,
-		       code->file, sizeof(code->file)))
+	    !copy_file_name(walk, memory, FIELD_AT(__u64, walk, layout->code_file)))
 		return PYTHON_UNREAD_CODE;
 	code->lines_bytes = word_at(memory, lines + OBJECT_LENGTH);
 	read_user(memory, code->lines, capped(code->lines_bytes, PYTHON_HASHED_LINES_BYTES),
@@ -209,6 +230,23 @@ static __always_inline __u64 identify_code(struct python_walk *walk, struct user
 	code->id = hash_code(code);
 	send_code(code, memory, lines);
 	return code->id;
+}
+
+/* Returns 0 if it is no code object: a frame that is being pushed or popped can hold anything. */
+static __always_inline __u64 code_id_at(struct python_walk *walk, struct user_memory memory,
+					__u64 address)
+{
+	const struct python_layout *layout = &walk->process.layout;
+	struct python_met *met =
+		&walk->met[capped(address * 0x9e3779b97f4a7c15 >> 60, PYTHON_MET_SLOTS - 1)];
+
+	if (address && met->address == address)
+		return met->code_id;
+	if (!read_fields(walk, memory, address, layout->code_bytes) ||
+	    FIELD_AT(__u64, walk, OBJECT_TYPE) != walk->process.runtime + layout->code_type)
+		return 0;
+	*met = (struct python_met){.address = address, .code_id = identify_code(walk, memory)};
+	return met->code_id;
 }
 
 static __always_inline void add_entry(struct python_walk *walk, __u64 code_id, __u64 position)
@@ -250,11 +288,11 @@ static __always_inline bool step_to_caller(struct python_walk *walk, struct user
 	if (layout->minor >= 12 && owner >= FIRST_OWNER_WITHOUT_CODE) {
 		add_entry(walk, PYTHON_EVAL_LOOP, frame);
 	} else {
-		/* A frame that is being pushed or popped can hold anything. */
-		if (!read_fields(walk, memory, code, layout->code_bytes) ||
-		    FIELD_AT(__u64, walk, OBJECT_TYPE) != walk->process.runtime + layout->code_type)
+		__u64 code_id = code_id_at(walk, memory, code);
+
+		if (!code_id)
 			return false;
-		add_entry(walk, identify_code(walk, memory), position);
+		add_entry(walk, code_id, position);
 		if (layout->minor < 11 || (layout->minor == 11 && owner)) {
 			add_entry(walk, PYTHON_EVAL_LOOP, walk->cframe);
 			walk->cframe = word_at(memory, walk->cframe + layout->cframe_previous);
@@ -323,6 +361,8 @@ static __always_inline bool begin_python(struct stack_buffer *buffer, struct tas
 	walk->next_thread = last ? *last : 0;
 	walk->frame = 0;
 	walk->count = 0;
+	walk->file = 0;
+	clear_words(walk->met, sizeof(walk->met));
 	walk->flags = 0;
 	walk->frames.runtime = walk->process.runtime;
 	walk->frames.minor = walk->process.layout.minor;

@@ -12,6 +12,7 @@ enum {
 	PYTHON_LINES_BYTES = 8192,
 	PYTHON_HASHED_LINES_BYTES = 64,
 	PYTHON_SENT_SLOTS = 16384,
+	PYTHON_MET_SLOTS = 16,
 };
 
 /* Where one version keeps things: offsets of fields, in the structs that their names begin with. */
@@ -112,6 +113,12 @@ struct python_walk {
 	__u64 count;
 	__u32 tid;
 	__u32 flags; /* enum python_flag */
+	/* No object that the thread's frames hold is freed during a walk, so addresses tell. */
+	__u64 file; /* the string that code.file is a copy of, or 0 */
+	struct python_met {
+		__u64 address;
+		__u64 code_id;
+	} met[PYTHON_MET_SLOTS];
 	__u8 fields[PYTHON_STRUCT_BYTES + 8];
 	struct python_code code;
 	struct python_frames frames;

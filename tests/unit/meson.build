@@ -29,6 +29,7 @@ foreach name : [
   'secrets',
   'shift',
   'sockets',
+  'stack_patterns',
   'symbols',
   'tasks',
   'trace',
