@@ -1,6 +1,6 @@
 /*
  * What the kernel side and user space agree on. The events' numbers and fields are also the file
- * format (docs/format.md): never change one, only add. A payload may grow at its end.
+ * format (docs/development/format.md): never change one, only add. A payload may grow at its end.
  */
 #pragma once
 

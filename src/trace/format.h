@@ -1,4 +1,4 @@
-/* The framing of a .hlt file, which docs/format.md specifies. All integers are little-endian. */
+/* The framing of a .hlt file (docs/development/format.md). All integers are little-endian. */
 #pragma once
 
 #include <stdbool.h>

@@ -39,7 +39,7 @@ def exchanges(trace="trace.hlt"):
 
 
 def unpacked(trace):
-    """Every column of every chunk, as docs/format.md describes them."""
+    """Every column of every chunk, as docs/development/format.md describes them."""
     zstd = ctypes.CDLL("libzstd.so.1")
     content, at, columns = Path(trace).read_bytes(), 24, []
     while at < len(content):
