@@ -39,7 +39,7 @@ arm64:
 
 demo: all
 	@tools/install-packages demo
-	@tools/demo $(BUILD)/hookline
+	@tools/demo $(BUILD)/hookline $(BUILD)/demo.html
 
 test-build: $(BUILD)/build.ninja
 	@tools/install-packages demo test
