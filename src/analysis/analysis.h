@@ -6,6 +6,7 @@
 #include "trace/detail.h"
 
 struct scope;
+struct seam;
 
 /* What was asked. It outlives the analysis's state. */
 struct query {
@@ -16,6 +17,7 @@ struct query {
 	uint64_t end_ns;	   /* of the window, or UINT64_MAX for that of the trace */
 	const char *path;	   /* of the trace, or NULL for a live source */
 	const struct scope *scope; /* see run.h */
+	bool has_next_piece;	   /* another state goes on from end_ns: see merge() */
 };
 
 struct analysis {
@@ -46,6 +48,11 @@ struct analysis {
 	void (*on_late_counts)(void *state, const struct event *event);
 	/* At the window's end. True reads it again with a new model; a live source is spooled. */
 	bool (*wants_another_pass)(void *state);
+	/*
+	 * Takes in the state of the piece of a file that ended where this one's began, so that the
+	 * result is what reading both as one gives. Such an analysis is not told of sockets.
+	 */
+	void (*merge)(void *state, void *earlier, const struct seam *seam);
 	/* Rows that can be shown as they come. The caller may clear the table. */
 	struct table *(*rows)(void *state);
 	/* Once, at the end of the window or of an interval; for serve, also at each snapshot. */
@@ -54,6 +61,12 @@ struct analysis {
 	void (*reset)(void *state);
 	void (*release)(void *state);
 };
+
+/* For merge(): the later piece's serial for a thread or process of the earlier one. */
+uint64_t seam_serial(const struct seam *seam, uint64_t earlier_serial);
+
+void analysis_observe(const struct analysis *analysis, const struct query *query,
+		      struct model *model, void *state);
 
 /* In the order to try them. NULL follows the last. */
 extern const struct analysis *const analyses[];

@@ -14,6 +14,7 @@ sources += files(
   'path/steps.c',
   'path/walk.c',
   'path/words.c',
+  'pieces.c',
   'request_totals.c',
   'rivals.c',
   'rows.c',

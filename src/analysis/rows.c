@@ -56,6 +56,7 @@ static void identify(struct thread_row *row, const struct thread *thread)
 	row->inner_pid = thread->process->inner_pid;
 	row->inner_tid = thread->inner_tid;
 	row->cgroup_id = thread->cgroup_id;
+	row->serial = thread->serial;
 	row->process_serial = thread->process->serial;
 	row->was_selected = thread->was_selected;
 	memcpy(row->comm, thread->comm, COMM_BYTES);
@@ -85,6 +86,37 @@ void thread_rows_refresh(struct thread_rows *rows, const struct model *model)
 	for (size_t index = 0; index < rows->live.count; index++)
 		if (rows->live.items[index])
 			identify(rows->live.items[index], model_thread_at(model, index));
+}
+
+void thread_rows_merge(struct thread_rows *rows, struct thread_rows *earlier,
+		       const struct seam *seam, void (*add)(void *state, void *row, void *earlier),
+		       void *state)
+{
+	struct map unmerged = {0};
+
+	vec_for_each(row, &rows->all)
+		map_put(&unmerged, (*row)->serial, *row);
+	vec_for_each(slot, &earlier->all) {
+		struct thread_row *row = *slot;
+
+		row->serial = seam_serial(seam, row->serial);
+		row->process_serial = seam_serial(seam, row->process_serial);
+		struct thread_row *later = map_remove(&unmerged, row->serial);
+
+		if (!later)
+			continue;
+		add(state, later, row);
+		free(row);
+		*slot = later;
+	}
+	vec_for_each(row, &rows->all)
+		if (map_get(&unmerged, (*row)->serial))
+			vec_push(&earlier->all, *row);
+	vec_free(&rows->all);
+	vec_free(&rows->live);
+	*rows = *earlier;
+	*earlier = (struct thread_rows){0};
+	map_free(&unmerged, NULL);
 }
 
 void thread_rows_free(struct thread_rows *rows, void (*release)(void *))

@@ -34,6 +34,7 @@ struct thread_row {
 	uint32_t inner_pid;
 	uint32_t inner_tid;
 	uint64_t cgroup_id;
+	uint64_t serial;
 	uint64_t process_serial;
 	char comm[COMM_BYTES];
 	char process_comm[COMM_BYTES];
@@ -61,6 +62,13 @@ static inline void *thread_rows_get(struct thread_rows *rows, const struct threa
 void thread_rows_end(struct thread_rows *rows, const struct thread *thread);
 /* Call it before reporting: it gives the threads that still live their present ids and names. */
 void thread_rows_refresh(struct thread_rows *rows, const struct model *model);
+/*
+ * For merge(), once all threads have ended. Takes the earlier rows, and gives add the two rows of
+ * each thread that lived through the seam. Of those, the later one stays.
+ */
+void thread_rows_merge(struct thread_rows *rows, struct thread_rows *earlier,
+		       const struct seam *seam, void (*add)(void *state, void *row, void *earlier),
+		       void *state);
 /* release, unless NULL, frees what a record points to. */
 void thread_rows_free(struct thread_rows *rows, void (*release)(void *));
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/pieces.h"
+
 /* Each CPU's counters are read every 100 ms. */
 #define LONGEST_READING_NS (250 * NS_PER_MS)
 
@@ -312,11 +314,12 @@ static void set_end(struct run *run, bool is_first)
 	run->end_ns = run->is_looking_ahead ? UINT64_MAX : end_ns;
 }
 
-static void observe(struct model *model, const struct job *job, void *state)
+void analysis_observe(const struct analysis *analysis, const struct query *query,
+		      struct model *model, void *state)
 {
-	model_observe(model, &job->analysis->observer, state);
-	if (job->analysis->second_observer)
-		model_observe(model, job->analysis->second_observer(&job->query), state);
+	model_observe(model, &analysis->observer, state);
+	if (analysis->second_observer)
+		model_observe(model, analysis->second_observer(query), state);
 }
 
 /* The groups that a live source would record for the jobs. */
@@ -329,33 +332,71 @@ static uint32_t wanted_groups(const struct run *run)
 	return groups;
 }
 
-static int run_pass(struct run *run, bool is_first)
+/* Takes the model. */
+static int read_pass(struct run *run, struct model *model)
 {
-	struct source *source = run->source;
-
-	if (!is_first && !source->seek)
-		return error_set(run->err,
-				 "this needs a trace that can be read twice, which a pipe cannot");
-	if (source->seek && (!is_first || run->scope->from_ns) &&
-	    source->seek(source, run->start_ns, run->err) < 0)
-		return -1;
-	set_end(run, is_first);
 	model_destroy(run->model);
-	run->model = model_create(&source->info, run->start_ns, &run->scope->filter);
+	run->model = model;
 	vec_for_each(instance, &run->instances) {
-		instance->job->query.model = run->model;
+		struct job *job = instance->job;
+
+		job->query.model = model;
 		if (sits_out(run, instance))
 			continue;
 		if (!instance->whole && start_instance(run, instance) < 0)
 			return -1;
 		if (!instance->is_done && !run->sink.takes_only_intervals)
-			observe(run->model, instance->job, instance->whole);
+			analysis_observe(job->analysis, &job->query, model, instance->whole);
 		if (instance->part)
-			observe(run->model, instance->job, instance->part);
+			analysis_observe(job->analysis, &job->query, model, instance->part);
 	}
 	if (!(wanted_groups(run) & (EVENTS_SOCKETS | EVENTS_TCP)))
-		model_skip_sockets(run->model);
-	return read_window(run) < 0 ? -1 : conclude_pass(run);
+		model_skip_sockets(model);
+	return read_window(run);
+}
+
+/* Returns 1 if the window must be read again as one, which says best what is wrong with it. */
+static int read_in_pieces(struct run *run, struct pieces *pieces)
+{
+	struct instance *instance = run->instances.items;
+	struct model *model = pieces_last_model(pieces);
+	uint64_t lead_start_ns = model_start_ns(model) - PIECE_LEAD_NS;
+	int status = run->source->seek(run->source, lead_start_ns + 1, run->err);
+
+	if (status < 0)
+		model_destroy(model);
+	else
+		status = read_pass(run, model);
+	bool is_sound = status == 0 && !run->source->warnings.count;
+
+	if (pieces_finish(pieces, is_sound ? instance->whole : NULL))
+		return conclude_pass(run);
+	if (status < 0)
+		return -1;
+	release_state(instance->job, instance->whole);
+	return start_state(run, instance->job, instance->whole) < 0 ? -1 : 1;
+}
+
+static int run_pass(struct run *run, bool is_first)
+{
+	struct source *source = run->source;
+	struct pieces *pieces = NULL;
+
+	if (!is_first && !source->seek)
+		return error_set(run->err,
+				 "this needs a trace that can be read twice, which a pipe cannot");
+	set_end(run, is_first);
+	if (is_first && source->seek && run->instances.count == 1)
+		pieces = pieces_start(run->instances.items->job, &source->info, run->start_ns,
+				      run->end_ns);
+	if (pieces)
+		return read_in_pieces(run, pieces);
+	if (source->seek && (!is_first || run->scope->from_ns) &&
+	    source->seek(source, run->start_ns, run->err) < 0)
+		return -1;
+	if (read_pass(run, model_create(&source->info, run->start_ns, &run->scope->filter)) < 0)
+		return -1;
+	return conclude_pass(run);
 }
 
 int analyses_run(struct source *source, struct job *jobs, size_t job_count,

@@ -54,3 +54,12 @@ pid_t thread_in_pipeline(unsigned index)
 {
 	return pipeline[index];
 }
+
+bool thread_has_spare_cpu(void)
+{
+	unsigned busy = 1;
+
+	for (unsigned i = 0; i < MAX_PIPELINE_THREADS; i++)
+		busy += pipeline[i] != 0;
+	return busy < thread_cpu_count();
+}

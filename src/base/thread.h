@@ -18,5 +18,7 @@ enum { MAX_PIPELINE_THREADS = 32 };
 
 void thread_enter_pipeline(void);
 void thread_leave_pipeline(void);
+/* Whether they and the main one leave a CPU for another. */
+bool thread_has_spare_cpu(void);
 /* The id of one of them, or 0. */
 pid_t thread_in_pipeline(unsigned index);

@@ -136,8 +136,13 @@ void filter_add_warning(const struct model *model, struct strings *warnings)
 	strings_free(&names);
 }
 
+bool thread_filter_is_given(const struct thread_filter *filter)
+{
+	return filter->comms.count || filter->tids.count || filter->services.count ||
+	       filter->endpoints.count;
+}
+
 bool model_is_filtered(const struct model *model)
 {
-	return model_filters_requests(model) ||
-	       (model->filter && (model->filter->comms.count || model->filter->tids.count));
+	return model->filter && thread_filter_is_given(model->filter);
 }

@@ -67,6 +67,9 @@ struct thread_filter {
 	struct strings endpoints;
 };
 
+/* Whether any of its lists is. */
+bool thread_filter_is_given(const struct thread_filter *filter);
+
 /* What has happened within the window so far. */
 struct event_counts {
 	uint64_t events;
@@ -100,6 +103,9 @@ void model_cut(struct model *model, uint64_t time_ns);
 bool model_find_stacks(struct model *model, const struct event *events, size_t count);
 /* Ends the window: every span, episode and thread. */
 void model_finish(struct model *model, uint64_t time_ns);
+
+/* Takes in the counts and names of a model whose window ended where this one's began. */
+void model_merge(struct model *model, const struct model *earlier);
 
 /* Adds the events from which a new model reaches this one's state: a keyframe. */
 void model_restate(struct model *model, uint64_t time_ns, struct batch *keyframe);

@@ -50,6 +50,29 @@ void apply_name(struct model *model, const struct event *event)
 	map_put(&model->names, event->a, mem_string(event->payload));
 }
 
+static void inherit_names(struct model *model, const struct map *names)
+{
+	map_for_each(name, names)
+		if (!map_get(&model->names, name->key) && !map_get(&model->past_names, name->key))
+			map_put(&model->past_names, name->key, mem_string(name->value));
+}
+
+void model_merge(struct model *model, const struct model *earlier)
+{
+	struct event_counts *counts = &model->counts;
+
+	inherit_names(model, &earlier->names);
+	inherit_names(model, &earlier->past_names);
+	counts->events += earlier->counts.events;
+	counts->dropped += earlier->counts.dropped;
+	counts->damaged += earlier->counts.damaged;
+	for (int cause = 0; cause < MISS_CAUSES; cause++)
+		counts->missed[cause] += earlier->counts.missed[cause];
+	counts->unpaired += earlier->counts.unpaired;
+	counts->skipped_stacks += earlier->counts.skipped_stacks;
+	counts->skipped_samples += earlier->counts.skipped_samples;
+}
+
 const char *model_name(const struct model *model, enum name_space space, uint64_t id)
 {
 	return map_get(&model->names, NAME_KEY(space, id))

@@ -182,7 +182,7 @@ struct source *live_source(struct live *live)
 		max_u64(PATIENCE_NS / live->source.info.cpu_count, LEAST_PATIENCE_NS);
 
 	live->source.read = read_events;
-	if (!live->ahead && thread_cpu_count() > 1)
+	if (!live->ahead)
 		live->ahead = read_ahead(&live->source, patience_ns);
-	return live->ahead ?: &live->source;
+	return live->ahead;
 }

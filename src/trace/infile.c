@@ -135,10 +135,8 @@ static int go_to(struct infile *file, uint64_t offset, struct error *err)
 	return 0;
 }
 
-/* Returns the offset to read from. */
-static uint64_t look_up(struct infile *file, uint64_t time_ns)
+void infile_list_keyframes(struct infile *file, struct keyframes *keyframes)
 {
-	uint64_t offset = sizeof(struct file_header);
 	uint64_t index_offset;
 	struct stat status;
 	struct chunk_header header;
@@ -150,21 +148,26 @@ static uint64_t look_up(struct infile *file, uint64_t time_ns)
 		    sizeof(index_offset) ||
 	    index_offset > (uint64_t)status.st_size || go_to(file, index_offset, &ignored) < 0 ||
 	    infile_next(file, &header, &body, &ignored) <= 0 || header.type != CHUNK_INDEX)
-		return offset;
+		return;
 	for (size_t i = 0; i < header.body_bytes / sizeof(struct index_entry); i++) {
 		struct index_entry entry;
 
 		memcpy(&entry, body + i * sizeof(entry), sizeof(entry));
-		if (entry.time_ns < time_ns && entry.offset < index_offset)
-			offset = entry.offset;
+		if (entry.offset < index_offset)
+			vec_push(keyframes, entry);
 	}
-	return offset;
 }
 
 int infile_seek(struct infile *file, uint64_t time_ns, struct error *err)
 {
-	uint64_t offset = look_up(file, time_ns);
+	uint64_t offset = sizeof(struct file_header);
+	struct keyframes keyframes = {0};
 
+	infile_list_keyframes(file, &keyframes);
+	vec_for_each(entry, &keyframes)
+		if (entry->time_ns < time_ns)
+			offset = entry->offset;
+	vec_free(&keyframes);
 	file->skipped_bytes = 0;
 	return go_to(file, offset, err);
 }

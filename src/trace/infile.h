@@ -22,5 +22,13 @@ void infile_close(struct infile *file);
 int infile_next(struct infile *file, struct chunk_header *header, const uint8_t **body,
 		struct error *err);
 
+struct keyframes {
+	struct index_entry *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Adds those in the file's index, if it has one. Reading can then go on only after a seek. */
+void infile_list_keyframes(struct infile *file, struct keyframes *keyframes);
 /* Goes to the last keyframe before time_ns, or without an index to the beginning. */
 int infile_seek(struct infile *file, uint64_t time_ns, struct error *err);

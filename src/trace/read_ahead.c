@@ -120,7 +120,7 @@ static bool has_been_busy(struct read_ahead *self)
 
 	self->period_start_ns = now_ns;
 	self->earlier_cpu_ns = cpu_ns;
-	return is_busy;
+	return is_busy && thread_has_spare_cpu();
 }
 
 static void start(struct read_ahead *self)

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/thread.h"
 #include "base/units.h"
 #include "trace/decoder.h"
 #include "trace/infile.h"
@@ -207,7 +206,7 @@ struct source *reader_adopt(int fd, const char *name, struct error *err)
 		return NULL;
 	}
 	/* A pipe could keep the thread waiting when it is time to close. */
-	if (!reader->file.can_seek || thread_cpu_count() == 1)
+	if (!reader->file.can_seek)
 		return &reader->source;
 	return read_ahead(&reader->source, READ_AHEAD_AFTER_NS);
 }

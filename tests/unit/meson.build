@@ -21,6 +21,7 @@ foreach name : [
   'own_code',
   'path',
   'pauses',
+  'pieces',
   'protocols',
   'request_findings',
   'request_names',

@@ -26,10 +26,26 @@ struct wakes {
 	uint64_t blocked_ns;
 };
 
+/* A sleep that goes on from one piece of a file into the next. Only its end says what it was. */
+struct split_sleep {
+	/* In the earlier piece. */
+	struct span span; /* not yet counted; or zeros */
+	uint64_t wait_start_ns;
+	/* In the later. */
+	uint8_t first_state;
+	struct wakes *first_wakes;
+};
+
+struct row {
+	struct account_row totals;
+	struct split_sleep *split; /* or NULL */
+};
+
 struct report {
 	const struct query *query;
 	struct thread_rows threads;
 	struct thread_rows counts;
+	uint64_t start_ns;
 	struct cpu_time *cpus;
 	struct dict wakes;
 	struct map irq_ns;
@@ -44,6 +60,13 @@ static int start(void *state, struct error *err)
 	return 0;
 }
 
+static void on_open(void *state)
+{
+	struct report *self = state;
+
+	self->start_ns = model_start_ns(self->query->model);
+}
+
 static inline void on_cpu_span(void *state, const struct span *span)
 {
 	struct report *self = state;
@@ -54,48 +77,78 @@ static inline void on_cpu_span(void *state, const struct span *span)
 			span->end_ns - span->start_ns;
 }
 
-static void on_span(void *state, const struct span *span)
+static struct row *row_of(struct report *self, const struct thread *thread)
 {
-	struct report *self = state;
-	struct account_row *row = thread_rows_get(&self->threads, span->thread, sizeof(*row));
-	uint64_t duration_ns = span->end_ns - span->start_ns;
+	return thread_rows_get(&self->threads, thread, sizeof(struct row));
+}
 
-	account_add_span(&row->account, span);
-	if (!span->thread->is_selected) {
-		self->cpus[span->cpu].state_ns[STATE_OTHER] +=
-			span->state <= STATE_IRQ ? duration_ns : 0;
-		return;
-	}
+static struct split_sleep *split_of(struct row *row)
+{
+	return row->split ?: (row->split = mem_alloc(sizeof(*row->split)));
+}
+
+static bool goes_on(const struct report *self, uint64_t end_ns)
+{
+	return self->query->has_next_piece && end_ns == self->query->end_ns;
+}
+
+static inline void add_to_totals(struct report *self, const struct span *span)
+{
 	if (span->state <= STATE_RUNQUEUE)
 		on_cpu_span(self, span);
 	if (span->syscall != NO_SYSCALL) {
-		self->syscalls[span->syscall].state_ns[span->state] += duration_ns;
+		self->syscalls[span->syscall].state_ns[span->state] +=
+			span->end_ns - span->start_ns;
 		self->syscalls[span->syscall].count +=
 			span->is_entry && span->state == STATE_SYSCALL;
 	}
 }
 
+static void on_span(void *state, const struct span *span)
+{
+	struct report *self = state;
+	struct row *row = row_of(self, span->thread);
+
+	if (span->state >= STATE_RUNQUEUE) {
+		if (span->start_ns == self->start_ns)
+			split_of(row)->first_state = span->state;
+		if (span->state == STATE_BLOCKED && goes_on(self, span->end_ns)) {
+			split_of(row)->span = *span;
+			return;
+		}
+	}
+	account_add_span(&row->totals.account, span);
+	if (span->thread->is_selected)
+		add_to_totals(self, span);
+	else if (span->state <= STATE_IRQ)
+		self->cpus[span->cpu].state_ns[STATE_OTHER] += span->end_ns - span->start_ns;
+}
+
 static void on_wait(void *state, const struct wait *wait)
 {
 	struct report *self = state;
-	struct wake_key key = {wait->waker.context, wait->waker.who.pid};
+	struct wake_key key = {.context = wait->waker.context, .waker_pid = wait->waker.who.pid};
 
-	if (!wait->was_blocked || !wait->was_queued || !wait->thread->is_selected)
+	if (!wait->was_blocked || !wait->thread->is_selected)
 		return;
+	if (!wait->was_queued) {
+		if (goes_on(self, wait->end_ns))
+			split_of(row_of(self, wait->thread))->wait_start_ns = wait->start_ns;
+		return;
+	}
 	memcpy(key.waker_comm, wait->waker.who.comm, COMM_BYTES);
 	memcpy(key.comm, wait->thread->comm, COMM_BYTES);
 	struct wakes *wakes = dict_ensure(&self->wakes, &key, sizeof(key), sizeof(*wakes))->value;
 
 	wakes->count++;
 	wakes->blocked_ns += wait->ready_ns - wait->start_ns;
+	if (wait->start_ns == self->start_ns)
+		split_of(row_of(self, wait->thread))->first_wakes = wakes;
 }
 
 static void on_steal(void *state, const struct steal *steal)
 {
-	struct report *self = state;
-	struct account_row *row = thread_rows_get(&self->threads, steal->thread, sizeof(*row));
-
-	row->account.steal_ns += steal->stolen_ns;
+	row_of(state, steal->thread)->totals.account.steal_ns += steal->stolen_ns;
 }
 
 static void on_thread_end(void *state, const struct thread *thread)
@@ -116,6 +169,65 @@ static void on_counts(void *state, const struct event *event, const struct threa
 static void on_late_counts(void *state, const struct event *event)
 {
 	on_counts(state, event, NULL);
+}
+
+static void join_sleep(struct report *self, struct row *row, const struct split_sleep *before)
+{
+	struct split_sleep *after = split_of(row);
+	struct span span = before->span;
+
+	if (after->wait_start_ns == self->start_ns)
+		after->wait_start_ns = before->wait_start_ns;
+	if (after->span.start_ns == self->start_ns) {
+		after->span.start_ns = span.start_ns;
+		return;
+	}
+	span.state = after->first_state ?: STATE_BLOCKED;
+	account_add_span(&row->totals.account, &span);
+	add_to_totals(self, &span);
+	if (after->first_wakes)
+		after->first_wakes->blocked_ns +=
+			(span.state == STATE_BLOCKED ? span.end_ns : span.start_ns) -
+			before->wait_start_ns;
+}
+
+static void merge_thread(void *state, void *later, void *earlier)
+{
+	struct row *row = later;
+	struct row *before = earlier;
+
+	account_add(&row->totals.account, &before->totals.account);
+	if (before->split && before->split->span.end_ns)
+		join_sleep(state, row, before->split);
+	free(before->split);
+}
+
+static void merge(void *state, void *earlier_state, const struct seam *seam)
+{
+	struct report *self = state;
+	struct report *earlier = earlier_state;
+
+	thread_rows_merge(&self->threads, &earlier->threads, seam, merge_thread, self);
+	for (size_t cpu = 0; cpu < model_info(self->query->model)->cpu_count; cpu++)
+		for (int part = 0; part < STATES; part++)
+			self->cpus[cpu].state_ns[part] += earlier->cpus[cpu].state_ns[part];
+	for (unsigned id = 0; id < SYSCALL_IDS; id++) {
+		self->syscalls[id].count += earlier->syscalls[id].count;
+		for (int part = 0; part < THREAD_STATES; part++)
+			self->syscalls[id].state_ns[part] += earlier->syscalls[id].state_ns[part];
+	}
+	vec_for_each(entry, &earlier->wakes.entries) {
+		const struct wakes *more = (*entry)->value;
+		struct wakes *wakes = dict_ensure(&self->wakes, (*entry)->key, (*entry)->key_bytes,
+						  sizeof(*wakes))
+					      ->value;
+
+		wakes->count += more->count;
+		wakes->blocked_ns += more->blocked_ns;
+	}
+	map_for_each(entry, &earlier->irq_ns)
+		*(uint64_t *)map_ensure(&self->irq_ns, entry->key, sizeof(uint64_t)) +=
+			*(const uint64_t *)entry->value;
 }
 
 static void report_cpus(const struct report *self, struct result *result)
@@ -294,11 +406,16 @@ static void report(void *state, struct result *result)
 	table_put_int(result_add_table(result, &shape), model_counts(self->query->model)->unpaired);
 }
 
+static void release_row(void *row)
+{
+	free(((struct row *)row)->split);
+}
+
 static void release(void *state)
 {
 	struct report *self = state;
 
-	thread_rows_free(&self->threads, NULL);
+	thread_rows_free(&self->threads, release_row);
 	thread_rows_free(&self->counts, NULL);
 	dict_free(&self->wakes, NULL);
 	map_free(&self->irq_ns, free);
@@ -318,6 +435,7 @@ const struct analysis report_analysis = {
 	.state_bytes = sizeof(struct report),
 	.start = start,
 	.observer = {.sees_all_threads = true,
+		     .on_open = on_open,
 		     .on_span = on_span,
 		     .on_cpu_span = on_cpu_span,
 		     .on_wait = on_wait,
@@ -326,6 +444,7 @@ const struct analysis report_analysis = {
 		     .kinds = {EVENT_COUNTS},
 		     .on_event = on_counts},
 	.on_late_counts = on_late_counts,
+	.merge = merge,
 	.report = report,
 	.release = release,
 };
