@@ -67,7 +67,6 @@ sources += files(
   'why/finding.c',
   'why/gc_pause.c',
   'why/gil_holders.c',
-  'why/imports.c',
   'why/interrupts.c',
   'why/kernel_locks.c',
   'why/locks.c',

@@ -18,8 +18,6 @@ struct amendment {
 	bool is_peek;
 };
 
-enum hotspot_role { HOTSPOT_APPLICATION, HOTSPOT_VM_THREAD, HOTSPOT_WORKER, HOTSPOT_SERVICE };
-
 /* What HotSpot's VM thread is doing, or did last. */
 struct vm_operation {
 	uint64_t start_ns;  /* or 0 */
@@ -309,24 +307,14 @@ void user_lock_see_call(struct model *model, struct task *task);
 void hotspot_see_name(struct task *task);
 /* For each wait in a JVM, as it ends. Returns its cause. */
 enum cause hotspot_see_wait(struct model *model, struct task *task);
-/* False unless the stack waits in the JVM. The JVM's own locks have no type. */
-bool hotspot_find_lock(const struct stack *stack, enum lock_type *type);
 
-/* python.c */
-enum lock_type python_lock_type(const struct stack *stack);
-
-/* pauses.c. collection names the one that the sample is in, or is NULL. */
+/* pauses.c. collection is the one that the sample is in, or is NULL. */
 void pauses_see_sample(struct model *model, struct task *task, const struct sample *sample,
-		       const char *collection);
+		       const struct pause_kind *collection);
 
 /* go.c */
 void go_see_sample(struct model *model, struct task *task, const struct sample *sample);
 void apply_world_stopped(struct model *model, const struct event *event);
-
-/* v8.c */
-void v8_see_stack(struct task *task, const struct stack *stack);
-/* The name of the collection that a stack is in, or NULL. */
-const char *v8_collection_in(const struct stack *stack);
 
 /* loss_recovery.c: losing track, and finding it again. */
 void apply_loss(struct model *model, struct cpu *cpu, const struct event *event);

@@ -15,7 +15,6 @@ sources += files(
   'names.c',
   'parked.c',
   'pauses.c',
-  'python.c',
   'requests/calls.c',
   'requests/connections.c',
   'requests/endpoints.c',
@@ -44,7 +43,6 @@ sources += files(
   'unread.c',
   'uring_requests.c',
   'user_locks.c',
-  'v8.c',
   'waits.c',
   'window.c',
 )

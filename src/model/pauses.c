@@ -8,7 +8,7 @@ void model_add_pause(struct model *model, struct pause pause)
 	struct process *process = pause.thread->process;
 
 	pause.start_ns = max_u64(pause.start_ns, model->start_ns);
-	if (!pause.is_stall) {
+	if (!pause.kind->is_stall) {
 		struct pause_history *history = process->pauses ?: mem_alloc(sizeof(*history));
 
 		process->pauses = history;
@@ -51,7 +51,7 @@ bool pauses_cover(const struct pause_history *history, uint64_t from_ns, uint64_
 
 /* Each sample stands for the period before it, and those in a row for one collection. */
 void pauses_see_sample(struct model *model, struct task *task, const struct sample *sample,
-		       const char *collection)
+		       const struct pause_kind *collection)
 {
 	bool goes_on =
 		collection && task->collecting_ns &&
@@ -60,9 +60,8 @@ void pauses_see_sample(struct model *model, struct task *task, const struct samp
 			      .start_ns = sample->time_ns - sample->period_ns,
 			      .end_ns = sample->time_ns,
 			      .earlier_ns = goes_on ? task->collecting_ns : 0,
-			      .name = collection,
-			      .stack = sample->stacks.user,
-			      .is_collection = true};
+			      .kind = collection,
+			      .stack = sample->stacks.user};
 
 	task->collecting_ns = collection ? pause.earlier_ns + sample->period_ns : 0;
 	task->collecting_until_ns = sample->time_ns;

@@ -1,19 +1,16 @@
-/* Pauses: times in which a language's runtime keeps a process from its work, as to collect garbage.
- */
+/* Pauses: times in which a runtime keeps a process from its work, as to collect garbage. */
 #pragma once
 
 #include "model/span.h"
+#include "runtimes/stack_rules.h"
 
 struct pause {
 	const struct thread *thread; /* that carried it out, or that was stalled */
 	uint64_t start_ns;
 	uint64_t end_ns;
 	uint64_t earlier_ns; /* of a pause that is told in parts: the length of those before */
-	const char *name;    /* "G1 collection": it lasts as long as the model */
+	const struct pause_kind *kind;
 	const struct stack *stack; /* the code that set it off, as by allocating; or NULL */
-	bool is_collection;	   /* and not a safepoint for something else */
-	bool is_stall;		   /* only this thread waited, for a concurrent collector */
-	bool is_assist; /* a stall in which it did the collector's work, as a sample shows */
 };
 
 enum { KEPT_PAUSES = 128 };

@@ -1,6 +1,4 @@
 /* Gives each stack to the wait, the waker or the sample that it belongs to. */
-#include <string.h>
-
 #include "model/machine.h"
 #include "trace/stack_event.h"
 
@@ -16,13 +14,6 @@ static struct stacks unpack(struct model *model, const struct stack_record *reco
 	};
 }
 
-static bool is_in_go_runtime(const struct stack *stack)
-{
-	static const char prefix[] = "runtime.";
-
-	return stack->depth && !strncmp(stack->frames[0].function, prefix, strlen(prefix));
-}
-
 void apply_stack(struct model *model, const struct event *event)
 {
 	const struct stack_record *record = event_payload(event, struct stack_record);
@@ -33,8 +24,8 @@ void apply_stack(struct model *model, const struct event *event)
 		return;
 	struct stacks stacks = unpack(model, record, event->payload_bytes - sizeof(*record));
 
-	task->thread.process->is_go |= is_in_go_runtime(stacks.user);
-	v8_see_stack(task, stacks.user);
+	task->thread.process->is_go |= go_is_in_runtime(stacks.user);
+	task->thread.is_housekeeping |= v8_is_housekeeping(stacks.user);
 	if (record->cause == STACK_SAMPLE) {
 		struct sample sample = {.thread = &task->thread,
 					.time_ns = model->now_ns,
@@ -45,7 +36,7 @@ void apply_stack(struct model *model, const struct event *event)
 
 		pauses_see_sample(model, task, &sample,
 				  record->python_flags & PYTHON_COLLECTS_GARBAGE
-					  ? "Python's cycle collector"
+					  ? &python_collection
 					  : v8_collection_in(stacks.user));
 		if (task->thread.process->is_go)
 			go_see_sample(model, task, &sample);

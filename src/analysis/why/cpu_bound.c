@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/why/detector.h"
-#include "analysis/why/imports.h"
+#include "runtimes/stack_rules.h"
 
 /* A stretch lasts from one blocking wait to the next. */
 struct record {
@@ -78,6 +78,18 @@ static double share_of(const struct cost *cost, const struct dict *totals)
 	return ratio(totals_sum(totals), all_ns);
 }
 
+/* A module's total includes all that it imports in its turn. */
+static void add_imports(struct dict *by_module, const struct map *by_stack)
+{
+	map_for_each(entry, by_stack) {
+		char *module = python_imported_module(key_pointer(entry));
+
+		if (module)
+			totals_add(by_module, module, *(const uint64_t *)entry->value);
+		free(module);
+	}
+}
+
 static bool mostly_imports(const struct cost *cost, const struct dict *imports)
 {
 	return share_of(cost, imports) >= IMPORTING_SHARE;
@@ -129,7 +141,7 @@ static void add_finding(struct why_context *context, const struct cost *cost, bo
 	struct dict functions = {0};
 	struct dict imports = {0};
 
-	imports_add(&imports, &cost->by_stack);
+	add_imports(&imports, &cost->by_stack);
 	map_for_each(entry, &cost->by_thread)
 		account_add(&sum, &((const struct thread_totals *)key_pointer(entry))->account);
 	map_for_each(entry, &cost->by_stack)

@@ -7,10 +7,10 @@
 struct paused_program {
 	struct cost pauses;
 	struct dict by_name;
+	const struct pause_kind *main_kind; /* the largest of those */
 	struct map by_process; /* their total, by its serial */
 	uint64_t most_ns;      /* the largest of those */
 	uint32_t pid;	       /* of that process */
-	uint64_t collecting_ns;
 	uint64_t stalled_ns;
 	uint64_t assisting_ns;
 	uint64_t sampled_ns; /* of CPU time, if it is written in Go */
@@ -20,6 +20,9 @@ struct gc_pauses {
 	struct detection detection;
 	struct dict programs;
 };
+
+static const char usual_advice[] =
+	"Allocate less in this code and keep less alive, or give the collector a larger heap.";
 
 static struct paused_program *program_of(struct gc_pauses *self, const struct process *process)
 {
@@ -47,34 +50,16 @@ static void on_pause(void *state, const struct pause *pause)
 				 .worst_start_ns = pause->start_ns - pause->earlier_ns,
 				 .worst_ns = pause->earlier_ns + duration_ns},
 		 pause->stack);
-	totals_add(&program->by_name, pause->name, duration_ns);
-	program->collecting_ns += pause->is_collection ? duration_ns : 0;
-	program->stalled_ns += pause->is_stall ? duration_ns : 0;
-	program->assisting_ns += pause->is_assist ? duration_ns : 0;
+	totals_add(&program->by_name, pause->kind->name, duration_ns);
+	if (!strcmp(totals_largest(&program->by_name), pause->kind->name))
+		program->main_kind = pause->kind;
+	program->stalled_ns += pause->kind->is_stall ? duration_ns : 0;
+	program->assisting_ns += pause->kind->is_assist ? duration_ns : 0;
 	*total_ns += duration_ns;
 	if (*total_ns > program->most_ns) {
 		program->most_ns = *total_ns;
 		program->pid = process->pid;
 	}
-}
-
-static const char *advice_for(const struct paused_program *program)
-{
-	uint64_t total_ns = program->pauses.all.total_ns;
-
-	if (!strcmp(totals_largest(&program->by_name), "System.gc()"))
-		return "Remove the call to System.gc(), or run with -XX:+ExplicitGCInvokesConcurrent.";
-	if (strstr(totals_largest(&program->by_name), "Python"))
-		return "Keep fewer containers alive, or collect less often: call gc.freeze() after start-up, and raise gc.set_threshold().";
-	if (2 * program->assisting_ns > total_ns)
-		return "Allocate less in this code, or collect less often: raise GOGC, and GOMEMLIMIT if the heap is near it.";
-	if (2 * program->collecting_ns < total_ns)
-		return "Ask for this operation less often: it stops every thread. -Xlog:safepoint lists "
-		       "each one.";
-	if (2 * program->stalled_ns > total_ns)
-		return "The collector cannot keep up: allocate less, or give it a larger heap or more "
-		       "threads.";
-	return "Allocate less in this code and keep less alive, or give the collector a larger heap.";
 }
 
 static char *summary_of(const char *name, const struct paused_program *program, uint64_t window_ns)
@@ -89,7 +74,7 @@ static char *summary_of(const char *name, const struct paused_program *program, 
 		"the runtime paused %s %s, for %s of %s and up to %s at once. The main cause was: %s%s%s.",
 		who, times_of(all->count).text, format_duration(all->total_ns).text,
 		is_stalled ? "its threads' time" : format_duration(window_ns).text,
-		format_duration(all->worst_ns).text, totals_largest(&program->by_name),
+		format_duration(all->worst_ns).text, program->main_kind->name,
 		*where.text ? ", set off" : "", where.text);
 
 	free(who);
@@ -109,7 +94,7 @@ static void add_finding(struct why_context *context, const char *name,
 		.kind = "gc_pause",
 		.cost = &program->pauses,
 		.summary = summary_of(name, program, context->result->window_ns),
-		.advice = advice_for(program),
+		.advice = program->main_kind->advice ?: usual_advice,
 		.tool = "offcputime",
 		.evidence = &shape,
 		.paused_program = name,
@@ -120,16 +105,12 @@ static void add_finding(struct why_context *context, const char *name,
 	evidence_put_totals(evidence, &program->by_name);
 }
 
-/* A busy Node process that is healthy spends a tenth of its time in scavenges of a millisecond. */
 static double least_share(const struct paused_program *program)
 {
-	return strcmp(totals_largest(&program->by_name), "V8's scavenger")
-		       ? REAL_SHARE_OF_WINDOW
-		       : SCAVENGE_SHARE_OF_WINDOW;
+	return program->main_kind->is_routine ? ROUTINE_PAUSE_SHARE_OF_WINDOW : REAL_SHARE_OF_WINDOW;
 }
 
-/* Every busy Go program assists a little, which on many CPUs adds up to a large part of the window.
- */
+/* Every busy program assists a little, which on many CPUs adds up to much of the window. */
 static uint64_t telling_ns(const struct paused_program *program)
 {
 	bool assists_little =

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/why/detector.h"
+#include "runtimes/stack_rules.h"
 
 enum { MAX_READINGS = 256, PERIODS = 4 };
 
@@ -50,15 +51,6 @@ static void on_fault(void *state, struct thread_totals *totals, const struct fau
 	record->stint_ns += cpu_ns;
 }
 
-static bool has_node_frame(const struct stack *stack)
-{
-	for (size_t i = 0; stack && i < stack->depth; i++)
-		if (!strcmp(stack->frames[i].object, "node") ||
-		    strstr(stack->frames[i].object, "libnode."))
-			return true;
-	return false;
-}
-
 static void follow_process(struct growth *self, const struct thread_totals *totals,
 			   const struct sample *sample)
 {
@@ -67,7 +59,7 @@ static void follow_process(struct growth *self, const struct thread_totals *tota
 
 	series->is_java = sample->thread->process->is_hotspot;
 	series->has_lazy_collector |=
-		sample->thread->process->is_go || has_node_frame(sample->stacks.user);
+		sample->thread->process->is_go || v8_has_frame(sample->stacks.user);
 	map_put(&self->by_pid, sample->thread->process->pid, series);
 }
 

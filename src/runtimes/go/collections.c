@@ -91,12 +91,11 @@ void go_read_pauses(struct runtime_process *process, struct go_collections *coll
 	if (!collections->statistics ||
 	    !runtime_read(process, collections->statistics, &statistics, sizeof(statistics)))
 		return;
-	/* The count is raised after the rest is written, and may have been copied a moment later.
-	 */
-	size_t latest = (statistics.count - 1) % KEPT_COLLECTIONS;
-	uint32_t end = statistics.count -
-		       (statistics.pause_end_unix_ns[latest] != statistics.last_unix_ns);
+	/* Go raises the count last, so a copy made at a collection's end can be at odds with it. */
+	uint32_t end = statistics.count;
 
+	if (statistics.pause_end_unix_ns[(end - 1) % KEPT_COLLECTIONS] != statistics.last_unix_ns)
+		return;
 	for (uint32_t left = min_u64(end - collections->count, KEPT_COLLECTIONS - 1); left;
 	     left--) {
 		size_t slot = (end - left) % KEPT_COLLECTIONS;

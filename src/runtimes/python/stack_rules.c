@@ -1,27 +1,28 @@
-/* What Python's stacks tell: which lock a thread waits for. */
-#include <string.h>
+/* What Python's stacks tell: which lock a thread waits for, and what it imports. */
+#include "runtimes/stack_rules.h"
 
-#include "model/machine.h"
+#include "runtimes/names.h"
 
 /* A wait's own frames are at most this many, even with the inlined ones. */
 enum { WAIT_FRAMES = 24 };
 
-static bool begins_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
+const struct pause_kind python_collection = {
+	.name = "Python's cycle collector",
+	.advice =
+		"Keep fewer containers alive, or collect less often: call gc.freeze() after start-up, and raise gc.set_threshold().",
+};
 
 static bool is_in_libc(const struct frame *frame)
 {
-	return begins_with(frame->object, "libc.") || begins_with(frame->object, "libc-") ||
-	       begins_with(frame->object, "libpthread") || begins_with(frame->object, "ld-musl");
+	return starts_with(frame->object, "libc.") || starts_with(frame->object, "libc-") ||
+	       starts_with(frame->object, "libpthread") || starts_with(frame->object, "ld-musl");
 }
 
 /* Its name gives it away where it is built into another program. */
 static bool is_in_interpreter(const struct frame *frame)
 {
-	return begins_with(frame->object, "python") || begins_with(frame->object, "libpython") ||
-	       begins_with(frame->function + (*frame->function == '_'), "Py");
+	return starts_with(frame->object, "python") || starts_with(frame->object, "libpython") ||
+	       starts_with(frame->function + (*frame->function == '_'), "Py");
 }
 
 static bool takes_gil(const struct frame *frame)
@@ -49,7 +50,7 @@ static bool takes_threading_lock(const struct frame *frames, const struct frame 
 		if (frame_is_python(frame))
 			return !only_parks(frame);
 		if (strcmp(frame->object, frames->object) != 0 ||
-		    begins_with(frame->function, "_queue_"))
+		    starts_with(frame->function, "_queue_"))
 			break;
 	}
 	return false;
@@ -74,4 +75,33 @@ enum lock_type python_lock_type(const struct stack *stack)
 	return strstr(caller[-1].function, "sem_") && takes_threading_lock(caller, end)
 		       ? LOCK_TYPE_PYTHON
 		       : LOCK_TYPE_NONE;
+}
+
+/* "flask" for .../flask/__init__.py and for .../site-packages/flask/app.py. The caller frees it. */
+static char *module_of(const char *file)
+{
+	const char *packages = strstr(file, "-packages/");
+	const char *name = packages ? strchr(packages, '/') + 1 : basename(file);
+
+	if (starts_with(file, "<frozen "))
+		name = strchr(file, ' ') + 1;
+	else if (name > file && strcmp(name, "__init__.py") == 0)
+		for (name--; name > file && name[-1] != '/';)
+			name--;
+	return mem_copy(name, strcspn(name, "/.>"));
+}
+
+char *python_imported_module(const struct stack *stack)
+{
+	bool is_importing = false;
+
+	for (size_t depth = stack->depth; depth--;) {
+		const struct frame *frame = &stack->frames[depth];
+
+		if (starts_with(frame->file, "<frozen importlib"))
+			is_importing = true;
+		else if (is_importing && strcmp(frame->function, "<module>") == 0)
+			return module_of(frame->file);
+	}
+	return is_importing ? mem_string("(finding and loading)") : NULL;
 }
