@@ -132,8 +132,7 @@ static __always_inline bool step_to_thread(struct python_walk *walk, struct user
 	return thread || interpreter;
 }
 
-/* Keeps the end of a string that is too long, since that tells most of a path or a qualified name.
- */
+/* Keeps the end of a string that is too long, which tells most of a path or a qualified name. */
 static __always_inline bool copy_text(const struct python_layout *layout, struct user_memory memory,
 				      __u64 string, struct python_text *form, __u8 *text,
 				      __u64 room_bytes)

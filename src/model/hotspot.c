@@ -95,7 +95,8 @@ enum cause hotspot_see_wait(struct model *model, struct task *task)
 	if (waker && waker->hotspot_role == HOTSPOT_VM_THREAD) {
 		struct vm_operation *operation = operation_of(waker);
 
-		if (!operation->trigger && hotspot_shows(wait->stacks.user, HOTSPOT_ASKS_FOR_OPERATION))
+		if (!operation->trigger &&
+		    hotspot_shows(wait->stacks.user, HOTSPOT_ASKS_FOR_OPERATION))
 			operation->trigger = wait->stacks.user;
 		end_operation(model, waker, wait->ready_ns);
 		return CAUSE_PAUSE;

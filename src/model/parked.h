@@ -1,5 +1,4 @@
-/* Parked tasks: goroutines, and those of asyncio and Tokio, which wait without blocking a thread.
- */
+/* Parked tasks: goroutines and the tasks of asyncio and Tokio, whose waits block no thread. */
 #pragma once
 
 #include "base/task_wait.h"

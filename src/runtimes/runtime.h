@@ -1,7 +1,8 @@
 /*
  * What hookline needs from a language's runtime in order to name its frames. Each runtime is a
  * folder here with one `struct language`, and a row in the table in runtimes.c. All of it runs on
- * the thread that names stacks, some tens of milliseconds after each stack was taken.
+ * the thread that names stacks, some tens of milliseconds after each stack was taken. What the
+ * named stacks mean is in stack_rules.h.
  */
 #pragma once
 
@@ -57,8 +58,7 @@ struct language {
 
 	/* Before the recorder's BPF object is loaded, if stacks are to be taken. */
 	void (*size_maps)(struct bpf_object *programs);
-	/* Asked once about every binary that is mapped, so it must be quick: see binary_export().
-	 */
+	/* Asked about every binary that is mapped, so it must be quick: see binary_export(). */
 	bool (*recognises)(struct binary *binary);
 	/*
 	 * Fills a zeroed description with what the file tells: its version, offsets and symbols.
@@ -98,8 +98,7 @@ struct language {
 	void (*see_stack)(struct runtime_process *process, const struct runtime_stack *stack);
 	/* Counts the tasks that are parked now, with task_census_take(). */
 	void (*sample_tasks)(struct runtime_process *process, struct task_census *census);
-	/* Adds the pauses that the runtime has noted since the last call, and not before since_ns.
-	 */
+	/* Adds the pauses that the runtime has noted since the last call, from since_ns on. */
 	void (*read_pauses)(struct runtime_process *process, uint64_t since_ns,
 			    struct runtime_pauses *pauses);
 };

@@ -216,8 +216,7 @@ static bool is_mapped(struct runtimes *runtimes, const struct attached_runtime *
 	       bias == attached->process.bias;
 }
 
-/* The runtimes of a process, without any whose library has been unloaded. NULL if it has had none.
- */
+/* A process's runtimes, without any whose library has been unloaded. NULL if it has had none. */
 static struct process_runtimes *runtimes_of(struct runtimes *runtimes, pid_t pid)
 {
 	struct process_runtimes *process = map_get(&runtimes->processes, pid);

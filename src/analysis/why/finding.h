@@ -49,8 +49,7 @@ struct finding {
 		.key = "evidence", .title = "", .layout = LAYOUT_FIELDS, COLUMNS(columns)          \
 	}
 
-/* Adds the empty table of findings to the result. If it stays empty, it says whether that is well.
- */
+/* Adds the table of findings. If it stays empty, is_explained chooses what is said instead. */
 void findings_begin(struct why_context *context, struct result *result, bool is_explained);
 /* Puts those that delay requests first, by the latency that they add, and then the rest. */
 void findings_end(struct why_context *context);

@@ -8,9 +8,9 @@ struct paused_program {
 	struct cost pauses;
 	struct dict by_name;
 	const struct pause_kind *main_kind; /* the largest of those */
-	struct map by_process; /* their total, by its serial */
-	uint64_t most_ns;      /* the largest of those */
-	uint32_t pid;	       /* of that process */
+	struct map by_process;		    /* their total, by its serial */
+	uint64_t most_ns;		    /* the largest of those */
+	uint32_t pid;			    /* of that process */
 	uint64_t stalled_ns;
 	uint64_t assisting_ns;
 	uint64_t sampled_ns; /* of CPU time, if it is written in Go */
@@ -107,7 +107,8 @@ static void add_finding(struct why_context *context, const char *name,
 
 static double least_share(const struct paused_program *program)
 {
-	return program->main_kind->is_routine ? ROUTINE_PAUSE_SHARE_OF_WINDOW : REAL_SHARE_OF_WINDOW;
+	return program->main_kind->is_routine ? ROUTINE_PAUSE_SHARE_OF_WINDOW
+					      : REAL_SHARE_OF_WINDOW;
 }
 
 /* Every busy program assists a little, which on many CPUs adds up to much of the window. */

@@ -202,8 +202,7 @@ static bool is_hang(const struct lock *lock)
 	return 2 * lock->stuck_ns > lock->waits.all.total_ns;
 }
 
-/* Samples do not see a holder that sleeps. If they cover little of the waiting, that is the case.
- */
+/* Samples that cover little of the waiting have missed the holder, which was asleep. */
 static const struct stack *sampled_holder(const struct lock *lock)
 {
 	uint64_t sampled_ns = 0;

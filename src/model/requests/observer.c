@@ -165,7 +165,8 @@ static void on_sample(void *state, const struct sample *sample)
 
 static void on_pause(void *state, const struct pause *pause)
 {
-	struct worker *worker = pause->kind->is_assist ? requests_worker(state, pause->thread) : NULL;
+	struct worker *worker =
+		pause->kind->is_assist ? requests_worker(state, pause->thread) : NULL;
 
 	if (worker && worker->request)
 		worker->collecting_ns += pause->end_ns - pause->start_ns;

@@ -206,6 +206,8 @@ static void deal(struct request_tasks *tasks, struct pairings *pairings, uint64_
 
 		if (!is_streaming || site->wait == TASK_WAITS_MUTEX)
 			site->explained_ns += pairing->tasks * period_ns;
+		if (site->wait == TASK_WAITS_MUTEX)
+			phase->at_mutex_ns += pairing->tasks * period_ns;
 		for (size_t i = 0; i < pairing->tasks; i++)
 			sightings_add(&tasks_request(tasks, phase->open.items[--phase->open.count])
 					       ->phases[is_streaming],

@@ -102,6 +102,24 @@ static struct step *own_pool_step(const struct request *request)
 	return NULL;
 }
 
+/*
+ * Calls that follow one another closely suggest a pool, but a mutex around them has the same
+ * effect. If the samples show a mutex for most of that time, the wait is left for them to divide.
+ */
+static void check_pool_guess(struct request_phase *phase, const struct request *request)
+{
+	struct step *pool = own_pool_step(request);
+
+	if (!pool)
+		return;
+	phase->guessed_pool_ns += pool->total_ns;
+	if (ratio(phase->at_mutex_ns, phase->guessed_pool_ns) < EXPLAINED_SHARE)
+		return;
+	pool->cause = CAUSE_SUSPENDED;
+	pool->endpoint = pool->caller;
+	pool->caller = NULL;
+}
+
 static double wanted_ns(const struct division *division, const struct sightings *all,
 			const struct sighting *at)
 {
@@ -147,8 +165,7 @@ static void add_part(struct division *division, struct task_site *site, uint64_t
 		steps_add(&division->open->request.steps, &step);
 }
 
-/* Between chunks a stream is meant to wait for its next one, so only being held back counts there.
- */
+/* A stream is meant to wait between its chunks, so only being held back counts there. */
 static void divide(struct division *division, const struct sightings *all, bool is_streaming)
 {
 	static const enum cause causes[] = {CAUSE_LOCK, CAUSE_PAUSE, CAUSE_QUEUED, CAUSE_TIMER,
@@ -210,6 +227,8 @@ void tasks_explain(struct requests *requests, struct open_request *open)
 		return;
 	open->request.has_tasks = true;
 	tasks_pair(requests->tasks, open->server);
+	check_pool_guess(tasks_phase(requests->tasks, open->request.endpoint, false),
+			 &open->request);
 	explain_phase(requests->tasks, open, false);
 	if (open->request.first_chunk_ns)
 		explain_phase(requests->tasks, open, true);

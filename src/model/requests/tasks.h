@@ -1,5 +1,4 @@
-/* The inside of the part of the request tracker that explains waits from samples of parked tasks.
- */
+/* Shared by the files that explain requests' waits from samples of parked tasks. */
 #pragma once
 
 #include "model/requests/state.h"
@@ -26,8 +25,10 @@ enum { LENGTH_CLASSES = 8 };
 struct request_phase {
 	uint32_t index; /* twice the endpoint's, plus 1 for the streaming */
 	uint64_t sampled_ns;
-	struct map shares; /* by the site's address */
-	bool has_handlers; /* a site inside a server's call of a handler is among them */
+	uint64_t at_mutex_ns;	  /* of that */
+	uint64_t guessed_pool_ns; /* the waits for a connection that its calls have suggested */
+	struct map shares;	  /* by the site's address */
+	bool has_handlers;	  /* a site inside a server's call of a handler is among them */
 	struct sightings by_length[LENGTH_CLASSES]; /* of the requests that have ended */
 	const struct endpoint *pool_callee;
 	VEC(struct open_request *) open; /* in the sample that is being paired, newest first */

@@ -56,8 +56,7 @@ static int by_end(const void *left, const void *right)
 		     ((const struct runtime_pause *)right)->end_ns);
 }
 
-/* Read at every poll, a pause reaches the model at its own time, before the requests that it
- * delayed. */
+/* Done at every poll, so that a pause reaches the model before the requests that it delayed. */
 static void add_pauses(struct task_sampler *sampler, struct runtimes *runtimes, uint64_t start_ns,
 		       struct batch *batch)
 {

@@ -1,6 +1,7 @@
 /* What HotSpot's thread names and stacks tell: its own threads, its locks, and why it pauses. */
 #include "runtimes/stack_rules.h"
 
+#include "base/units.h"
 #include "runtimes/names.h"
 
 enum { SEARCHED_FRAMES = 24, PARTS_PER_ACTIVITY = 4 };
@@ -75,7 +76,8 @@ bool hotspot_shows(const struct stack *stack, enum hotspot_activity activity)
 const struct pause_kind *hotspot_pause_kind(const struct stack *trigger, bool has_used_workers)
 {
 	static const struct pause_kind collection = {.name = "garbage collection"};
-	static const struct pause_kind safepoint = {.name = "safepoint", .advice = safepoint_advice};
+	static const struct pause_kind safepoint = {.name = "safepoint",
+						    .advice = safepoint_advice};
 	static const struct {
 		const char *part;
 		struct pause_kind kind;
@@ -98,10 +100,13 @@ const struct pause_kind *hotspot_pause_kind(const struct stack *trigger, bool ha
 		{"thread_dump", {.name = "thread dump", .advice = safepoint_advice}},
 		{"ThreadDumpDCmd", {.name = "thread dump", .advice = safepoint_advice}},
 		{"jmm_GetThreadInfo", {.name = "thread dump", .advice = safepoint_advice}},
-		{"BiasedLocking::", {.name = "revocation of a biased lock", .advice = safepoint_advice}},
+		{"BiasedLocking::",
+		 {.name = "revocation of a biased lock", .advice = safepoint_advice}},
 		{"Deoptimiz", {.name = "deoptimization", .advice = safepoint_advice}},
-		{"RedefineClasses", {.name = "redefinition of classes", .advice = safepoint_advice}},
-		{"RetransformClasses", {.name = "redefinition of classes", .advice = safepoint_advice}},
+		{"RedefineClasses",
+		 {.name = "redefinition of classes", .advice = safepoint_advice}},
+		{"RetransformClasses",
+		 {.name = "redefinition of classes", .advice = safepoint_advice}},
 	};
 	struct stack native = {.frames = trigger ? trigger->frames : NULL};
 

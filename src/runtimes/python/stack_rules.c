@@ -1,6 +1,7 @@
 /* What Python's stacks tell: which lock a thread waits for, and what it imports. */
 #include "runtimes/stack_rules.h"
 
+#include "base/units.h"
 #include "runtimes/names.h"
 
 /* A wait's own frames are at most this many, even with the inlined ones. */

@@ -33,8 +33,7 @@ static bool has_text(const struct binary *binary, const char *section, const cha
 	return bytes.size_bytes && memmem(bytes.start, bytes.size_bytes, text, strlen(text));
 }
 
-/* By a message that is kept in a stripped program too. Rust's import spares searching most files.
- */
+/* By a message that a stripped program keeps too. Only files that may be Rust's are searched. */
 static bool recognises(struct binary *binary)
 {
 	return (has_text(binary, ".dynstr", "__cxa_thread_atexit_impl") ||
