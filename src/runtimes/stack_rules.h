@@ -20,6 +20,9 @@ extern const struct pause_kind go_mark_assist;
 
 bool go_is_in_runtime(const struct stack *stack);
 bool go_is_assisting(const struct stack *stack);
+/* In an assist, or in one of the collector's own workers. */
+bool go_is_collecting(const struct stack *stack);
+bool go_is_allocating(const struct stack *stack);
 
 enum hotspot_role { HOTSPOT_APPLICATION, HOTSPOT_VM_THREAD, HOTSPOT_WORKER, HOTSPOT_SERVICE };
 

@@ -21,6 +21,7 @@ struct finding {
 	const char *paused_program; /* of gc_pause, which holds up processes and not threads */
 	const struct stack *code;   /* what to blame, if that is not the cost's heaviest stack */
 	bool is_interpreter_lock;
+	bool is_collector_busy; /* so that the program's requests queue for its threads */
 };
 
 #define EVIDENCE_COLUMNS(stack_heading)                                                            \

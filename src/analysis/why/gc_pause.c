@@ -1,4 +1,7 @@
-/* gc_pause: a runtime stops its program's work, to collect garbage or for another safepoint. */
+/*
+ * gc_pause: a runtime stops its program's work, to collect garbage or for another safepoint, or its
+ * concurrent collector takes most of the program's CPU time.
+ */
 #include <string.h>
 
 #include "analysis/why/detector.h"
@@ -13,7 +16,10 @@ struct paused_program {
 	uint32_t pid;			    /* of that process */
 	uint64_t stalled_ns;
 	uint64_t assisting_ns;
-	uint64_t sampled_ns; /* of CPU time, if it is written in Go */
+	uint64_t stops; /* the pauses of all its threads */
+	/* From samples, if it is written in Go. */
+	uint64_t sampled_ns;
+	struct cost collecting; /* its stacks are those that allocated */
 };
 
 struct gc_pauses {
@@ -33,8 +39,18 @@ static struct paused_program *program_of(struct gc_pauses *self, const struct pr
 
 static void on_sample(void *state, struct thread_totals *totals, const struct sample *sample)
 {
-	if (sample->thread->process->is_go)
-		program_of(state, sample->thread->process)->sampled_ns += sample->period_ns;
+	if (!sample->thread->process->is_go)
+		return;
+	struct paused_program *program = program_of(state, sample->thread->process);
+	uint64_t period_ns = sample->period_ns;
+
+	program->sampled_ns += period_ns;
+	if (go_is_collecting(sample->stacks.user))
+		cost_add(&program->collecting, totals,
+			 (struct charge){.count = 1, .total_ns = period_ns, .cpu_ns = period_ns},
+			 NULL);
+	if (go_is_allocating(sample->stacks.user))
+		stacks_add(&program->collecting.by_stack, sample->stacks.user, period_ns);
 }
 
 static void on_pause(void *state, const struct pause *pause)
@@ -55,6 +71,7 @@ static void on_pause(void *state, const struct pause *pause)
 		program->main_kind = pause->kind;
 	program->stalled_ns += pause->kind->is_stall ? duration_ns : 0;
 	program->assisting_ns += pause->kind->is_assist ? duration_ns : 0;
+	program->stops += !pause->kind->is_stall;
 	*total_ns += duration_ns;
 	if (*total_ns > program->most_ns) {
 		program->most_ns = *total_ns;
@@ -81,8 +98,33 @@ static char *summary_of(const char *name, const struct paused_program *program, 
 	return summary;
 }
 
+/* One collection is not enough: even an idle program has one now and then. */
+static bool is_collector_busy(const struct paused_program *program, uint64_t window_ns)
+{
+	uint64_t collecting_ns = program->collecting.all.total_ns;
+
+	return program->stops > program->by_process.count &&
+	       ratio(collecting_ns, program->sampled_ns) >= COLLECTOR_SHARE_OF_CPU &&
+	       ratio(collecting_ns, window_ns) >= COLLECTOR_SHARE_OF_WINDOW;
+}
+
+static char *busy_summary_of(const char *name, const struct paused_program *program,
+			     uint64_t window_ns)
+{
+	uint64_t collecting_ns = program->collecting.all.total_ns;
+	struct phrase where = cost_where(&program->collecting);
+
+	return mem_printf(
+		"the garbage collector of %s ran %s in %s, and took %s of CPU time, %.0f%% of the program's.%s%s%s",
+		name, times_of(program->stops).text, format_duration(window_ns).text,
+		format_duration(collecting_ns).text,
+		100 * ratio(collecting_ns, program->sampled_ns),
+		*where.text ? " Most time was spent allocating" : "", where.text,
+		*where.text ? "." : "");
+}
+
 static void add_finding(struct why_context *context, const char *name,
-			const struct paused_program *program)
+			const struct paused_program *program, bool is_paused)
 {
 	static const struct column columns[] = {
 		EVIDENCE_COLUMNS("Set off by"),
@@ -92,12 +134,14 @@ static void add_finding(struct why_context *context, const char *name,
 	static const struct table_shape shape = EVIDENCE_SHAPE(columns);
 	struct finding finding = {
 		.kind = "gc_pause",
-		.cost = &program->pauses,
-		.summary = summary_of(name, program, context->result->window_ns),
+		.cost = is_paused ? &program->pauses : &program->collecting,
+		.summary = (is_paused ? summary_of : busy_summary_of)(name, program,
+								      context->result->window_ns),
 		.advice = program->main_kind->advice ?: usual_advice,
-		.tool = "offcputime",
+		.tool = is_paused ? "offcputime" : "profile",
 		.evidence = &shape,
 		.paused_program = name,
+		.is_collector_busy = is_collector_busy(program, context->result->window_ns),
 	};
 	struct table *evidence = finding_add(context, &finding);
 
@@ -132,9 +176,10 @@ static void report(void *state)
 		bool is_steady = telling_ns(program) >= REAL_COST_NS &&
 				 ratio(telling_ns(program), context->result->window_ns) >=
 					 least_share(program);
+		bool is_paused = is_steady || program->pauses.all.worst_ns >= GC_STALL_NS;
 
-		if (is_steady || program->pauses.all.worst_ns >= GC_STALL_NS)
-			add_finding(context, (*entry)->key, program);
+		if (is_paused || is_collector_busy(program, context->result->window_ns))
+			add_finding(context, (*entry)->key, program, is_paused);
 	}
 }
 
@@ -143,6 +188,7 @@ static void release_program(void *value)
 	struct paused_program *program = value;
 
 	cost_free(&program->pauses);
+	cost_free(&program->collecting);
 	dict_free(&program->by_name, NULL);
 	map_free(&program->by_process, free);
 }

@@ -62,13 +62,19 @@ const struct endpoint *request_causes_stalling(const struct request_causes *caus
 	return endpoint && !endpoint_is_inferred(endpoint) ? endpoint : NULL;
 }
 
+static bool is_collectors_doing(const struct finding *finding, const struct request_cause *cause)
+{
+	return cause->kind == FOUND_QUEUEING
+		       ? finding->is_collector_busy
+		       : cause->kind == FOUND_BY_THREADS && cause->step.cause == CAUSE_PAUSE;
+}
+
 static bool explains(const struct finding *finding, const struct request_cause *cause)
 {
 	const struct thread_totals *thread = cause->cost.worst_thread;
 
 	if (finding->paused_program)
-		return !cause->is_claimed && cause->kind == FOUND_BY_THREADS &&
-		       cause->step.cause == CAUSE_PAUSE &&
+		return !cause->is_claimed && is_collectors_doing(finding, cause) &&
 		       !strcmp(cause->step.endpoint->service->name, finding->paused_program);
 	if (cause->is_claimed || cause->kind == FOUND_ROUND_TRIPS || cause->site ||
 	    !shares_thread(&cause->cost, finding->cost))

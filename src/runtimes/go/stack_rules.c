@@ -1,4 +1,4 @@
-/* What Go's stacks tell: whose runtime they are in, and when a goroutine helps to mark. */
+/* What Go's stacks tell: whose runtime they are in, and when they allocate or collect. */
 #include "runtimes/stack_rules.h"
 
 #include "runtimes/names.h"
@@ -15,10 +15,25 @@ bool go_is_in_runtime(const struct stack *stack)
 	return stack->depth && starts_with(stack->frames[0].function, "runtime.");
 }
 
-bool go_is_assisting(const struct stack *stack)
+static bool has_frame(const struct stack *stack, const char *function_start)
 {
 	for (size_t i = 0; i < stack->depth; i++)
-		if (starts_with(stack->frames[i].function, "runtime.gcAssistAlloc"))
+		if (starts_with(stack->frames[i].function, function_start))
 			return true;
 	return false;
+}
+
+bool go_is_assisting(const struct stack *stack)
+{
+	return has_frame(stack, "runtime.gcAssistAlloc");
+}
+
+bool go_is_collecting(const struct stack *stack)
+{
+	return has_frame(stack, "runtime.gcBgMarkWorker") || go_is_assisting(stack);
+}
+
+bool go_is_allocating(const struct stack *stack)
+{
+	return has_frame(stack, "runtime.mallocgc");
 }
