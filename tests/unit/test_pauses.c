@@ -8,8 +8,8 @@ enum { SERVER = 1, VM_THREAD = 2, COLLECTOR = 3, OTHER_SERVER = 4 };
 
 static void log_pause(void *state, const struct pause *pause)
 {
-	bytes_printf(state, "%s %" PRIu64 "-%" PRIu64 "; ", pause->kind->name, play_us(pause->start_ns),
-		     play_us(pause->end_ns));
+	bytes_printf(state, "%s %" PRIu64 "-%" PRIu64 "; ", pause->kind->name,
+		     play_us(pause->start_ns), play_us(pause->end_ns));
 }
 
 static void log_request(void *state, const struct request *request)
