@@ -1,4 +1,4 @@
-"""What Python's frames cost at 99 samples a second, beside py-spy if that is on the PATH."""
+"""What Python's frames cost at 99 samples a second, beside py-spy."""
 
 import shutil
 
@@ -21,8 +21,10 @@ def measure(bench: Bench) -> None:
     with worker(["/usr/bin/python3", "-c", PROGRAM]) as python:
         measure_slowdown(bench, python, "Python")
         ours = measure_cpu(bench, python)
-        if not shutil.which("py-spy"):
-            print("py-spy is not installed")
+        spy = shutil.which("py-spy") or shutil.which(f"{bench.build}/conda/py-spy/bin/py-spy")
+        if not spy:
+            print("py-spy is missing: put it on the PATH, or let make test-thorough install it")
             return
-        theirs = sampler_cpu_s(python, ["py-spy", "record", "-r", 99, "-f", "raw", "-o", "spy"])
+        theirs = sampler_cpu_s(python, [spy, "record", "-r", 99, "-f", "raw", "-o", "spy"])
+        show("  of py-spy", theirs * 1e3, "ms")
         show("  against py-spy's", ours / theirs, "times", at_most=0.5)
