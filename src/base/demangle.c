@@ -4,7 +4,11 @@
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* as on Fedora */
+#endif
 
 /* Compilers rename a function whose linkage or way of taking parameters they have changed. */
 static void drop_clone_suffix(char *name)

@@ -79,7 +79,7 @@ static __always_inline const struct pt_regs *user_regs(struct task_struct *task)
 
 /* Only newer kernels can give a bare address a type. FIELD reads from what TYPED returns. */
 #define TYPED(type, address)                                                                       \
-	(config.can_cast ? (type *)bpf_rdonly_cast(address, bpf_core_type_id_kernel(type))         \
+	(config.can_cast ? (type *)read_only_cast(address, bpf_core_type_id_kernel(type))          \
 			 : (type *)(address))
 #define FIELD(pointer, field) (config.can_cast ? (pointer)->field : PROBE(pointer, field))
 

@@ -309,5 +309,5 @@ struct bpf_iter__task_file {
 
 static void (*const bpf_preempt_disable)(void) = KFUNC(KFUNC_PREEMPT_DISABLE);
 static void (*const bpf_preempt_enable)(void) = KFUNC(KFUNC_PREEMPT_ENABLE);
-static void *(*const bpf_rdonly_cast)(const void *address,
-				      __u32 type_id) = KFUNC(KFUNC_RDONLY_CAST);
+/* libbpf 1.4 and later declare its own name, bpf_rdonly_cast, as a weak symbol. */
+static void *(*const read_only_cast)(const void *address, __u32 type_id) = KFUNC(KFUNC_RDONLY_CAST);

@@ -1,7 +1,10 @@
 /* Capstone, loaded on first use: relocating its tables would slow the start of every command. */
 #pragma once
 
+/* From version 5, Capstone has an enum of the same name as Linux's struct bpf_insn. */
+#define bpf_insn capstone_bpf_insn
 #include <capstone/capstone.h>
+#undef bpf_insn
 
 #include "base/error.h"
 
