@@ -7,7 +7,7 @@
 #include "cli/input.h"
 #include "cli/message.h"
 
-#define FORMAT_NAMES "perfetto, chrome, pprof, folded, svg, csv or sqlite"
+#define FORMAT_NAMES "perfetto, chrome, otlp, pprof, folded, svg, csv or sqlite"
 
 struct export_settings {
 	struct input_settings input;
@@ -29,6 +29,7 @@ struct export_format {
 static const struct export_format formats[] = {
 	{"perfetto", {".pftrace", ".perfetto-trace", ".perfetto"}, &perfetto_export, true},
 	{"chrome", {".json"}, &chrome_export},
+	{"otlp", {".otlp"}, &otlp_export, true},
 	{"pprof", {".pb.gz", ".pprof"}, &wall_time_analysis, true, FORMAT_PPROF},
 	{"folded", {".folded"}, &wall_time_analysis, false, FORMAT_FOLDED},
 	{"svg", {".svg"}, &wall_time_analysis, false, FORMAT_SVG},
@@ -47,7 +48,7 @@ static const struct option_spec options[] = {
 	 .type = OPTION_TEXT,
 	 .offset = FIELD(format),
 	 .help = FORMAT_NAMES,
-	 .choices = "perfetto chrome pprof folded svg csv sqlite"},
+	 .choices = "perfetto chrome otlp pprof folded svg csv sqlite"},
 	{.name = "output",
 	 .letter = 'o',
 	 .value = "FILE",
@@ -103,12 +104,13 @@ static int convert(const struct export_format *format, struct input_settings *se
 {
 	struct export_target target = {destination->renderer.out};
 	struct job job = {format->analysis, {.settings = &target}};
+	bool reads_twice = format->analysis && format->analysis->wants_another_pass;
 	struct input input;
 
 	if (format->is_binary && destination_refuse_terminal(destination, err) < 0)
 		return -1;
 	/* Writing every span is slower than a busy target, so that is recorded first. */
-	if (input_open(&input, settings, destination, !settings->path, err) < 0)
+	if (input_open(&input, settings, destination, !settings->path || reads_twice, err) < 0)
 		return -1;
 	int status = format->analysis
 			     ? analyses_run(input.source, &job, 1, &settings->scope, NULL, err)
@@ -144,13 +146,14 @@ static int run(const struct command *command, void *data, const struct arguments
 
 const struct command export_command = {
 	.name = "export",
-	.summary = "write a trace for Perfetto, pprof, speedscope or a database",
+	.summary = "write a trace for Perfetto, OpenTelemetry, pprof or a database",
 	.usage = "[OPTIONS] (FILE | " INPUT_USAGE ")",
 	.description =
-		"perfetto and chrome are timelines. pprof, folded and svg hold all of the threads'\n"
-		"time by stack, in nanoseconds. csv has a line for each span, and sqlite the\n"
-		"tables of hookline query.",
+		"perfetto and chrome are timelines. otlp holds the requests as OpenTelemetry\n"
+		"spans. pprof, folded and svg hold all of the threads' time by stack, in\n"
+		"nanoseconds. csv has a line for each span, and sqlite the tables of query.",
 	.example = "hookline export trace.hlt --format perfetto -o trace.pftrace\n"
+		   "hookline export trace.hlt -o requests.otlp\n"
 		   "hookline export trace.hlt --from 2s --to 3s -o spans.csv\n"
 		   "sudo hookline export --sample 99 -o flame.svg -- ./batch-job",
 	.groups = {{"Options", options, 0}, INPUT_GROUPS(FIELD(input))},

@@ -12,6 +12,7 @@ struct export_target {
 /* These take a struct export_target, write as they go, and leave their result without tables. */
 extern const struct analysis perfetto_export;
 extern const struct analysis chrome_export;
+extern const struct analysis otlp_export;
 
 /* These write the spans table or all the tables, and add to the warnings. Write errors stay in out.
  */

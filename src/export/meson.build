@@ -1,5 +1,7 @@
 sources += files(
   'chrome.c',
+  'names.c',
+  'otlp.c',
   'perfetto.c',
   'spans.c',
   'sql/answer.c',
@@ -13,11 +15,13 @@ sources += files(
   'sql/virtual_table.c',
   'tracks.c',
 )
-sources += custom_target(
-  input: 'perfetto.proto',
-  output: ['perfetto.pb-c.c', 'perfetto.pb-c.h'],
-  command: [protoc, meson.current_source_dir()],
-)
+foreach name : ['otlp', 'perfetto']
+  sources += custom_target(
+    input: name + '.proto',
+    output: [name + '.pb-c.c', name + '.pb-c.h'],
+    command: [protoc, meson.current_source_dir()],
+  )
+endforeach
 
 # It is loaded on first use, so only its header is needed, unless it is linked in.
 sqlite = dependency('sqlite3', version: '>=3.38')

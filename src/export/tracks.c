@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/secrets.h"
 #include "base/text.h"
+#include "export/names.h"
 #include "model/marks.h"
 #include "trace/syscalls.h"
 
@@ -22,15 +22,7 @@ struct nesting {
 
 const char *tracks_name(struct tracks *tracks, const char *text)
 {
-	char **escaped = dict_ensure(&tracks->names, text, strlen(text), sizeof(char *))->value;
-
-	if (!*escaped) {
-		char *masked = secrets_mask(text);
-
-		*escaped = text_escape(masked);
-		free(masked);
-	}
-	return *escaped;
+	return export_name(&tracks->names, text);
 }
 
 void tracks_start(struct tracks *tracks, const struct track_format *format)
@@ -49,11 +41,6 @@ void tracks_start(struct tracks *tracks, const struct track_format *format)
 	}
 }
 
-static void release_name(void *value)
-{
-	free(*(char **)value);
-}
-
 void tracks_release(void *state)
 {
 	struct tracks *tracks = state;
@@ -61,7 +48,7 @@ void tracks_release(void *state)
 	vec_for_each(nesting, &tracks->threads)
 		vec_free(&nesting->marks);
 	vec_free(&tracks->threads);
-	dict_free(&tracks->names, release_name);
+	export_names_free(&tracks->names);
 	map_free(&tracks->track_names, NULL);
 	map_free(&tracks->process_names, NULL);
 }

@@ -39,6 +39,11 @@ static inline bool endpoint_is_database(const struct endpoint *endpoint)
 	return endpoint->protocol == MESSAGE_POSTGRES || endpoint->protocol == MESSAGE_MYSQL;
 }
 
+static inline bool endpoint_is_http(const struct endpoint *endpoint)
+{
+	return endpoint->protocol == MESSAGE_HTTP1 || endpoint->protocol == MESSAGE_HTTP2;
+}
+
 static inline bool endpoint_is_inferred(const struct endpoint *endpoint)
 {
 	return !endpoint->is_marked &&
@@ -132,6 +137,7 @@ struct outgoing_call {
 	uint64_t start_ns;
 	uint64_t end_ns;	 /* its reply had been read; 0 if the request ended first */
 	uint64_t child_start_ns; /* of the request that it caused, or 0 if that is not traced */
+	uint64_t child_serial;	 /* of the same */
 };
 
 enum { MAX_OUTGOING_CALLS = 1000 };
@@ -143,7 +149,8 @@ enum { MAX_OUTGOING_CALLS = 1000 };
 struct request {
 	uint32_t index; /* small, for arrays; another request gets it afterwards */
 	uint32_t pid;
-	uint64_t id; /* the program's own, or the socket's */
+	uint64_t serial; /* from 1, and never used again */
+	uint64_t id;	 /* the program's own, or the socket's */
 	const struct endpoint *endpoint;
 	/* The arrival of its first byte, or of its connection if it is the first. */
 	uint64_t start_ns;
@@ -172,6 +179,17 @@ struct request {
 static inline uint64_t request_latency_ns(const struct request *request)
 {
 	return request->end_ns - request->start_ns;
+}
+
+/* NULL if it has none. */
+static inline const struct step *request_largest_step(const struct request *request)
+{
+	const struct step *largest = NULL;
+
+	vec_for_each(step, &request->steps)
+		if (!largest || step->total_ns > largest->total_ns)
+			largest = step;
+	return largest;
 }
 
 /*

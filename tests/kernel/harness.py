@@ -13,6 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HOOKLINE_BUILD", ROOT / "build")).resolve()
 HOOKLINE = BUILD / "hookline"
+OUTSIDE_DATA = Path(os.environ.get("HOOKLINE_DATA", ROOT / "tests/data"))
 GUEST = os.environ.get("HOOKLINE_GUEST")  # the guest kernel's series, or None
 TIMEOUT_S = 180 if GUEST else 60
 MS = 1_000_000

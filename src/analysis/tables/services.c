@@ -24,16 +24,6 @@ static const struct trace_column request_columns[] = {
 	MEASURE("weight", CELL_COUNT, "how many it stands for: 1, unless --light took a sample"),
 };
 
-static const struct step *largest_step(const struct request *request)
-{
-	const struct step *largest = NULL;
-
-	vec_for_each(step, &request->steps)
-		if (!largest || step->total_ns > largest->total_ns)
-			largest = step;
-	return largest;
-}
-
 static struct request_calls all_calls(const struct request *request)
 {
 	struct request_calls all = {0};
@@ -51,7 +41,7 @@ static void add_request(void *state, const struct request *request)
 		return;
 	struct row_maker *maker = state;
 	const struct endpoint *endpoint = request->endpoint;
-	const struct step *step = largest_step(request);
+	const struct step *step = request_largest_step(request);
 	struct request_calls calls = all_calls(request);
 	uint64_t start_ns = request->start_ns;
 

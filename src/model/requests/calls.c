@@ -22,11 +22,12 @@ static void list_call(struct open_request *parent, struct open_call *call)
 		return;
 	if (!call->number)
 		call->number = parent->request.outgoing.count + 1;
-	*vec_slot(&parent->request.outgoing, call->number - 1) = (struct outgoing_call){
-		.callee = call->callee,
-		.start_ns = call->start_ns,
-		.end_ns = call->end_ns,
-		.child_start_ns = call->has_child ? call->child_start_ns : 0};
+	*vec_slot(&parent->request.outgoing, call->number - 1) =
+		(struct outgoing_call){.callee = call->callee,
+				       .start_ns = call->start_ns,
+				       .end_ns = call->end_ns,
+				       .child_start_ns = call->has_child ? call->child_start_ns : 0,
+				       .child_serial = call->has_child ? call->child_serial : 0};
 }
 
 /* An event loop runs its tasks in the order in which their input came. */
@@ -175,6 +176,7 @@ void call_find_for(struct requests *requests, struct open_request *request)
 
 	call->child = request;
 	call->child_start_ns = request->request.start_ns;
+	call->child_serial = request->serial;
 	call->has_child = true;
 	call->callee = request->request.endpoint;
 	list_call(parent, call);

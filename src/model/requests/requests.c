@@ -145,7 +145,7 @@ struct open_request *request_begin(struct requests *requests, struct worker *wor
 	request->ahead = (*endpoint_unanswered(endpoint))++;
 	request->start_ns = request->read_ns = open->cursor_ns = open->input_ns = now_ns;
 	open->is_unanswered = true;
-	open->serial = ++requests->serial;
+	request->serial = open->serial = ++requests->serial;
 	open->server = server;
 	open->older = server->newest;
 	if (open->older)

@@ -45,6 +45,7 @@ struct open_call {
 	struct steps steps; /* the child's, once it has ended */
 	uint64_t steps_ns;
 	uint64_t child_start_ns;
+	uint64_t child_serial;
 	uint32_t number; /* among its parent's outgoing calls, from 1; or 0 */
 	uint32_t exchange;
 	uint32_t maker;		    /* the index of the thread that made it */

@@ -12,8 +12,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import HOOKLINE, ROOT, ask, hookline, only, run, workload
+from harness import HOOKLINE, OUTSIDE_DATA, ROOT, ask, hookline, only, run, workload
 from noise import undisturbed
+from protobuf_text import decode
 from pytest import approx
 from timeline import report
 
@@ -197,30 +198,21 @@ def test_chrome_json(truth):
     assert any(e["args"]["name"].startswith('=a";<b>') for e in events if e["ph"] == "M")
 
 
-def perfetto_packets(path):
-    """Decodes with protoc. Every field is a list of its values."""
-    proto = ROOT / "src/export/perfetto.proto"
-    with path.open("rb") as trace:
-        text = run(
-            "protoc", "-I", proto.parent, "--decode=perfetto.Trace", proto, stdin=trace
-        ).stdout
-    stack = [defaultdict(list)]
-    for line in map(str.strip, text.splitlines()):
-        if line == "}":
-            stack.pop()
-        elif line.endswith(" {"):
-            stack.append(defaultdict(list))
-            stack[-2][line[:-2]].append(stack[-1])
-        else:
-            key, _, value = line.partition(": ")
-            stack[-1][key].append(int(value) if value.lstrip("-").isdigit() else value.strip('"'))
-    return stack[0]["packet"]
+@pytest.fixture(params=["own", pytest.param("upstream", marks=pytest.mark.thorough)])
+def packets(request, truth):
+    """The Perfetto export, decoded with hookline's protocol file or with Perfetto's own."""
+    protocol = "perfetto.Trace", ROOT / "src/export", "perfetto.proto"
+    if request.param == "upstream":
+        protocol = "perfetto.protos.Trace", OUTSIDE_DATA, "perfetto_trace.proto"
+        if not (OUTSIDE_DATA / protocol[2]).exists():
+            pytest.skip("HOOKLINE_DATA must name a folder that has Perfetto's perfetto_trace.proto")
+    return decode(export("trace.pftrace"), *protocol)["packet"]
 
 
-def test_perfetto_tracks_and_flows(truth):
+def test_perfetto_tracks_and_flows(truth, packets):
     tids, names, categories, opened, blocks, flows = {}, {}, {}, defaultdict(list), [], {}
     latest = Counter()
-    for packet in perfetto_packets(export("trace.pftrace")):
+    for packet in packets:
         assert packet["trusted_packet_sequence_id"] == [1]
         for track in packet["track_descriptor"]:
             tids[track["uuid"][0]] = track["thread"][0]["tid"][0] if track["thread"] else None
@@ -249,9 +241,9 @@ def test_perfetto_tracks_and_flows(truth):
     assert all(start[0] <= end[0] and start[1] != end[1] for start, end in flows.values())
 
 
-def test_perfetto_scheduling(truth):
+def test_perfetto_scheduling(truth, packets):
     running, since, wakings = Counter(), {}, 0
-    for packet in perfetto_packets(export("trace.pftrace")):
+    for packet in packets:
         for bundle in packet["ftrace_events"]:
             [cpu], [event] = bundle["cpu"], bundle["event"]
             wakings += len(event["sched_waking"])

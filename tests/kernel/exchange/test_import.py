@@ -2,20 +2,18 @@
 
 import gzip
 import json
-import os
 import re
 import struct
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import ROOT, ask, hookline, only, run
+from harness import OUTSIDE_DATA, ROOT, ask, hookline, only, run
 from pytest import approx
 from timeline import calls_by_name, report
 
 US = 1000
 DATA = ROOT / "tests" / "data"
-OUTSIDE_DATA = Path(os.environ.get("HOOKLINE_DATA", DATA))
 RUNNING = ("user", "syscall", "fault", "irq")
 
 
