@@ -14,6 +14,29 @@ groups:
           summary: "A request to {{ $labels.group }} on {{ $labels.instance }} took over 500 ms"
           description: "Catch the next one: hookline record --last 30s --trigger 'request>500ms'"
 
+      # Each endpoint is set against its own past, so one that is meant to be slow stays quiet.
+      - alert: HooklineEndpointSlow
+        expr: >
+          rate(hookline_endpoint_seconds_sum[5m]) / rate(hookline_endpoint_seconds_count[5m])
+            > 0.05 + 2 * rate(hookline_endpoint_seconds_sum[6h] offset 30m)
+              / rate(hookline_endpoint_seconds_count[6h] offset 30m)
+          and rate(hookline_endpoint_seconds_count[5m]) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.endpoint }} of {{ $labels.service }} on {{ $labels.instance }} takes over twice its usual time"
+          description: "Its mean is {{ $value | humanizeDuration }}. hookline why --light -a -d 10 names the cause."
+
+      - alert: HooklineEndpointErrors
+        expr: >
+          rate(hookline_endpoint_errors_total[5m]) / rate(hookline_endpoint_seconds_count[5m]) > 0.05
+          and rate(hookline_endpoint_seconds_count[5m]) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.endpoint }} of {{ $labels.service }} on {{ $labels.instance }} fails {{ $value | humanizePercentage }} of its requests"
+          description: "hookline requests --light -a -d 10 shows whether its calls fail too."
+
       - alert: HooklineRunQueueStall
         expr: >
           increase((hookline_runqueue_wait_seconds_count
@@ -33,9 +56,7 @@ groups:
           description: "hookline biolatency shows the spread, and who made the requests."
 
       - alert: HooklineCpuContention
-        expr: >
-          sum without (state) (rate(hookline_thread_seconds_total{state="runqueue"}[5m]))
-            - rate(hookline_throttled_seconds_total[5m]) > 0.5
+        expr: rate(hookline_contended_seconds_total[5m]) > 0.5
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -67,6 +88,23 @@ groups:
         annotations:
           summary: "hookline on {{ $labels.instance }} loses events, so its figures are too low"
           description: "Raise --ring-size, or --collect less."
+
+      # It waits for longer than --forget, after which a rollout's old pods free their groups.
+      - alert: HooklineOutOfGroups
+        expr: hookline_free_groups == 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "hookline on {{ $labels.instance }} counts new processes or containers as [other]"
+          description: "Raise --max-groups."
+
+      - alert: HooklineOutOfEndpoints
+        expr: hookline_free_endpoints == 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "hookline on {{ $labels.instance }} counts new endpoints as [other]"
+          description: "Raise --max-endpoints, or restart it to drop those that are no longer used."
 
       - alert: HooklineDown
         expr: up == 0 and on (job, instance) last_over_time(hookline_build_info[1d])

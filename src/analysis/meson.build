@@ -53,6 +53,7 @@ sources += files(
   'tools/uring_latency.c',
   'tools/wall_time.c',
   'watch/metrics.c',
+  'watch/metrics_groups.c',
   'watch/metrics_report.c',
   'watch/trigger.c',
   'why/churn.c',

@@ -12,6 +12,8 @@
 #include "model/request.h"
 #include "output/metrics_server.h"
 #include "output/prometheus.h"
+#include "target/cgroup.h"
+#include "target/container.h"
 #include "target/privilege.h"
 #include "target/process.h"
 
@@ -44,21 +46,21 @@ static const struct option_spec options[] = {
 	 .value = "WHAT",
 	 .type = OPTION_TEXT,
 	 .offset = FIELD(grouping),
-	 .help = "label by the name of the process, thread or cgroup",
+	 .help = "label by the name of the process, thread, cgroup or container",
 	 .initial = "process",
-	 .choices = "process thread cgroup"},
+	 .choices = "process thread cgroup container"},
 	{.name = "max-groups",
 	 .value = "N",
 	 .type = OPTION_COUNT,
 	 .offset = FIELD(metrics.max_groups),
 	 .help = "further names share the label [other]",
-	 .initial = "200"},
+	 .initial = "500"},
 	{.name = "max-endpoints",
 	 .value = "N",
 	 .type = OPTION_COUNT,
 	 .offset = FIELD(metrics.max_endpoints),
 	 .help = "further endpoints share the label [other]",
-	 .initial = "200"},
+	 .initial = "500"},
 	{.name = "forget",
 	 .value = "TIME",
 	 .type = OPTION_DURATION,
@@ -243,14 +245,37 @@ static int choose_groups(const char *list, bool is_light, uint32_t *groups, stru
 
 static int choose_grouping(const char *name, enum grouping *grouping, struct error *err)
 {
-	static const char *const names[] = {"process", "thread", "cgroup"};
+	static const char *const names[] = {"process", "thread", "cgroup", "container"};
 
 	for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
 		*grouping = (enum grouping)i;
 		if (strcmp(name, names[i]) == 0)
 			return 0;
 	}
-	return error_usage(err, "--by takes process, thread or cgroup, not '%s'", name);
+	return error_usage(err, "--by takes process, thread, cgroup or container, not '%s'", name);
+}
+
+static char *name_container(const char *cgroup, bool *may_follow)
+{
+	return container_name_of("", cgroup, may_follow);
+}
+
+static int check_cgroups(enum grouping grouping, struct error *err)
+{
+	const char *option = grouping == GROUP_BY_CGROUP ? "--by cgroup" : "--by container";
+	struct strings warnings = {0};
+
+	if (grouping != GROUP_BY_CGROUP && grouping != GROUP_BY_CONTAINER)
+		return 0;
+	if (cgroup_is_hybrid())
+		strings_add(
+			&warnings,
+			"this machine has both versions of cgroups, and %s follows version 2: a "
+			"container that is only in version 1 counts with its engine",
+			option);
+	message_warnings(&warnings);
+	strings_free(&warnings);
+	return cgroup_require_version_2(option, err);
 }
 
 static int run(const struct command *command, void *data, const struct arguments *arguments,
@@ -264,8 +289,10 @@ static int run(const struct command *command, void *data, const struct arguments
 		return error_usage(err, "--max-groups takes at most %d", MOST_GROUPS);
 	if (choose_groups(settings->collectors, settings->live.is_light, &settings->live.groups,
 			  err) < 0 ||
-	    choose_grouping(settings->grouping, &settings->metrics.grouping, err) < 0)
+	    choose_grouping(settings->grouping, &settings->metrics.grouping, err) < 0 ||
+	    check_cgroups(settings->metrics.grouping, err) < 0)
 		return -1;
+	settings->metrics.name_container = name_container;
 	struct metrics_server *server = metrics_server_open(settings->address, err);
 
 	if (!server)
@@ -286,7 +313,7 @@ const struct command serve_command = {
 		"syscalls and requests add to the cost of every syscall; the rest cost far less.\n"
 		"--light gives requests without that cost, and no syscalls, faults or irqs.",
 	.example = "sudo hookline serve -p 812\n"
-		   "sudo hookline serve -a --light --by cgroup --listen 0.0.0.0:9743",
+		   "sudo hookline serve -a --light --by container --listen '[::]:9743'",
 	.groups = {{"Options", options, 0}, LIVE_GROUPS(FIELD(live))},
 	.settings_bytes = sizeof(struct serve_settings),
 	.takes_command = true,

@@ -57,7 +57,9 @@ static int resolve(const char *address, struct addrinfo **found, struct error *e
 	if (is_valid)
 		return 0;
 	error_usage(err, "--listen needs a port, or an IP address and a port, not '%s'", address);
-	return error_hint(err, "such as 9743 (loopback), [::1]:9743, or 0.0.0.0:9743 for everyone");
+	return error_hint(
+		err,
+		"such as 9743 (loopback), [::1]:9743, 0.0.0.0:9743 for everyone, or [::]:9743 with IPv6 too");
 }
 
 static void name_listener(struct metrics_server *self)
@@ -80,11 +82,24 @@ static int listen_on(struct metrics_server *self, const char *address, struct er
 {
 	struct addrinfo *found = NULL;
 	int yes = 1;
+	int no = 0;
 
 	if (resolve(address, &found, err) < 0 || !found)
 		return -1;
 	int fd = self->listener_fd =
 		socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0 && errno == EAFNOSUPPORT && strncmp(address, "[::]:", strlen("[::]:")) == 0) {
+		char *without_ipv6 = mem_printf("0.0.0.0%s", strrchr(address, ':'));
+		int status = listen_on(self, without_ipv6, err);
+
+		free(without_ipv6);
+		freeaddrinfo(found);
+		return status;
+	}
+	/* So [::] takes IPv4 too, whatever net.ipv6.bindv6only says. */
+	if (fd >= 0 && found->ai_family == AF_INET6)
+		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof(no));
 	bool is_listening = fd >= 0 &&
 			    !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) &&
 			    !bind(fd, found->ai_addr, found->ai_addrlen) && !listen(fd, SOMAXCONN);

@@ -75,7 +75,8 @@ static void write_metric(FILE *out, const struct table *table)
 
 		labels.count = 0;
 		for (size_t i = 0; i < last; i++)
-			add_label(&labels, shape->columns[i].key, cells[i].text);
+			if (!cells[i].is_null)
+				add_label(&labels, shape->columns[i].key, cells[i].text);
 		if (type == CELL_HIST)
 			write_hist(out, shape->key, &labels, cells[last].hist);
 		else

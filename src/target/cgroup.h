@@ -2,10 +2,21 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "base/option.h"
 
+/* Fails on a machine that has only cgroups of version 1. what needs them, such as "--container". */
+int cgroup_require_version_2(const char *what, struct error *err);
+/* Whether the controllers are in version 1, beside a version 2 that has none. */
+bool cgroup_is_hybrid(void);
+
+/*
+ * The thread's cgroup, as a path from the top of the hierarchy that is mounted, for the caller to
+ * free. NULL if unknown.
+ */
+char *cgroup_of_thread(pid_t tid);
 /* The folder of the cgroup with that path, for the caller to free. NULL if it is not mounted. */
 char *cgroup_folder(const char *path);
 /* The tightest cpu.max of the cgroup and those above it, for the caller to free, or NULL. */

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-enum { ID_DIGITS = 64, SHORT_ID_DIGITS = 12, MAX_LISTED = 20 };
+enum { ID_DIGITS = 64, MAX_LISTED = 20 };
 
 struct container *containers_get(struct containers *containers, const char *id)
 {
@@ -58,11 +58,36 @@ static void read_cgroups(struct containers *containers)
 	free(top);
 }
 
+/* The kubelet makes a cgroup for each pod, and the engine puts the containers' in it. */
+static void add_pods(struct containers *containers)
+{
+	for (size_t i = 0, count = containers->all.count; i < count; i++) {
+		const struct container member = containers->all.items[i];
+
+		if (!member.pod || !member.folder)
+			continue;
+		char *folder = mem_copy(member.folder, strrchr(member.folder, '/') - member.folder);
+		const char *name = strrchr(folder, '/') + 1;
+		struct container *pod =
+			strstr(name, "pod") ? containers_get(containers, name) : NULL;
+
+		if (pod && !pod->folder) {
+			pod->is_pod = true;
+			pod->folder = mem_string(folder);
+			strings_add(&pod->names, "%s", member.pod);
+			strings_add(&pod->names, "%s", strchr(member.pod, '/') + 1);
+		}
+		free(folder);
+	}
+}
+
 /* As in Docker, a name wins over the beginning of an id. */
-enum match { MATCH_NONE, MATCH_ID_PREFIX, MATCH_NAME, MATCH_ID };
+enum match { MATCH_NONE, MATCH_ID_PREFIX, MATCH_POD, MATCH_NAME, MATCH_ID };
 
 static enum match match_of(const struct container *container, const char *wanted)
 {
+	if (container->is_pod)
+		return strings_contain(&container->names, wanted) ? MATCH_POD : MATCH_NONE;
 	if (strcmp(container->id, wanted) == 0)
 		return MATCH_ID;
 	if (strings_contain(&container->names, wanted))
@@ -80,11 +105,11 @@ static void list(const struct containers *containers, const char *wanted, enum m
 
 	vec_for_each(container, &containers->all) {
 		if (!container->folder || match_of(container, wanted) != match ||
-		    ++count > MAX_LISTED)
+		    (container->is_pod && !match) || ++count > MAX_LISTED)
 			continue;
 		bytes_printf(&text, "%s%.*s", count > 1 ? ", " : "",
 			     strlen(container->id) == ID_DIGITS ? SHORT_ID_DIGITS : ID_DIGITS,
-			     container->id);
+			     container->is_pod ? "the pod" : container->id);
 		if (container->names.count)
 			bytes_printf(&text, " (%s)", container->names.items[0]);
 	}
@@ -118,7 +143,7 @@ static char *choose(const struct containers *containers, const char *wanted, str
 		best = match;
 		folder = container->folder;
 	}
-	if (is_stopped && best < MATCH_NAME)
+	if (is_stopped && best < MATCH_POD)
 		error_set(err, "the container %s is not running, or has no cgroup of version 2",
 			  wanted);
 	else if (count == 1)
@@ -131,19 +156,57 @@ static char *choose(const struct containers *containers, const char *wanted, str
 	return NULL;
 }
 
+static void containers_free(struct containers *containers)
+{
+	vec_for_each(container, &containers->all) {
+		free(container->id);
+		free(container->pod);
+		free(container->folder);
+		strings_free(&container->names);
+	}
+	vec_free(&containers->all);
+}
+
 char *container_find(const char *root, const char *wanted, struct error *err)
 {
 	struct containers containers = {.root = root};
 
 	read_cgroups(&containers);
 	containers_read_engines(&containers);
+	add_pods(&containers);
 	char *folder = choose(&containers, wanted + (*wanted == '/'), err);
 
-	vec_for_each(container, &containers.all) {
-		free(container->id);
-		free(container->folder);
-		strings_free(&container->names);
-	}
-	vec_free(&containers.all);
+	containers_free(&containers);
 	return folder;
+}
+
+static char *name_of_id(const char *root, const char *id)
+{
+	struct containers containers = {.root = root, .only_id = id};
+
+	vec_push(&containers.all, (struct container){.id = mem_string(id)});
+	containers_read_engines(&containers);
+	const struct strings *names = &containers.all.items[0].names;
+	char *name = names->count ? mem_string(names->items[0]) : NULL;
+
+	containers_free(&containers);
+	return name;
+}
+
+/* Where one container runs inside another, the innermost that has a name here counts. */
+char *container_name_of(const char *root, const char *cgroup, bool *may_follow)
+{
+	char *path = mem_string(cgroup);
+	char *name = NULL;
+
+	*may_follow = false;
+	for (char *slash; !name && (slash = strrchr(path, '/')); *slash = 0) {
+		char *id = id_in(slash + 1);
+
+		name = id ? name_of_id(root, id) : NULL;
+		*may_follow = !name && (id || *may_follow);
+		free(id);
+	}
+	free(path);
+	return name;
 }

@@ -66,11 +66,6 @@ long process_status_number(pid_t id, const char *field)
 	return number;
 }
 
-char *process_cgroup(pid_t tid)
-{
-	return read_field(tid, "cgroup", "0::");
-}
-
 struct kinship {
 	pid_t pid;
 	pid_t parent;

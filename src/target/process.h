@@ -32,6 +32,3 @@ void process_restore_file_limit(void);
 bool proc_is_ours(void);
 /* A number from /proc/ID/status, such as "Tgid", or -1. */
 long process_status_number(pid_t id, const char *field);
-
-/* The thread's cgroup v2 path, as in /proc/TID/cgroup, for the caller to free. NULL if unknown. */
-char *process_cgroup(pid_t tid);

@@ -110,7 +110,7 @@ static void read_cgroup(struct cgroup_figures *cgroup)
 
 static void note_cgroup(struct resources *resources, uint32_t pid)
 {
-	char *path = process_cgroup((pid_t)pid);
+	char *path = cgroup_of_thread((pid_t)pid);
 
 	if (path && resources->cgroups.entries.count < MAX_CGROUPS &&
 	    !dict_find(&resources->cgroups, path, strlen(path))) {

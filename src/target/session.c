@@ -103,6 +103,9 @@ int session_open(struct session *session, const struct target_settings *settings
 	session->quit_fd = eventfd(0, EFD_CLOEXEC);
 	if (session->end_fd < 0 || session->quit_fd < 0)
 		return error_system(err, errno, "cannot create an eventfd");
+	if ((settings->cgroup || settings->container) &&
+	    cgroup_require_version_2(settings->cgroup ? "--cgroup" : "--container", err) < 0)
+		return -1;
 	if (settings->cgroup)
 		session->cgroup = mem_string(settings->cgroup);
 	if (settings->container &&

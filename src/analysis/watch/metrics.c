@@ -1,92 +1,11 @@
 #include <string.h>
 
-#include "analysis/rows.h"
 #include "analysis/watch/metrics_state.h"
 #include "base/text.h"
 #include "model/request.h"
 #include "trace/syscalls.h"
 
-#define REST_NAME "[other]"
-
-enum { MAX_NAME_BYTES = 256, MAX_DISKS = 64 };
-
-/* Names are escaped first, so that two groups can never be shown as one label. */
-static struct group *group_named(struct metrics *self, const char *raw_name)
-{
-	size_t length = strlen(raw_name);
-	/* A cgroup's path tells most at its end. */
-	char *name = text_escape(raw_name + length - min_u64(length, MAX_NAME_BYTES));
-	uint64_t key = hash_bytes(name, strlen(name));
-	struct group *group = map_get(&self->groups, key);
-
-	if (!group && self->groups.count <= self->settings.max_groups) {
-		group = map_ensure(&self->groups, key, sizeof(*group));
-		group->name = mem_string(name);
-	}
-	if (!group || strcmp(group->name, name) != 0)
-		group = self->rest;
-	group->used_ns = model_now_ns(self->model);
-	free(name);
-	return group;
-}
-
-static struct group *choose_group(struct metrics *self, const struct thread *thread)
-{
-	if (thread->is_kernel)
-		return group_named(self, "[kernel]");
-	if (self->settings.grouping == GROUP_BY_PROCESS)
-		return group_named(self, thread->process->comm);
-	if (self->settings.grouping == GROUP_BY_THREAD)
-		return group_named(self, thread_pool_name(thread->comm).text);
-	const char *path = model_name(self->model, NAME_CGROUP, thread->cgroup_id);
-
-	return path ? group_named(self, path) : self->rest;
-}
-
-static void leave_group(struct metrics *self, struct membership *member)
-{
-	if (!member->group)
-		return;
-	member->group->counts[COUNT_THREADS]--;
-	member->group->used_ns = model_now_ns(self->model);
-	member->group = NULL;
-}
-
-static struct group *group_of(struct metrics *self, const struct thread *thread)
-{
-	struct membership *member = vec_slot(&self->members, thread->index);
-	uint64_t key[2] = {thread->cgroup_id};
-
-	if (self->settings.grouping != GROUP_BY_CGROUP)
-		memcpy(key,
-		       self->settings.grouping == GROUP_BY_THREAD ? thread->comm
-								  : thread->process->comm,
-		       sizeof(key));
-	if (member->group && memcmp(key, member->key, sizeof(key)) == 0)
-		return member->group;
-	leave_group(self, member);
-	*member = (struct membership){choose_group(self, thread), {key[0], key[1]}};
-	member->group->counts[COUNT_THREADS]++;
-	return member->group;
-}
-
-/* A connection can outlive the thread that made it, and its process too. */
-static struct group *group_of_owner(struct metrics *self, const struct who *who)
-{
-	const struct thread *thread = model_thread(self->model, who->tid);
-
-	if (!thread || thread->process->pid != who->pid)
-		thread = self->settings.grouping == GROUP_BY_THREAD && *who->comm
-				 ? NULL
-				 : model_thread(self->model, who->pid);
-	if (thread)
-		return group_of(self, thread);
-	if (self->settings.grouping == GROUP_BY_CGROUP || !*who->comm)
-		return self->rest;
-	return group_named(self, self->settings.grouping == GROUP_BY_THREAD
-					 ? thread_pool_name(who->comm).text
-					 : who->comm);
-}
+enum { MAX_DISKS = 64 };
 
 static void on_span(void *state, const struct span *span)
 {
@@ -100,6 +19,27 @@ static void on_span(void *state, const struct span *span)
 		counts[COUNT_THROTTLED_NS] += duration_ns;
 	else if (span->state == STATE_SYSCALL)
 		counts[COUNT_SYSCALLS] += span->is_entry;
+}
+
+static void on_any_slice(void *state, const struct slice *slice)
+{
+	if (slice->is_idle)
+		*vec_slot(&((struct metrics *)state)->last_idle, slice->cpu) =
+			(struct idle_time){.start_ns = slice->start_ns, .end_ns = slice->end_ns};
+}
+
+/* Waiting for an idle CPU to wake up is no contention. A wait's throttled part is its last. */
+static void on_wait_end(void *state, const struct wait *wait)
+{
+	if (!wait->was_queued)
+		return;
+	struct metrics *self = state;
+	const struct idle_time *idle = vec_slot(&self->last_idle, wait->cpu);
+	uint64_t from_ns = max_u64(idle->start_ns, wait->ready_ns);
+	uint64_t to_ns = min_u64(idle->end_ns, wait->end_ns - wait->throttled_ns);
+
+	group_of(self, wait->thread)->counts[COUNT_CONTENDED_NS] +=
+		wait_queued_ns(wait) - (max_u64(from_ns, to_ns) - from_ns);
 }
 
 static void on_wait(void *state, const struct wait *wait)
@@ -155,28 +95,34 @@ static void on_exec(void *state, const struct event *event, const struct thread 
 		group_of(state, thread)->counts[COUNT_EXECS]++;
 }
 
-static struct call_timing *timing_of(struct metrics *self, const struct endpoint *endpoint)
+/* An endpoint's labels leave the pod out, so that its series go on through a rollout. */
+static struct call_timing *timing_of(struct metrics *self, struct group *group,
+				     const struct endpoint *endpoint)
 {
-	struct call_timing **slot = vec_slot(&self->endpoints_by_index, endpoint->index);
+	static const char rest_key[] = "\0\0" REST_NAME "\0" REST_NAME;
+	struct call_timing *timing = map_get(&group->endpoints, endpoint->index);
 
-	if (*slot)
-		return *slot;
+	if (timing)
+		return timing;
 	char *service = text_escape(endpoint->service->name);
 	char *name = text_escape(endpoint->name);
+	const char *labels[] = {group->labels.pod_namespace ?: "", group->labels.container ?: "",
+				service, name};
 	struct bytes key = {0};
 
-	bytes_add(&key, service, strlen(service) + 1);
-	bytes_add(&key, name, strlen(name));
+	for (size_t i = 0; i < ARRAY_COUNT(labels); i++)
+		bytes_add(&key, labels[i], strlen(labels[i]) + 1);
 	if (self->endpoints.entries.count >= self->settings.max_endpoints &&
 	    !dict_find(&self->endpoints, key.items, key.count)) {
 		key.count = 0;
-		bytes_add(&key, REST_NAME "\0" REST_NAME, 2 * strlen(REST_NAME) + 1);
+		bytes_add(&key, rest_key, sizeof(rest_key));
 	}
-	*slot = dict_ensure(&self->endpoints, key.items, key.count, sizeof(**slot))->value;
+	timing = dict_ensure(&self->endpoints, key.items, key.count, sizeof(*timing))->value;
+	map_put(&group->endpoints, endpoint->index, timing);
 	vec_free(&key);
 	free(service);
 	free(name);
-	return *slot;
+	return timing;
 }
 
 /* Its group is that of the main thread of its process. */
@@ -184,11 +130,11 @@ static void on_request(void *state, const struct request *request)
 {
 	if (request->is_cut || request->is_overlapped)
 		return;
-	struct call_timing *timing = timing_of(state, request->endpoint);
+	struct group *group = group_of_owner(state, &(struct who){.pid = request->pid});
+	struct call_timing *timing = timing_of(state, group, request->endpoint);
 
-	hist_add_many(
-		&group_of_owner(state, &(struct who){.pid = request->pid})->timings[TIMING_REQUEST],
-		request_latency_ns(request), request->weight);
+	hist_add_many(&group->timings[TIMING_REQUEST], request_latency_ns(request),
+		      request->weight);
 	hist_add_many(&timing->latency, request_latency_ns(request), request->weight);
 	timing->errors += request->is_error ? request->weight : 0;
 	timing->followed++;
@@ -236,7 +182,7 @@ static void on_thread_end(void *state, const struct thread *thread)
 {
 	struct metrics *self = state;
 
-	leave_group(self, vec_slot(&self->members, thread->index));
+	group_leave(self, vec_slot(&self->members, thread->index));
 }
 
 static int start(void *state, struct error *err)
@@ -250,43 +196,13 @@ static int start(void *state, struct error *err)
 }
 
 /* Following requests costs time, so it is done only if they are collected. */
-static const struct observer *request_observer(const struct query *query)
+static const struct observer *machine_observer(const struct query *query)
 {
-	static const struct observer with = {.on_request = on_request};
-	static const struct observer without;
+	static const struct observer with = {
+		.sees_all_threads = true, .on_slice = on_any_slice, .on_request = on_request};
+	static const struct observer without = {.sees_all_threads = true, .on_slice = on_any_slice};
 
 	return model_info(query->model)->groups & EVENTS_SOCKETS ? &with : &without;
-}
-
-static void free_group(void *value)
-{
-	struct group *group = value;
-
-	for (int timing = 0; timing < TIMINGS; timing++)
-		hist_free(&group->timings[timing]);
-	free(group->name);
-	free(group);
-}
-
-/* Forgets the groups that have died out. */
-static void expire_groups(struct metrics *metrics)
-{
-	VEC(uint64_t) keys = {0};
-
-	map_for_each(entry, &metrics->groups) {
-		const struct group *group = entry->value;
-
-		if (group != metrics->rest && !group->counts[COUNT_THREADS] &&
-		    model_now_ns(metrics->model) >= group->used_ns + metrics->settings.forget_ns)
-			vec_push(&keys, entry->key);
-	}
-	vec_for_each(key, &keys)
-		free_group(map_remove(&metrics->groups, *key));
-	/* Those that found no room choose again. */
-	vec_for_each(member, &metrics->members)
-		if (keys.count && member->group == metrics->rest)
-			leave_group(metrics, member);
-	vec_free(&keys);
 }
 
 static void on_event(void *state, const struct event *event, const struct thread *thread)
@@ -297,7 +213,7 @@ static void on_event(void *state, const struct event *event, const struct thread
 		on_exec(self, event, thread);
 	} else if (event->time_ns >= self->expired_ns + NS_PER_S) {
 		self->expired_ns = event->time_ns;
-		expire_groups(self);
+		groups_update(self);
 	}
 }
 
@@ -318,14 +234,13 @@ static void release(void *state)
 {
 	struct metrics *metrics = state;
 
-	map_free(&metrics->groups, free_group);
-	vec_free(&metrics->members);
+	groups_free(metrics);
+	vec_free(&metrics->last_idle);
 	for (int reason = 0; reason < REASONS; reason++)
 		hist_free(&metrics->waits[reason]);
 	hist_free(&metrics->uring);
 	dict_free(&metrics->calls, release_call);
 	dict_free(&metrics->endpoints, release_call);
-	vec_free(&metrics->endpoints_by_index);
 	dict_free(&metrics->disks, release_disk);
 }
 
@@ -337,6 +252,7 @@ const struct analysis metrics_analysis = {
 	.observer = {.on_span = on_span,
 		     .on_call = on_call,
 		     .on_wait = on_wait,
+		     .on_wait_end = on_wait_end,
 		     .on_slice = on_slice,
 		     .on_steal = on_steal,
 		     .on_fault = on_fault,
@@ -348,7 +264,7 @@ const struct analysis metrics_analysis = {
 		     .on_thread_end = on_thread_end,
 		     .kinds = {EVENT_EXEC, EVENT_TICK},
 		     .on_event = on_event},
-	.second_observer = request_observer,
+	.second_observer = machine_observer,
 	.report = metrics_report,
 	.release = release,
 };

@@ -6,13 +6,15 @@
 
 #include "analysis/analysis.h"
 
-enum grouping { GROUP_BY_PROCESS, GROUP_BY_THREAD, GROUP_BY_CGROUP };
+enum grouping { GROUP_BY_PROCESS, GROUP_BY_THREAD, GROUP_BY_CGROUP, GROUP_BY_CONTAINER };
 
 struct metrics_settings {
 	enum grouping grouping;
 	uint64_t max_groups; /* the rest share one more */
 	uint64_t max_endpoints;
 	uint64_t forget_ns; /* after its last thread has gone */
+	/* For GROUP_BY_CONTAINER: as container_name_of() does it. */
+	char *(*name_container)(const char *cgroup, bool *may_follow);
 };
 
 /*

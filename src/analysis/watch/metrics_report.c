@@ -17,7 +17,8 @@ static const char *const fault_kinds[] = {"minor", "major"};
 static const char *const directions[] = {"sent", "received"};
 static const char *const operations[] = {"read", "write", "other"};
 
-#define GROUP LABEL("group")
+#define GROUP LABEL("group"), LABEL("namespace"), LABEL("pod"), LABEL("container")
+#define ENDPOINT LABEL("namespace"), LABEL("container"), LABEL("service"), LABEL("endpoint")
 
 static const struct table_shape time_shape =
 	METRIC("hookline_thread_seconds_total", "Time that threads spent in each state.", GROUP,
@@ -30,6 +31,9 @@ static const struct metric_family counters[] = {
 	{METRIC("hookline_throttled_seconds_total",
 		"Run-queue time that a cgroup's CPU quota caused.", GROUP, VALUE(CELL_NS)),
 	 EVENTS_SCHED, COUNT_THROTTLED_NS},
+	{METRIC("hookline_contended_seconds_total",
+		"Run-queue time during which another thread had the CPU.", GROUP, VALUE(CELL_NS)),
+	 EVENTS_SCHED, COUNT_CONTENDED_NS},
 	{METRIC("hookline_stolen_seconds_total",
 		"Time on a CPU for which the hypervisor ran something else.", GROUP,
 		VALUE(CELL_NS)),
@@ -90,14 +94,14 @@ static const struct table_shape error_shape =
 	       VALUE(CELL_COUNT));
 static const struct table_shape endpoint_shape = METRIC(
 	"hookline_endpoint_seconds", "How long each endpoint's requests took, from their arrival.",
-	LABEL("service"), LABEL("endpoint"), VALUE(CELL_HIST));
+	ENDPOINT, VALUE(CELL_HIST));
 static const struct table_shape endpoint_error_shape =
 	METRIC("hookline_endpoint_errors_total", "Requests whose reply said that they failed.",
-	       LABEL("service"), LABEL("endpoint"), VALUE(CELL_COUNT));
+	       ENDPOINT, VALUE(CELL_COUNT));
 static const struct table_shape followed_shape = METRIC(
 	"hookline_endpoint_followed_total",
 	"Requests that were followed. If --light took a sample, the other figures are estimates.",
-	LABEL("service"), LABEL("endpoint"), VALUE(CELL_COUNT));
+	ENDPOINT, VALUE(CELL_COUNT));
 static const struct table_shape disk_shape =
 	METRIC("hookline_disk_request_seconds", "How long a disk took over each request.",
 	       LABEL("disk"), LABEL("operation"), VALUE(CELL_HIST));
@@ -114,6 +118,36 @@ static const struct table_shape unpaired_shape =
 static const struct table_shape room_shape =
 	METRIC("hookline_free_groups", "How many more groups can have a label of their own.",
 	       VALUE(CELL_COUNT));
+static const struct table_shape endpoint_room_shape =
+	METRIC("hookline_free_endpoints", "How many more endpoints can have labels of their own.",
+	       VALUE(CELL_COUNT));
+
+static void put_optional(struct table *table, const char *label)
+{
+	if (label && *label)
+		table_put_text(table, label);
+	else
+		table_put_null(table);
+}
+
+static void put_group(struct table *table, const struct group *group)
+{
+	table_put_text(table, group->name);
+	put_optional(table, group->labels.pod_namespace);
+	put_optional(table, group->labels.pod);
+	put_optional(table, group->labels.container);
+}
+
+static void put_endpoint(struct table *table, const char *key)
+{
+	const char *container = strchr(key, '\0') + 1;
+	const char *service = strchr(container, '\0') + 1;
+
+	put_optional(table, key);
+	put_optional(table, container);
+	table_put_text(table, service);
+	table_put_text(table, strchr(service, '\0') + 1);
+}
 
 static bool has(const struct metrics *metrics, uint32_t groups)
 {
@@ -152,7 +186,7 @@ static void report_time(const struct metrics *metrics, struct result *result)
 		for (int state = 0; state < THREAD_STATES; state++) {
 			if (!state_label(metrics, state))
 				continue;
-			table_put_text(table, group->name);
+			put_group(table, group);
 			table_put_text(table, state_label(metrics, state));
 			table_put_int(table, state_ns(metrics, group, state));
 		}
@@ -169,7 +203,7 @@ static void report_counter(const struct metrics *metrics, const struct metric_fa
 		const struct group *group = entry->value;
 
 		for (size_t i = 0; i < max_u64(counter->label_count, 1); i++) {
-			table_put_text(table, group->name);
+			put_group(table, group);
 			if (counter->labels)
 				table_put_text(table, counter->labels[i]);
 			table_put_int(table, group->counts[counter->first + i]);
@@ -184,7 +218,7 @@ static void report_timing(const struct metrics *metrics, enum timing timing, str
 	map_for_each(entry, &metrics->groups) {
 		const struct group *group = entry->value;
 
-		table_put_text(table, group->name);
+		put_group(table, group);
 		table_put_hist(table, &group->timings[timing]);
 	}
 }
@@ -222,18 +256,17 @@ static void report_endpoints(const struct metrics *metrics, struct result *resul
 
 	vec_for_each(entry, &metrics->endpoints.entries) {
 		const struct call_timing *timing = (*entry)->value;
-		const char *name = strchr((*entry)->key, '\0') + 1;
 
-		table_put_text(latencies, (*entry)->key);
-		table_put_text(latencies, name);
+		put_endpoint(latencies, (*entry)->key);
 		table_put_hist(latencies, &timing->latency);
-		table_put_text(errors, (*entry)->key);
-		table_put_text(errors, name);
+		put_endpoint(errors, (*entry)->key);
 		table_put_int(errors, timing->errors);
-		table_put_text(followed, (*entry)->key);
-		table_put_text(followed, name);
+		put_endpoint(followed, (*entry)->key);
 		table_put_int(followed, timing->followed);
 	}
+	table_put_int(result_add_table(result, &endpoint_room_shape),
+		      metrics->settings.max_endpoints - min_u64(metrics->endpoints.entries.count,
+								metrics->settings.max_endpoints));
 }
 
 static void report_disks(const struct metrics *metrics, struct result *result)

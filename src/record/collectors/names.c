@@ -95,7 +95,7 @@ static void sweep(struct live *live, struct names *names, uint64_t time_ns)
 static void name_cgroup(struct live *live, struct names *names, const struct event *event)
 {
 	const struct thread_record *thread = event->payload;
-	char *path = process_cgroup((pid_t)thread->tid);
+	char *path = cgroup_of_thread((pid_t)thread->tid);
 	struct batch batch = {0};
 	struct error ignored;
 	uint64_t id = thread->cgroup_id;

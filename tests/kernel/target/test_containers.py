@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 from diagnosis import cgroup
+from engines import PODMAN
 from harness import HOOKLINE, ask, hookline, not_on_5_10, only, run, wait_until, workload
+from scraping import groups, scrape
 from timeline import report, start_attached
 
 ISOLATE = "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net"
@@ -127,13 +129,12 @@ def check_engine(name, pid):
 @pytest.mark.guest("6.1")
 @pytest.mark.thorough
 def test_podman_itself(image):
-    podman = "podman", "--cgroup-manager=cgroupfs", "--storage-driver=vfs", "--events-backend=none"
     run("tar", "-C", image, "-cf", "root.tar", ".")
-    run(*podman, "import", "root.tar", "sleeper")
+    run(*PODMAN, "import", "root.tar", "sleeper")
     options = "--name=cache", "--network=none", "--cpus=0.5", "--pull=never"
-    run(*podman, "run", "-d", *options, "localhost/sleeper", "/bin/sleep", 600)
-    check_engine("cache", int(run(*podman, "inspect", "-f", "{{.State.Pid}}", "cache").stdout))
-    run(*podman, "stop", "-t", 0, "cache")
+    run(*PODMAN, "run", "-d", *options, "localhost/sleeper", "/bin/sleep", 600)
+    check_engine("cache", int(run(*PODMAN, "inspect", "-f", "{{.State.Pid}}", "cache").stdout))
+    run(*PODMAN, "stop", "-t", 0, "cache")
     assert "cache is not running" in hookline("report", "--container", "cache", status=1).stderr
 
 
@@ -171,3 +172,54 @@ def test_cgroups_that_are_gone_keep_their_names_in_a_report_and_leave_the_keyfra
     named = {row["cgroup"] for row in report("trace.hlt")["contained"]}
     assert len(named & {f"/{name}" for name in names}) > 100  # one that is read too late has none
     assert Path("last.hlt").stat().st_size < 75 * 120
+
+
+@pytest.mark.guest("6.1")
+@pytest.mark.thorough
+def test_a_full_node_of_cri_o_fits_the_default_groups(spawn):
+    """110 pods of three containers, each with its monitor. The kubelet's links come late."""
+    run("mount", "-t", "tmpfs", "none", "/var/log")
+    links, folders = {}, []
+    for number in range(110):
+        pod = CGROUPS / f"kubepods/burstable/pod{number}"
+        folders.append(pod / f"crio-{secrets.token_hex(32)}")  # the pause container
+        for name in "app", "proxy", "log-shipper":
+            identity = secrets.token_hex(32)
+            folders += [pod / f"crio-{identity}", pod / f"crio-conmon-{identity}"]
+            links[f"prod/shop-{number}/{name}"] = f"shop-{number}_prod_{name}-{identity}.log"
+    for folder in folders:
+        folder.mkdir(parents=True)
+    server = start_attached(spawn, "serve", "-a", "--light", "--by", "container")
+    start = 'for f; do (read never <&3) & echo $! >"$f/cgroup.procs"; done 3<&0; echo; wait'
+    node = spawn("sh", "-c", start, "sh", *folders, **PIPES)
+    node.stdout.readline()
+    assert scrape()['hookline_threads{group="[unnamed]"}'] == len(folders)
+    Path("/var/log/containers").mkdir()
+    for link in links.values():
+        Path("/var/log/containers", link).symlink_to("/var/log/pods/not-mounted")
+    wait_until(lambda: time.sleep(1) or set(links) < groups(scrape()))
+    page = scrape()
+    labels = 'group="prod/shop-7/proxy",namespace="prod",pod="shop-7",container="proxy"'
+    assert page[f"hookline_threads{{{labels}}}"] == 1
+    assert page['hookline_threads{group="[unnamed]"}'] == len(folders) - len(links)
+    assert page["hookline_free_groups"] > 100
+    node.stdin.close()
+    server.terminate()
+    assert node.wait() == server.wait() == 0
+    run("umount", "/var/log")
+
+
+@pytest.mark.guest("6.1")
+@pytest.mark.thorough
+def test_cgroups_of_version_1_are_refused_unless_version_2_is_beside_them():
+    def with_version_1(more, *argv, status):
+        script = f"umount {CGROUPS} && mount -t tmpfs none {CGROUPS} && cd {CGROUPS} && "
+        script += f'mkdir old unified && mount -t cgroup -o none,name=old none old && {more} "$@"'
+        return run("unshare", "-m", "sh", "-c", script, "sh", HOOKLINE, *argv, status=status).stderr
+
+    serve = "serve", "-a", "--light", "-d", "0.1", "--by", "container"
+    for argv in ("report", "--container", "web"), ("report", "--cgroup", "/"), serve:
+        assert "this machine has version 1" in with_version_1("", *argv, status=1)
+    with_version_1("", "report", "--", "true", status=0)
+    hybrid = "mount -t cgroup2 none unified &&"
+    assert "both versions" in with_version_1(hybrid, *serve, status=0)

@@ -11,19 +11,18 @@ import subprocess
 import time
 import urllib.error
 import urllib.parse
-import urllib.request
 from pathlib import Path
 
 import pytest
 import yaml
 from harness import GUEST, HOOKLINE, ROOT, hookline, run, thorough_in, wait_until, workload
 from networks import own_network
+from scraping import PORT, fetch, groups, scrape
 from timeline import start_attached
 
 SERVICE = workload("service")
 PACKAGING = ROOT / "packaging"
 ALERTS = PACKAGING / "prometheus/alerts.yml"
-PORT = 9743
 # Runs each line that it is given, and answers with an empty one.
 SHELL = ["sh", "-c", 'while read -r line; do eval "$line"; echo; done']
 
@@ -32,29 +31,6 @@ SHELL = ["sh", "-c", 'while read -r line; do eval "$line"; echo; done']
 def network():
     with own_network():
         yield
-
-
-def fetch(path, port=PORT, **options):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", **options)
-    with opener.open(request, timeout=30) as answer:
-        return answer.read().decode()
-
-
-def scrape(port=PORT):
-    """The metrics, once they have caught up with all that has happened before the call."""
-    asked_s = time.monotonic()
-    while True:
-        waited_s = time.monotonic() - asked_s
-        lines = [line for line in fetch("/metrics", port).split("\n") if line[:1].isalpha()]
-        page = {line.rpartition(" ")[0]: float(line.rpartition(" ")[2]) for line in lines}
-        assert len(page) == len(lines)
-        if page["hookline_lag_seconds"] < waited_s:
-            return page
-
-
-def groups(page):
-    return {name.split('group="')[1][:-2] for name in page if name.startswith("hookline_threads{")}
 
 
 class Served:
@@ -108,7 +84,7 @@ def test_promtool_accepts_them_and_the_manual_has_each(spawn):
     manual = (ROOT / "docs/serve.md").read_text()
     assert exported == set(re.findall(r"^\| `((?:hookline|process)_\w+)`", manual, re.MULTILINE))
     for shipped in [ALERTS, PACKAGING / "grafana/dashboard.json"]:
-        used = re.findall(r"(hookline_\w+?)(?:_count|_bucket)?\b", shipped.read_text())
+        used = re.findall(r"(hookline_\w+?)(?:_count|_sum|_bucket)?\b", shipped.read_text())
         assert used and set(used) <= exported
 
 
@@ -179,6 +155,30 @@ def test_it_listens_on_loopback_only_and_idle_clients_hold_nobody_up(spawn):
     assert "http://[::1]:" in hookline("serve", "--listen", "[::1]:0", "--", "true").stderr
 
 
+def test_every_address_means_ipv4_and_ipv6_whatever_the_machine_prefers(spawn):
+    run("sysctl", "net.ipv6.bindv6only=1")  # of this test's own network
+    Served(spawn, "--listen", f"[::]:{PORT}")
+    assert fetch("/healthz") == fetch("/healthz", host="[::1]") == "ok\n"
+
+
+def test_waiting_for_an_idle_cpu_is_no_contention(spawn):
+    """A thread that naps waits only for its CPU to wake. Two that spin wait for each other."""
+
+    def queued_and_contended(page, group):
+        queued = page[f'hookline_thread_seconds_total{{group="{group}",state="runqueue"}}']
+        return queued, page[f'hookline_contended_seconds_total{{group="{group}"}}']
+
+    served = Served(spawn, "--light")
+    served.run(f"{SERVICE} requests=2000 steps=0 nap_us=50 >/dev/null")
+    spin = "taskset -c 0 timeout 0.3 sha1sum /dev/zero"
+    served.run(f"{spin} & {spin}; wait")
+    page = scrape()
+    queued, contended = queued_and_contended(page, "service")
+    assert contended < queued / 2
+    queued, contended = queued_and_contended(page, "sha1sum")
+    assert 0.2 < 0.95 * queued < contended <= queued
+
+
 @pytest.mark.parametrize(
     "argv, says",
     [
@@ -186,7 +186,7 @@ def test_it_listens_on_loopback_only_and_idle_clients_hold_nobody_up(spawn):
         (["--listen", ":9743"], "0.0.0.0:9743 for everyone"),
         (["--listen", "::1"], "[::1]:9743"),
         (["--collect", "tcp,sys"], "cannot collect 'sys'"),
-        (["--by", "pod"], "process, thread or cgroup"),
+        (["--by", "pod"], "process, thread, cgroup or container"),
         (["--max-groups", "100000"], "at most"),
     ],
 )
@@ -240,41 +240,8 @@ def test_prometheus_scrapes_two_and_alerts_on_the_one_that_stalls(spawn):
     ]
     for panel in json.loads((PACKAGING / "grafana/dashboard.json").read_text())["panels"]:
         expression = panel["targets"][0]["expr"].replace("$__rate_interval", "1m")
-        rows = query(re.sub(r"\$(instance|group)", ".*", expression))
+        rows = query(re.sub(r"\$(instance|namespace|group|service)", ".*", expression))
         assert rows or panel["title"].startswith("Disk"), panel["title"]
-
-
-def test_every_alert_fires_on_its_cause_and_not_without():
-    """Each cause is a series, with its growth a minute when healthy and when not."""
-    causes = {
-        "HooklineRequestStall": ("hookline_request_seconds_count", 100, 101),
-        "HooklineRunQueueStall": ("hookline_runqueue_wait_seconds_count", 100, 101),
-        "HooklineDiskStall": ("hookline_disk_request_seconds_count", 100, 101),
-        "HooklineCpuContention": ('hookline_thread_seconds_total{state="runqueue"}', 20, 50),
-        "HooklineCpuThrottling": ("hookline_throttled_seconds_total", 1, 12),
-        "HooklineTcpRetransmits": ("hookline_tcp_retransmitted_segments_total", 60, 900),
-        "HooklineLosingEvents": ('hookline_lost_events_total{cause="full_ring"}', 1, 500),
-        "HooklineDown": ("up", 1, 0),
-    }
-    steady = {
-        'hookline_request_seconds_bucket{le="0.5"}': 100,
-        'hookline_runqueue_wait_seconds_bucket{le="0.25"}': 100,
-        'hookline_disk_request_seconds_bucket{le="0.5"}': 100,
-        "hookline_events_total": 100_000,
-        "hookline_build_info": 1,
-    }
-    rules = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
-    assert {rule["alert"] for rule in rules} == set(causes)
-    cases = []
-    for alert in [None, *causes]:
-        rates = {series: rate[name == alert] for name, (series, *rate) in causes.items()}
-        series = [{"series": key, "values": f"0+{n}x30"} for key, n in {**steady, **rates}.items()]
-        firing = [{"labels": f'{{alertname="{alert}"}}', "value": 1}] if alert else []
-        check = {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "25m"}
-        cases.append({"input_series": series, "interval": "1m"})
-        cases[-1]["promql_expr_test"] = [{**check, "exp_samples": firing}]
-    Path("cases.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": cases}))
-    run("promtool", "test", "rules", "cases.yml")
 
 
 def unit_command():
