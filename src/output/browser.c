@@ -25,12 +25,20 @@ static unsigned attributes_of(const struct document_line *line)
 	return weight | (line->kind == LINE_SOURCE ? COLOR_PAIR(PAIR_SOURCE) : 0);
 }
 
-static const char *list_keys(const struct document *page)
+static bool has_kind(const struct document *page, enum line_kind kind)
 {
 	vec_for_each(line, page)
-		if (line->kind == LINE_CODE)
-			return "/ search  n next  h hottest  Tab next hottest  Enter follow  Left back  q quit";
-	return "/ search  n next  q back";
+		if (line->kind == kind)
+			return true;
+	return false;
+}
+
+static const char *list_keys(const struct document *page)
+{
+	if (has_kind(page, LINE_CODE))
+		return "/ search  n next  h hottest  Tab next hottest  Enter follow  Left back  q quit";
+	return has_kind(page, LINE_HEADING) ? "Tab next heading  / search  n next  q back"
+					    : "/ search  n next  q back";
 }
 
 void browser_draw(const struct browser *browser)
@@ -66,6 +74,18 @@ static void search(struct browser *browser, bool is_backward)
 			return jump(browser, line);
 	}
 	browser->notice = "Not found.";
+}
+
+static void find_heading(struct browser *browser)
+{
+	for (size_t step = 1; step <= browser->page->count; step++) {
+		size_t line = (browser->cursor + step) % browser->page->count;
+
+		if (browser->page->items[line].kind == LINE_HEADING) {
+			browser->cursor = browser->top = line;
+			return;
+		}
+	}
 }
 
 /* Goes to the hottest instruction, or to the one that ranks after the cursor's. */
@@ -124,6 +144,9 @@ static void obey(struct browser *browser, int key)
 		browser->pattern[0] = '\0';
 	} else if (key == 'n' || key == 'N') {
 		search(browser, key == 'N');
+	} else if (!has_kind(browser->page, LINE_CODE)) {
+		if (key == '\t')
+			find_heading(browser);
 	} else if (key == 'h' || key == 'H' || key == '\t') {
 		find_hot(browser, key == '\t');
 	} else if (key == '\n' || key == KEY_ENTER || key == KEY_RIGHT) {

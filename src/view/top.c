@@ -105,10 +105,17 @@ static int describe_stacks(struct top *self, const struct top_row *row, struct e
 				  NULL, err);
 
 	for (size_t i = 0; i < settings->stack_job_count; i++) {
-		if (status == 0)
-			document_add_result(&self->details, settings->stack_jobs[i].result);
-		result_destroy(settings->stack_jobs[i].result);
-		settings->stack_jobs[i].result = NULL;
+		struct job *job = &settings->stack_jobs[i];
+
+		if (status == 0) {
+			document_add(&self->details, LINE_HEADING, "Stacks of %s, %s", row->title,
+				     job->analysis->needs & EVENTS_SAMPLES
+					     ? "running (Tab goes to its waits)"
+					     : "waiting");
+			document_add_result(&self->details, job->result);
+		}
+		result_destroy(job->result);
+		job->result = NULL;
 	}
 	recent->close(recent);
 	return status;
@@ -120,11 +127,8 @@ static void open_details(struct top *self, const struct top_row *row)
 
 	vec_for_each(line, &row->finding)
 		document_add(&self->details, line->kind, "%s", line->text);
-	if (!row->finding.count) {
-		document_add(&self->details, LINE_HEADING, "Stacks of %s", row->key);
-		if (describe_stacks(self, row, &err) < 0)
-			document_add(&self->details, LINE_PLAIN, "%s", err.message);
-	}
+	if (!row->finding.count && describe_stacks(self, row, &err) < 0)
+		document_add(&self->details, LINE_PLAIN, "%s", err.message);
 	self->browser = (struct browser){.page = &self->details};
 }
 

@@ -8,14 +8,12 @@
 /* Long enough to read one that lasted for a single interval. */
 #define FINDING_SHOWN_NS (10 * NS_PER_S)
 
-#define ROW_FORMAT "%9s %8s %8s %8s %8s  %-20.20s %s"
+#define ROW_FORMAT "%7s %7s %7s %7s %7s  %-18s %s"
 
 const char *const top_headings[TOP_SECTIONS] = {
-	[TOP_FINDINGS] = "      AGO  FINDING",
-	[TOP_ENDPOINTS] =
-		"    REQ/S ERRORS/S      P50      P99      MAX  SERVICE              ENDPOINT",
-	[TOP_THREADS] =
-		"  PID/TID      CPU   KERNEL     RUNQ     DISK  NAME                 BLOCKED IN",
+	[TOP_FINDINGS] = "    AGO  FINDING",
+	[TOP_ENDPOINTS] = "  REQ/S   ERR/S     P50     P99     MAX  SERVICE            ENDPOINT",
+	[TOP_THREADS] = "PID/TID     CPU  KERNEL    RUNQ    DISK  NAME               BLOCKED IN",
 };
 
 static const struct cell *cell_at(const struct table *table, size_t row, const char *key)
@@ -34,6 +32,7 @@ static void free_row(struct top_row *row)
 {
 	free(row->key);
 	free(row->text);
+	free(row->title);
 	vec_free(&row->filter.tids);
 	strings_free(&row->filter.services);
 	strings_free(&row->filter.endpoints);
@@ -108,11 +107,12 @@ static void add_account(struct top_row_list *list, const struct account_place *p
 {
 	const char *id_key = thread_rank ? "tid" : "pid";
 	char *id = mem_printf("%u", (unsigned)number_at(place->table, place->row, id_key));
-	char *name = mem_printf("%s%s", thread_rank ? "  " : "",
-				cell_at(place->table, place->row, "comm")->text);
+	const char *comm = cell_at(place->table, place->row, "comm")->text;
+	char *name = mem_printf("%s%s", thread_rank ? "  " : "", comm);
 
 	vec_push(list, (struct top_row){
 			       .key = mem_printf("%s %s", id_key, id),
+			       .title = mem_printf("%s (%s %s)", comm, id_key, id),
 			       .text = mem_printf(
 				       ROW_FORMAT, id, percent_at(place, "cpu_ns", window_ns).text,
 				       percent_at(place, "time_ns.syscall", window_ns).text,
@@ -218,6 +218,7 @@ static void update_endpoints(struct top_row_list *list, const struct result *req
 			 (struct top_row){
 				 .key = mem_printf("endpoint %s %s %s", service.name,
 						   service.address, name),
+				 .title = mem_printf("%s in %s", name, service_text(&service).text),
 				 .text = mem_printf(
 					 ROW_FORMAT,
 					 format_rate(latency->count, requests->window_ns).text,

@@ -10,6 +10,7 @@ enum top_section { TOP_FINDINGS, TOP_ENDPOINTS, TOP_THREADS, TOP_SECTIONS };
 struct top_row {
 	char *key; /* the same in each interval, so that the cursor can stay on it */
 	char *text;
+	char *title;		     /* over its stacks; NULL for a finding */
 	uint32_t thread_rank;	     /* of a thread within its process, from 1; else 0 */
 	struct thread_filter filter; /* whose stacks are the row's */
 	struct document finding;     /* in full, if it is one */

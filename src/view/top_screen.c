@@ -6,13 +6,14 @@
 #include "base/units.h"
 #include "output/screen.h"
 
-enum { HEADER_LINES = 2, FEW_THREADS = 3, INDENT = 12 };
+enum { HEADER_LINES = 2, FEW_THREADS = 3, FINDING_LINES = 3, INDENT = 10 };
 
 /* A row, or else the text. */
 struct line {
 	const struct top_row *row;
 	const char *text;
-	int length; /* of the row's text that is on this line */
+	int length; /* of a finding's text that is on this line, or 0 for all */
+	size_t hidden_rows;
 	bool is_heading;
 };
 
@@ -42,20 +43,29 @@ static bool is_hidden(const struct top_view *view, enum top_section section, siz
 	return index >= max_u64(visible_lines() / (section == TOP_FINDINGS ? 10 : 4), 1);
 }
 
-/* A finding is a sentence, and goes on in a second line. */
-static void lay_out_row(const struct top_row *row, struct top_layout *layout)
+/* How much of the text fits on a line of a finding without cutting a word. */
+static int fitting_length(const char *text)
 {
 	size_t room = COLS > 2 * INDENT ? COLS - INDENT - 1 : INDENT;
-	size_t length = strlen(row->text);
-	const char *rest =
-		row->finding.count && length > room ? memrchr(row->text, ' ', room) : NULL;
+	size_t length = strlen(text);
+	const char *space = length > room ? memrchr(text, ' ', room + 1) : NULL;
+
+	return (int)(space && space > text ? (size_t)(space - text) : length);
+}
+
+/* A finding is a sentence, and takes several lines. */
+static void lay_out_row(const struct top_row *row, struct top_layout *layout)
+{
+	const char *text = row->text;
+	int length = fitting_length(text);
 
 	vec_push(&layout->choices, layout->lines.count);
-	vec_push(&layout->lines,
-		 (struct line){.row = row,
-			       .length = (int)(rest ? (size_t)(rest - row->text) : length)});
-	if (rest)
-		vec_push(&layout->lines, (struct line){.text = rest + 1});
+	vec_push(&layout->lines, (struct line){.row = row, .length = length});
+	for (int line = 1; row->finding.count && text[length] && line < FINDING_LINES; line++) {
+		text += length + 1;
+		length = fitting_length(text);
+		vec_push(&layout->lines, (struct line){.text = text, .length = length});
+	}
 }
 
 static void lay_out_section(const struct top_view *view, enum top_section section,
@@ -65,17 +75,17 @@ static void lay_out_section(const struct top_view *view, enum top_section sectio
 							[TOP_ENDPOINTS] = "no request ended",
 							[TOP_THREADS] = "none"};
 	const struct top_row_list *list = &view->rows->sections[section];
+	size_t hidden_rows = 0;
 
 	vec_push(&layout->lines, (struct line){.text = top_headings[section], .is_heading = true});
 	for (size_t i = 0; i < list->count; i++)
-		if (!is_hidden(view, section, i))
+		if (is_hidden(view, section, i))
+			hidden_rows++;
+		else
 			lay_out_row(&list->items[i], layout);
 	if (!list->count)
 		vec_push(&layout->lines, (struct line){.text = empty[section]});
-	bool has_more =
-		section != TOP_THREADS && list->count && is_hidden(view, section, list->count - 1);
-
-	vec_push(&layout->lines, (struct line){.text = has_more ? "more: press a" : ""});
+	vec_push(&layout->lines, (struct line){.text = "", .hidden_rows = hidden_rows});
 }
 
 static const struct top_row *choice_at(const struct top_layout *layout, size_t index)
@@ -113,14 +123,16 @@ static void draw_line(const struct top_view *view, const struct line *line, int 
 
 	if (line->is_heading)
 		screen_put(y, A_BOLD, " %s", line->text);
+	else if (line->hidden_rows)
+		screen_put(y, A_DIM, "%*s%zu more: press a", INDENT, "", line->hidden_rows);
 	else if (!row)
-		screen_put(y, A_NORMAL, "%*s%s", INDENT, "", line->text);
+		screen_put(y, A_NORMAL, "%*s%.*s", INDENT, "", line->length ?: -1, line->text);
 	else if (!row->finding.count)
 		screen_put(y, attributes, "%c%s", mark, row->text);
 	else if (row->seen_ns == view->rows->now_ns)
-		screen_put(y, attributes, "%c%9s  %.*s", mark, "now", line->length, row->text);
+		screen_put(y, attributes, "%c%7s  %.*s", mark, "now", line->length, row->text);
 	else
-		screen_put(y, attributes, "%c%7.0f s  %.*s", mark,
+		screen_put(y, attributes, "%c%5.0f s  %.*s", mark,
 			   ratio(view->rows->now_ns - row->seen_ns, NS_PER_S), line->length,
 			   row->text);
 }
@@ -132,7 +144,7 @@ static void draw(const struct top_view *view, const struct top_layout *layout)
 	size_t end = min_u64(layout->lines.count, view->first_line + visible_lines());
 
 	erase();
-	screen_put(0, A_BOLD, "hookline top: %.0f s, %s events lost, of %s",
+	screen_put(0, A_BOLD, "hookline top: %.0f s, %s events lost; watching %s",
 		   ratio(rows->now_ns, NS_PER_S), format_count(rows->lost_events).text,
 		   view->target);
 	screen_put(1, A_NORMAL, "%s", rows->summary ? rows->summary : "Measuring...");

@@ -12,6 +12,7 @@ from harness import ROOT, ask, free_port, hookline, only, run, wait_until
 from prog_support import terminal  # noqa: F401
 
 SPINNER = "def spin():\n while True: pass\nspin()"
+NAP_ROW = "   GET /nap"  # a finding may name it too, but not in a column
 
 
 @pytest.fixture
@@ -48,16 +49,24 @@ def choose(terminal, text):  # noqa: F811
 
 def test_endpoints_threads_stacks_and_a_saved_trace(terminal, shop):  # noqa: F811
     terminal.start("top", "-p", shop.pid, "--interval", "500ms")
-    rate, errors, p50, unit = terminal.wait_for("GET /nap")[1:].split()[:4]
+    rate, errors, p50, unit = terminal.wait_for(NAP_ROW)[1:].split()[:4]
     assert 0 < float(rate) <= 26 and errors == "0" and (unit == "s" or float(p50) >= 39)
     assert "42 threads" in terminal.lines()[1]
     assert "sleep" in terminal.wait_for("restocker")
 
     choose(terminal, "restocker")
     terminal.press("Enter")
-    terminal.wait_for("Stacks of tid")
+    terminal.wait_for("Stacks of restocker")
+    terminal.press("Tab")
+    wait_until(lambda: terminal.lines()[0].endswith("waiting"))
     assert re.search(r"\brestock\b", "\n".join(terminal.lines()))
     assert "spare-" not in "".join(terminal.lines())
+    terminal.press("q")
+
+    choose(terminal, NAP_ROW)
+    terminal.press("Enter")
+    terminal.wait_for("Stacks of GET /nap in ")
+    assert "restock" not in "".join(terminal.lines())
     terminal.press("q", "s")
     terminal.wait_for("to top.hlt.1")
     assert only(ask("requests", "top.hlt")["endpoints"], name="GET /nap")["latency"]["count"]
@@ -84,6 +93,32 @@ def test_a_finding_of_a_command_whose_output_is_held(terminal):  # noqa: F811
     terminal.press("q", "q")
     terminal.wait_for("status 0")
     terminal.wait_for("chatter b''")
+
+
+@pytest.mark.thorough
+def test_the_saved_trace_is_the_last_30_seconds(terminal):  # noqa: F811
+    terminal.start("top", "--", "sh", "-c", "while sleep 0.1; do :; done")
+    terminal.wait_for("nothing found")
+    time.sleep(45)
+    terminal.press("s")
+    terminal.wait_for("to top.hlt.1")
+    assert 30e9 <= ask("report", "top.hlt")["window_ns"] <= 41e9
+    terminal.press("q")
+
+
+@pytest.mark.thorough
+@pytest.mark.guest("6.12")
+def test_without_a_target_it_shows_the_whole_machine(terminal, spawn):  # noqa: F811
+    spinner = spawn("sha1sum", "/dev/zero")
+    terminal.start("top")
+    row = terminal.wait_for("%  sha1sum")[1:].split()
+    assert int(row[0]) == spinner.pid and float(row[1].rstrip("%")) > 10
+    print(*terminal.lines(), sep="\n")
+    choose(terminal, "%  sha1sum")
+    terminal.press("Enter")
+    terminal.wait_for("Stacks of sha1sum")
+    terminal.press("q", "q")
+    terminal.wait_for("status 0")
 
 
 def test_a_save_that_fails_leaves_the_screen_open(terminal):  # noqa: F811
