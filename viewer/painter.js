@@ -63,8 +63,7 @@ export class Painter {
    */
   #slotsOf({ search }, { thread, request }) {
     const isFound =
-      (thread && search?.threads.has(thread)) ||
-      (request && search?.endpoints.has(request.endpoint));
+      (thread && search?.threads.has(thread)) || (request && search?.hasRequest(request));
     return isFound ? this.#ownSlots : this.#slots;
   }
 

@@ -5,7 +5,7 @@ import { button, choices, clamp, element, fill } from "#viewer/dom.js";
 import { Flame, treeOf } from "#viewer/flame.js";
 import * as format from "#viewer/format.js";
 import { keyOf } from "#viewer/request.js";
-import { describeRequest, stepList } from "#viewer/request_details.js";
+import { describeRequest, stepList, stepStack } from "#viewer/request_details.js";
 import { totalsOf, wholeTotals } from "#viewer/totals.js";
 import { threadName } from "#viewer/trace.js";
 
@@ -119,7 +119,15 @@ export class Panel {
     const time = request.steps.length ? [stepList(request)] : breakdown(whole);
     const hasStacks = [...totals.blocked, ...totals.running].length > 0;
     const columns = [column("Details", facts), column("Time", ...time), syscallColumn(totals)];
-    return { head, columns: [...columns, hasStacks && this.#flameColumn(totals)] };
+    const stack = await stepStack(this.session.trace, request);
+    const flame = hasStacks && this.#flameColumn(totals);
+    return {
+      head,
+      columns: [
+        ...columns,
+        stack ? column("Stack", element("p", "muted", `While ${stack.what}`), stack.list) : flame,
+      ],
+    };
   }
 
   /** @param {Request} request */

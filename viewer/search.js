@@ -10,6 +10,7 @@ import { Sums } from "#viewer/track.js";
 /** @import { Subject } from "#viewer/subjects.js" */
 /** @import { Thread, Trace } from "#viewer/trace.js" */
 /** @import { Span } from "#viewer/track.js" */
+/** @import { StepRow } from "#viewer/types.js" */
 /**
  * A place that Enter goes to.
  * @typedef {object} Stop
@@ -28,6 +29,9 @@ const NOUNS = { syscall: "call", fault: "fault", blocked: "wait", runqueue: "wai
 /** @param {Item[]} items */
 const totalNs = (items) => items.reduce((sum, item) => sum + item.end - item.start, 0);
 
+/** @param {Item[]} samples */
+const sampledNs = (samples) => samples.reduce((sum, item) => sum + item.values[2], 0);
+
 /** @type {(index: number, count: number) => string} */
 export const progressOf = (index, count) => `${format.count(index + 1)} of ${format.count(count)}`;
 
@@ -36,8 +40,12 @@ export class Search {
   waits = [];
   /** @type {Item[]} */
   samples = [];
-  /** @type {Item[]} the longest first */
+  /** @type {Item[]} the endpoint's, or those that spent time in the function; the longest first */
   requests = [];
+  /** What those requests spent in the function. */
+  #stepsNs = 0;
+  /** @type {boolean[]} whether a step with each stack is one of those */
+  #stepStacks = [];
   /** @type {Item[]} the places, if they are not spans, in order of time */
   #listed = [];
 
@@ -73,15 +81,19 @@ export class Search {
     const subject = subjects.find((other) => other.key === key) ?? subjects.at(0);
     const search = new Search(trace, subjects, subject);
     if (subject?.type === "function") await search.#findFunction(subject.name);
-    if (subject?.type === "request") await search.#findRequests();
+    if (subject?.type === "request")
+      search.requests = await search.#requestsWhere((item) =>
+        search.endpoints.has(trace.index.endpoints[item.values[0]]),
+      );
     const lives = [...search.threads].map(({ start_ns, end_ns, number }) => ({
       start: start_ns,
       end: end_ns,
       values: [number],
     }));
-    search.#listed = [lives, search.waits, search.samples, search.requests]
-      .flat()
-      .sort((left, right) => left.start - right.start);
+    const places = search.requests.length
+      ? [search.requests]
+      : [lives, search.waits, search.samples];
+    search.#listed = places.flat().sort((left, right) => left.start - right.start);
     return search;
   }
 
@@ -95,13 +107,45 @@ export class Search {
       const items = await trace[list].within(trace.start, trace.end);
       this[list] = items.filter((item) => stacks[item.values[1]]);
     }
+    await this.#findSteps(stacks);
   }
 
-  async #findRequests() {
-    const { requests, start, end, index } = this.trace;
-    this.requests = (await requests.within(start, end))
-      .filter((item) => this.endpoints.has(index.endpoints[item.values[0]]))
+  /**
+   * A goroutine or an async task waits on no thread, so only its request has the stack. Requests
+   * are the matches if they have far more of the function's time than threads do.
+   * @param {boolean[]} stacks whether each has the function
+   */
+  async #findSteps(stacks) {
+    const { trace } = this;
+    /** @param {StepRow} step one with a callee repeats a step of the request that was called */
+    const isInFunction = ({ stack, callee }) => stacks[stack] && !callee;
+    if (!trace.index.steps.some(isInFunction)) return;
+    let stepsNs = 0;
+    const requests = await this.#requestsWhere((item) => {
+      const steps = trace.request(item).steps.filter(isInFunction);
+      for (const { ns } of steps) stepsNs += ns;
+      return steps.length > 0;
+    });
+    if (stepsNs <= 2 * (totalNs(this.waits) + sampledNs(this.samples))) return;
+    this.requests = requests;
+    this.#stepsNs = stepsNs;
+    this.#stepStacks = stacks;
+  }
+
+  /** @param {(item: Item) => boolean} isWanted */
+  async #requestsWhere(isWanted) {
+    const { requests, start, end } = this.trace;
+    return (await requests.within(start, end))
+      .filter(isWanted)
       .sort((left, right) => right.end - right.start - (left.end - left.start));
+  }
+
+  /**
+   * Whether a request that the timeline shows is a match.
+   * @param {Request} request
+   */
+  hasRequest({ endpoint, steps }) {
+    return this.endpoints.has(endpoint) || steps.some((step) => this.#stepStacks[step.stack]);
   }
 
   /** @returns {{what: string, ns: number}[]} over the whole trace */
@@ -113,10 +157,11 @@ export class Search {
     if (subject.type === "request")
       return [{ what: format.counted(requests.length, "request"), ns: totalNs(requests) }];
     if (subject.type === "function") {
-      const sampledNs = samples.reduce((total, item) => total + item.values[2], 0);
       const blocked = { what: format.counted(waits.length, "wait"), ns: totalNs(waits) };
-      const running = { what: format.counted(samples.length, "sample"), ns: sampledNs };
-      return samples.length ? [blocked, running].filter(({ ns }) => ns) : [blocked];
+      const running = { what: format.counted(samples.length, "sample"), ns: sampledNs(samples) };
+      const steps = { what: `in ${format.counted(requests.length, "request")}`, ns: this.#stepsNs };
+      const parts = [blocked, steps, running].filter(({ ns }) => ns);
+      return parts.length ? parts : [blocked];
     }
     const noun = NOUNS[trace.kinds[this.counted.indexOf(1)]?.state];
     return [{ what: count ? format.counted(count, noun) : "in all", ns: subject.ns }];

@@ -15,6 +15,8 @@ import { levelFor, overlaps } from "#viewer/track.js";
 /** @import { Segment } from "#viewer/store.js" */
 
 const GUTTER_WIDTH = 176;
+/** With room for a service's name before each request's. */
+const WIDE_GUTTER_WIDTH = 228;
 
 export class Timeline {
   canvas = element("canvas", {
@@ -35,12 +37,18 @@ export class Timeline {
   #height = 0;
   #scrollTop = 0;
   #labelsKey = "";
+  #namesServices;
+  #gutterWidth;
   /** @type {{thread: import("#viewer/trace.js").Thread, party: number, ready: number, running: number} | undefined} */
   #wakeup;
 
   /** @param {Session} session */
   constructor(session) {
     this.session = session;
+    const { endpoints } = session.trace.index;
+    // A proxy and the server behind it have requests of the same name and nearly the same time.
+    this.#namesServices = new Set(endpoints.map(({ name }) => name)).size < endpoints.length;
+    this.#gutterWidth = this.#namesServices ? WIDE_GUTTER_WIDTH : GUTTER_WIDTH;
     this.rows = new Rows(session);
     this.painter = new Painter(session);
     this.ruler = new Ruler(session);
@@ -68,7 +76,7 @@ export class Timeline {
     );
     this.node = element(
       "div",
-      { class: "timeline", style: `--gutter: ${GUTTER_WIDTH}px` },
+      { class: "timeline", style: `--gutter: ${this.#gutterWidth}px` },
       head,
       this.scroller,
     );
@@ -96,7 +104,7 @@ export class Timeline {
       this.#isDue = false;
       if (this.beforeFrame?.()) this.redraw();
       this.session.view.advance();
-      if (this.scroller.clientHeight && this.scroller.clientWidth > GUTTER_WIDTH) this.#draw();
+      if (this.scroller.clientHeight && this.scroller.clientWidth > this.#gutterWidth) this.#draw();
     });
   }
 
@@ -119,7 +127,7 @@ export class Timeline {
     const { session, scroller, rows } = this;
     const revealed = session.toReveal && rows.unfold(session.toReveal);
     session.toReveal = undefined;
-    session.view.width = scroller.clientWidth - GUTTER_WIDTH;
+    session.view.width = scroller.clientWidth - this.#gutterWidth;
     if (revealed || this.#height !== scroller.clientHeight) {
       this.#height = scroller.clientHeight;
       this.#labelsKey = "";
@@ -142,7 +150,7 @@ export class Timeline {
     if (!visible.some(({ type }) => type === "request")) return;
     const rows = this.rows.shown.filter(({ type }) => type === "request");
     const chosen = selection?.type === "request" ? [selection.request] : [];
-    const longest = search?.endpoints.size
+    const longest = search?.requests.length
       ? search.requests.filter((item) => overlaps(item, view.from, view.to)).slice(0, rows.length)
       : trace.requests.longestAtHand(view.from, view.to, rows.length, ask);
     const others = longest
@@ -151,7 +159,8 @@ export class Timeline {
     const requests = [...chosen, ...others].slice(0, rows.length).sort((a, b) => a.start - b.start);
     rows.forEach((row, i) => {
       const request = (row.request = requests.at(i));
-      row.label = request?.name ?? "";
+      const service = request && this.#namesServices ? `${request.endpoint.service} ` : "";
+      row.label = service + (request?.name ?? "");
       row.note = request ? format.duration(request.end - request.start) : "";
     });
   }

@@ -68,15 +68,15 @@ function tabs(session, timeline) {
 
 /**
  * @param {string} target as it was given to record
- * @param {string} [busiest] the name of a process
+ * @param {{comm: string}[]} processes the busiest first
  */
-function titleOf(target, busiest) {
+function titleOf(target, processes) {
   if (target.startsWith("-- ")) return target.replace(/^-- (\S*\/)?/, "");
   if (target === "-a") return "the whole machine";
-  return (
-    [busiest, target.replace(/^-p /, "process ").replace(/^--/, "")].filter(Boolean).join(", ") ||
-    "trace"
-  );
+  const count = target.startsWith("-p ") ? target.split(",").length : 1;
+  const names = [...new Set(processes.map(({ comm }) => comm))].slice(0, count);
+  const words = target.replace(/^-p /, count > 1 ? "processes " : "process ").replace(/^--/, "");
+  return [...names, words].filter(Boolean).join(", ") || "trace";
 }
 
 /** @param {import("#viewer/types.js").Index} index */
@@ -120,12 +120,7 @@ export async function showTrace(index, documents, app) {
   const nav = element("nav", "", element("div", { role: "tablist" }, controls));
 
   fill(app, [
-    header(
-      titleOf(index.facts.target, report.processes[0]?.comm),
-      factsOf(index),
-      input,
-      helpButton,
-    ),
+    header(titleOf(index.facts.target, report.processes), factsOf(index), input, helpButton),
     element("div", "body", sidebar(session), element("main", "", nav, found, panes)),
     help,
   ]);

@@ -19,7 +19,11 @@ import { chooseRows } from "#viewer/table.js";
 
 /** More calls to one endpoint than this share a row, until it is opened. */
 const MOST_SINGLE_CALLS = 4;
-const KEY = { hue0: "a thread has it", unread: UNREAD, stranger: "on the way, or not traced" };
+const KEY = {
+  hue0: "a thread has it",
+  unread: UNREAD,
+  stranger: "on its way, unread, or not traced",
+};
 
 /**
  * @param {Trace} trace
@@ -110,6 +114,7 @@ function rowOf(root, { branches, depth }, isOpen) {
     ? `${format.count(branches.length)} × ${endpoint.name}`
     : (request ?? endpoint).name;
   const ns = branches.reduce((sum, branch) => sum + lengthOf(branch), 0);
+  const callNs = branches.reduce((sum, { start, end }) => sum + end - start, 0);
   const style = `padding-left: ${8 + 14 * depth}px`;
   return element("tr", { "data-depth": depth, "aria-expanded": isShared ? isOpen : undefined }, [
     element("td", { class: "text", style, title: `${endpoint.place} ${name}` }, [
@@ -117,6 +122,7 @@ function rowOf(root, { branches, depth }, isOpen) {
       name,
     ]),
     element("td", { "data-value": ns }, format.duration(ns)),
+    element("td", { class: "muted", "data-value": callNs }, depth > 0 && format.duration(callNs)),
     element(
       "td",
       "bars",
@@ -201,7 +207,8 @@ export async function waterfall(session, root) {
     "tr",
     "",
     element("th", "text", "request"),
-    element("th", "", "time"),
+    element("th", { title: "From its arrival to the last byte of its reply" }, "time"),
+    element("th", { title: "From sending the call to reading the reply" }, "for its caller"),
     element("th", "", scale),
   );
   const key = Object.entries(KEY).flatMap(([colour, label]) => [swatch(colour), label]);

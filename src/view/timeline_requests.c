@@ -154,10 +154,10 @@ static void add_request(struct timeline *timeline, const struct request *request
 	if (is_slowest)
 		keep_slowest(own, start_ns, latency_ns, values);
 	records_add(&requests->all, start_ns, start_ns + latency_ns, values->items, values->count);
-	timeline_add_heat(timeline, HEAT_REQUESTS, request->start_ns, request->end_ns,
-			  stints->items[0]);
 	if (request->is_nested)
 		return;
+	timeline_add_heat(timeline, HEAT_REQUESTS, request->start_ns, request->end_ns,
+			  stints->items[0]);
 	if (latency_ns > requests->latency.max)
 		requests->slowest_start_ns = start_ns;
 	hist_add(&requests->latency, latency_ns);

@@ -34,6 +34,24 @@ pageTest("a request that slept shows its wait, in a colour that has a key", asyn
   assert.match(await page.locator(".key .swatch").getAttribute("style"), /--unread/);
 });
 
+pageTest("search finds a function in which tasks wait, and no thread", async (page) => {
+  await open(page, PAGE);
+  assert.equal((await search(page, "handle")).subject, "function:handle");
+  const part = page.getByRole("status", { name: "Matches" }).getByText(/^in \d+ requests/);
+  assert.ok(Number(await part.getAttribute("data-value")) > 35e6);
+  await page.keyboard.press("Enter");
+  await address(page, "request");
+  assert.match(await region(page, "Stack").innerText(), /\bhandle\b/);
+});
+
+pageTest("the title and the heat map are those of both tiers", async (page) => {
+  await open(page, PAGE, "tab=latency");
+  assert.match(await page.locator("h1").innerText(), /^(?=.*python)(?=.*redis).*, processes \d/);
+  // The client made 208 requests. Redis's are parts of them.
+  const map = page.getByRole("img", { name: "Heat map" });
+  assert.equal(await map.getAttribute("data-value"), "208");
+});
+
 pageTest("the tail's findings are shown", async (page) => {
   await open(page, PAGE);
   const shown = await page.locator(".finding .summary").allTextContents();
@@ -66,6 +84,7 @@ pageTest(
     assert.deepEqual(await calls(), ["GET /cart", "6 × EXISTS", "EVAL"]);
     const [whole, , evalNs] = await columnOf(tree, "time");
     assert.equal(whole, slowest[2]);
+    assert.ok((await columnOf(tree, "for its caller"))[2] >= evalNs);
     assert.ok(slowestOf("EVAL", 3).some(({ duration_ns }) => duration_ns === evalNs));
     await tree.getByText("6 × EXISTS").click();
     assert.equal((await calls()).filter((name) => name === "EXISTS").length, 6);
