@@ -33,15 +33,23 @@ static void finish_thread(void *row)
 
 	track_finish(thread->spans);
 	thread->spans = NULL;
-	for (size_t i = 0; i < ARRAY_COUNT(thread->marks); i++) {
-		track_finish(thread->marks[i]);
-		thread->marks[i] = NULL;
+	for (size_t i = 0; thread->marks && i <= MARK_DEPTHS; i++) {
+		track_finish(thread->marks->tracks[i]);
+		thread->marks->tracks[i] = NULL;
 	}
+}
+
+static void release_thread(void *row)
+{
+	finish_thread(row);
+	free(((struct timeline_thread *)row)->marks);
 }
 
 void timeline_destroy(struct timeline *timeline)
 {
-	thread_rows_free(&timeline->threads, finish_thread);
+	if (!timeline)
+		return;
+	thread_rows_free(&timeline->threads, release_thread);
 	vec_for_each(cpu, &timeline->cpus) {
 		track_finish(cpu->slices);
 		track_finish(cpu->irqs);
@@ -52,6 +60,8 @@ void timeline_destroy(struct timeline *timeline)
 	vec_free(&timeline->samples.bytes);
 	for (size_t i = 0; i < HEATS; i++)
 		heatmap_free(&timeline->heatmaps[i]);
+	vec_free(&timeline->path);
+	free(timeline->path_comm);
 	command_lines_free(&timeline->commands);
 	map_free(&timeline->by_serial, NULL);
 	legend_free(&timeline->legend);
@@ -84,8 +94,6 @@ struct timeline_thread *timeline_add_thread(struct timeline *timeline, const str
 	row->syscall = NO_SYSCALL;
 	row->spans = track_create(&timeline->set);
 	row->spans_id = track_id(row->spans);
-	for (size_t i = 0; i < ARRAY_COUNT(row->mark_ids); i++)
-		row->mark_ids[i] = NO_TRACK;
 	map_put(&timeline->by_serial, thread->serial, row);
 	if (mark)
 		timeline_open_mark(timeline, row, mark, row->start_ns);

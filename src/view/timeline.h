@@ -20,6 +20,13 @@ struct open_mark {
 };
 
 /* Tracks are NULL until needed, and again once the thread has ended. */
+struct thread_marks {
+	struct span_track *tracks[MARK_DEPTHS + 1]; /* the last holds instants */
+	int32_t track_ids[MARK_DEPTHS + 1];
+	struct open_mark open[MARK_DEPTHS];
+	uint64_t depth;
+};
+
 struct timeline_thread {
 	struct thread_row row;
 	const char *command; /* of its process, or NULL */
@@ -30,13 +37,18 @@ struct timeline_thread {
 	/* Its latest span's call, and since when it has run in that. */
 	int16_t syscall;
 	uint64_t entered_ns;
-	uint64_t stint_end_ns; /* where the last was cut short, or 0 */
-	struct span_track *spans;
+	uint64_t stint_end_ns;	  /* where the last was cut short, or 0 */
+	struct span_track *spans; /* NULL once the thread has ended */
 	int32_t spans_id;
-	struct span_track *marks[MARK_DEPTHS + 1]; /* the last holds instants */
-	int32_t mark_ids[MARK_DEPTHS + 1];
-	struct open_mark open_marks[MARK_DEPTHS];
-	uint64_t mark_depth;
+	struct thread_marks *marks; /* NULL until it makes one */
+};
+
+/* A stretch of the critical path within one thread. */
+struct path_stretch {
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint32_t tid;
+	bool is_merged; /* it stands for several short steps */
 };
 
 struct timeline_cpu {
@@ -77,6 +89,8 @@ struct timeline {
 	struct records samples; /* thread, stacks, period */
 	struct timeline_requests requests;
 	struct heatmap heatmaps[HEATS];
+	VEC(struct path_stretch) path;
+	char *path_comm; /* of the thread whose path it is, or NULL */
 };
 
 /* The query's settings point to a pointer to the timeline. The result is the page's index. */
@@ -85,8 +99,10 @@ extern const struct analysis timeline_analysis;
 struct timeline *timeline_create(struct segments *segments) NEVER_NULL;
 void timeline_destroy(struct timeline *timeline);
 
-/* After the run: adds the result of `path` as a track, and "path" to the index. */
-void timeline_add_path(struct timeline *timeline, const struct result *path, struct result *index);
+/* Before or after the run: copies what is drawn of the result of `path`. */
+void timeline_keep_path(struct timeline *timeline, const struct result *path);
+/* After the run: adds that as a track, and "path" to the index. */
+void timeline_add_path(struct timeline *timeline, struct result *index);
 
 /* The rest is for the files of the timeline itself. */
 

@@ -31,10 +31,10 @@ static void report_threads(const struct timeline *timeline, struct result *index
 		table_put_int(table, thread->spans_id);
 		struct table *marks = table_put_table(table, &mark_shape);
 
-		for (size_t depth = 0; depth <= MARK_DEPTHS; depth++) {
-			if (thread->mark_ids[depth] == NO_TRACK)
+		for (size_t depth = 0; thread->marks && depth <= MARK_DEPTHS; depth++) {
+			if (thread->marks->track_ids[depth] == NO_TRACK)
 				continue;
-			table_put_int(marks, thread->mark_ids[depth]);
+			table_put_int(marks, thread->marks->track_ids[depth]);
 			table_put_int(marks, depth == MARK_DEPTHS);
 		}
 	}

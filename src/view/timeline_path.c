@@ -42,46 +42,53 @@ static int64_t number_in(const struct table *table, size_t row, const char *key)
 	return table_row(table, row)[table_column(table, key)].integer;
 }
 
-/* The track shows only which thread the path is in. */
-static bool looks_like_next(const struct table *steps, size_t row)
+/* The track shows only which thread the path is in, so a thread's consecutive steps are one. */
+void timeline_keep_path(struct timeline *timeline, const struct result *path)
 {
-	return number_in(steps, row, "tid") == number_in(steps, row + 1, "tid") &&
-	       !number_in(steps, row, "merged") == !number_in(steps, row + 1, "merged");
+	const struct table *steps = result_table(path, "steps");
+	const struct table *subject = result_table(path, "thread");
+
+	if (!subject)
+		return;
+	timeline->path_comm = mem_string(table_row(subject, 0)[table_column(subject, "comm")].text);
+	for (size_t row = 0; row < table_rows(steps); row++) {
+		struct path_stretch step = {.start_ns = number_in(steps, row, "start_ns"),
+					    .tid = number_in(steps, row, "tid"),
+					    .is_merged = number_in(steps, row, "merged")};
+
+		if (!row || vec_last(&timeline->path)->tid != step.tid ||
+		    vec_last(&timeline->path)->is_merged != step.is_merged)
+			vec_push(&timeline->path, step);
+		vec_last(&timeline->path)->end_ns =
+			step.start_ns + number_in(steps, row, "duration_ns");
+	}
 }
 
-void timeline_add_path(struct timeline *timeline, const struct result *path, struct result *index)
+void timeline_add_path(struct timeline *timeline, struct result *index)
 {
 	static const struct column columns[] = {{.key = "track", .type = CELL_ID},
 						{.key = "comm", .type = CELL_TEXT}};
 	static const struct table_shape shape = {
 		.key = "path", .layout = LAYOUT_FIELDS, COLUMNS(columns)};
-	const struct table *steps = result_table(path, "steps");
-	const struct table *subject = result_table(path, "thread");
 	struct map by_tid = {0};
 
 	/* A lone thread's path is its own row. */
-	if (!subject || timeline->threads.all.count < 2)
+	if (!timeline->path_comm || timeline->threads.all.count < 2)
 		return;
 	struct namesake *namesakes = index_threads(timeline, &by_tid);
 	struct span_track *track = track_create(&timeline->set);
 	struct table *table = result_add_table(index, &shape);
 
 	table_put_int(table, track_id(track));
-	table_put_text(table, table_row(subject, 0)[table_column(subject, "comm")].text);
-	for (size_t row = 0; row < table_rows(steps); row++) {
-		uint64_t start_ns = number_in(steps, row, "start_ns");
-
-		while (row + 1 < table_rows(steps) && looks_like_next(steps, row))
-			row++;
+	table_put_text(table, timeline->path_comm);
+	vec_for_each(stretch, &timeline->path) {
 		const struct timeline_thread *thread =
-			find_thread(&by_tid, number_in(steps, row, "tid"), start_ns);
+			find_thread(&by_tid, stretch->tid, stretch->start_ns);
 
-		/* The entry flag marks a step that stands for several short ones. */
+		/* On this track the entry flag means is_merged. */
 		if (thread)
-			track_add(track, thread->kind, start_ns,
-				  number_in(steps, row, "start_ns") +
-					  number_in(steps, row, "duration_ns"),
-				  number_in(steps, row, "merged"));
+			track_add(track, thread->kind, stretch->start_ns, stretch->end_ns,
+				  stretch->is_merged);
 	}
 	track_finish(track);
 	map_free(&by_tid, NULL);

@@ -13,9 +13,10 @@ enum { MANY_THREADS = 16384 };
 /* A page that is being made. */
 struct draft {
 	const struct view *view;
-	struct timeline *timeline;
-	struct job *jobs; /* the timeline's, then the view's */
-	size_t stored;	  /* how many of the view's have their results in the page */
+	struct segments *segments;
+	struct timeline *timeline; /* NULL once all of it is in the segments and the index */
+	struct job *jobs;	   /* the timeline's, then the view's */
+	size_t stored;		   /* how many of the view's have their results in the page */
 	struct moments moments;
 };
 
@@ -41,14 +42,13 @@ static void add_findings(struct moments *moments, const struct table *findings)
 }
 
 /* A path's steps become a track, and only its summary and commands stay a document. */
-static void add_result(struct timeline *timeline, const char *name, const struct result *result,
-		       struct result *index)
+static void add_result(struct timeline *timeline, const char *name, const struct result *result)
 {
 	struct table *kept[] = {result_table(result, "summary"), result_table(result, "commands")};
 	struct result shown = *result;
 
 	if (strcmp(name, "path") == 0) {
-		timeline_add_path(timeline, result, index);
+		timeline_keep_path(timeline, result);
 		shown.tables.items = kept;
 		shown.tables.count = ARRAY_COUNT(kept);
 	}
@@ -61,42 +61,51 @@ static void store_result(struct draft *draft)
 	const char *name = draft->view->names[draft->stored++];
 	struct result *result = draft->jobs[draft->stored].result;
 
-	add_result(draft->timeline, name, result, draft->jobs->result);
+	add_result(draft->timeline, name, result);
 	add_findings(&draft->moments, result_table(result, "findings"));
 	vec_for_each(table, &result->tables)
 		table_clear(*table);
+}
+
+/* Writing the index takes memory for each thread too, so the timeline is freed first. */
+static void finish_timeline(struct draft *draft)
+{
+	struct timeline *timeline = draft->timeline;
+
+	timeline_add_path(timeline, draft->jobs->result);
+	if (timeline->requests.latency.count)
+		vec_push(&draft->moments, timeline->requests.slowest_start_ns);
+	timeline_destroy(timeline);
+	draft->timeline = NULL;
+	malloc_trim(0);
 }
 
 /* Returns whether detail had to go. */
 static bool fit(struct draft *draft)
 {
 	const struct view *view = draft->view;
-	struct timeline *timeline = draft->timeline;
 	const struct result *index = draft->jobs->result;
 	struct moments *moments = &draft->moments;
 
 	for (size_t i = 0; i < view->moment_count; i++)
 		vec_push(moments, view->moments_ns[i]);
-	if (timeline->requests.latency.count)
-		vec_push(moments, timeline->requests.slowest_start_ns);
 	if (!moments->count)
 		vec_push(moments, index->start_ns + index->window_ns / 2);
-	uint64_t fixed_bytes =
-		page_viewer_bytes() + segments_index_bytes(timeline->set.segments, index);
+	uint64_t fixed_bytes = page_viewer_bytes() + segments_index_bytes(draft->segments, index);
 	uint64_t room_bytes = view->limit_bytes - min_u64(view->limit_bytes, fixed_bytes);
 
-	return segments_fit(timeline->set.segments, room_bytes, moments, index->window_ns);
+	return segments_fit(draft->segments, room_bytes, moments, index->window_ns);
 }
 
 static int write_page(struct draft *draft, FILE *out, struct strings *warnings, struct error *err)
 {
 	const struct view *view = draft->view;
-	struct timeline *timeline = draft->timeline;
 	const struct job *jobs = draft->jobs;
 	struct result *index = jobs[0].result;
 
 	while (draft->stored < view->job_count)
 		store_result(draft);
+	finish_timeline(draft);
 	strings_add_all(warnings, &index->warnings);
 	if (index->events != jobs[1].result->events)
 		strings_add(
@@ -107,13 +116,13 @@ static int write_page(struct draft *draft, FILE *out, struct strings *warnings, 
 			    "not every span fits in %s, so parts of the timeline are summarised; "
 			    "view's --from and --to, or --around, choose what is in full",
 			    format_size(view->limit_bytes).text);
-	if (page_viewer_bytes() + segments_page_bytes(timeline->set.segments) > view->limit_bytes)
+	if (page_viewer_bytes() + segments_page_bytes(draft->segments) > view->limit_bytes)
 		strings_add(
 			warnings,
 			"the page exceeds %s, because its tables and its threads' outlines alone do; "
 			"--comm, --tid, --from and --to narrow it",
 			format_size(view->limit_bytes).text);
-	return page_write(out, index, timeline->set.segments, err);
+	return page_write(out, index, draft->segments, err);
 }
 
 /* Counts births in the window and the threads of its first keyframe, up to MANY_THREADS. */
@@ -140,14 +149,13 @@ static int run_alone(struct draft *draft, struct source *source, size_t index, s
 	return analyses_run(source, &draft->jobs[index], 1, &draft->view->scope, NULL, err);
 }
 
-/* The last job's result waits for the timeline, since a path is drawn on it. */
+/* Each tool's result is stored and freed before the next runs. The timeline comes last. */
 static int run_in_turn(struct draft *draft, struct source *source, struct error *err)
 {
 	for (size_t index = 1; index <= draft->view->job_count; index++) {
 		if (run_alone(draft, source, index, err) < 0)
 			return -1;
-		if (index < draft->view->job_count)
-			store_result(draft);
+		store_result(draft);
 	}
 	return run_alone(draft, source, 0, err);
 }
@@ -180,7 +188,8 @@ int view_write(const struct view *view, struct source *source, FILE *out, struct
 
 	jobs[0] = (struct job){&timeline_analysis, {.settings = &timeline}};
 	memcpy(jobs + 1, view->jobs, view->job_count * sizeof(*jobs));
-	struct draft draft = {.view = view, .timeline = timeline, .jobs = jobs};
+	struct draft draft = {
+		.view = view, .segments = segments, .timeline = timeline, .jobs = jobs};
 	int status = run_jobs(&draft, source, err);
 
 	if (status == 0)
@@ -189,7 +198,7 @@ int view_write(const struct view *view, struct source *source, FILE *out, struct
 		result_destroy(jobs[i].result);
 	free(jobs);
 	vec_free(&draft.moments);
-	timeline_destroy(timeline);
+	timeline_destroy(draft.timeline);
 	segments_destroy(segments);
 	return status;
 }
