@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define FIELD(name) offsetof(struct output_settings, name)
+#define PAGE_HINT "hookline view makes a page of a whole trace"
 
 #define OUTPUT_OPTIONS(formats, formats_in_words)                                                  \
 	{                                                                                          \
@@ -63,6 +64,21 @@ const char *format_of_ending(const char *path)
 	return NULL;
 }
 
+int output_check_ending(const struct command *command, const char *path, const char *own_format,
+			struct error *err)
+{
+	const char *format = format_of_ending(path);
+
+	if (!format || strcmp(format, own_format) == 0)
+		return 0;
+	error_usage(err, "%s has no format '%s', which %s asks for: it writes only %s",
+		    command->name, format, path, own_format);
+	return error_hint(err, "%s",
+			  strcmp(format, "html") == 0
+				  ? PAGE_HINT
+				  : "hookline export and the tools write other formats");
+}
+
 static bool is_choice(const char *choices, const char *word)
 {
 	for (size_t length; *choices; choices += length + !!choices[length]) {
@@ -86,7 +102,7 @@ static int settle(const struct command *command, const struct option_spec *optio
 		    is_implied ? ", which " : "", is_implied ? output->path : "",
 		    is_implied ? " asks for" : "", option->help);
 	if (command->analysis && strcmp(output->format, "html") == 0)
-		error_hint(err, "hookline view makes a page of a whole trace");
+		error_hint(err, PAGE_HINT);
 	return -1;
 }
 

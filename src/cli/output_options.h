@@ -23,3 +23,6 @@ int output_settle_format(const struct command *command, void *settings, struct e
 
 /* The format that a file's name asks for, or NULL. */
 const char *format_of_ending(const char *path);
+/* For a command that has one format: refuses a file whose name asks for another. */
+int output_check_ending(const struct command *command, const char *path, const char *own_format,
+			struct error *err);

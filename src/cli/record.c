@@ -174,7 +174,8 @@ static int run(const struct command *command, void *data, const struct arguments
 		return error_usage(err, "--json and -o - cannot share standard output");
 	if (settings->is_json || is_pipe(settings->path))
 		target_spare_stdout(target);
-	if (choose_groups(settings, err) < 0 ||
+	if (output_check_ending(command, settings->path, "a trace", err) < 0 ||
+	    choose_groups(settings, err) < 0 ||
 	    flight_settle(&settings->flight, settings->path, &settings->live, err) < 0 ||
 	    target_check(target, err) < 0 ||
 	    destination_spare(settings->path, settings->script_path, err) < 0)

@@ -174,6 +174,9 @@ static int run(const struct command *command, void *data, const struct arguments
 {
 	struct view_options *settings = data;
 	struct strings warnings = {0};
+
+	if (output_check_ending(command, settings->path, "html", err) < 0)
+		return -1;
 	int status = parse_moments(settings, err) < 0 || settle(settings, arguments, err) < 0
 			     ? -1
 			     : save(settings, &warnings, err);

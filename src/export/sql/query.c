@@ -44,7 +44,16 @@ static int fail_at(const char *text, const char *at, const char *message, struct
 	return -1;
 }
 
-/* SQLite gives no position for an unknown table, so that is where its name first stands. */
+static const char *end_of_words(const char *text)
+{
+	const char *end = text + strlen(text);
+
+	while (end > text && strchr(" \t\r\n", end[-1]))
+		end--;
+	return end;
+}
+
+/* SQLite gives no position for an unknown table, or for a statement that ends too soon. */
 static int fail_to_prepare(const struct sql_query *query, struct error *err)
 {
 	static const char no_table[] = "no such table: ";
@@ -54,6 +63,8 @@ static int fail_to_prepare(const struct sql_query *query, struct error *err)
 
 	if (offset < 0 && strncmp(message, no_table, strlen(no_table)) == 0)
 		at = strstr(query->text, message + strlen(no_table));
+	else if (offset < 0 && strcmp(message, "incomplete input") == 0)
+		at = end_of_words(query->text);
 	if (at)
 		return fail_at(query->text, at, message, err);
 	error_usage(err, "%s", message);

@@ -119,6 +119,12 @@ def test_rows_are_what_the_programs_did():
     assert rows("SELECT command FROM threads WHERE comm = 'cat'") == [("cat absent",)]
 
 
+def test_a_file_from_a_windows_editor_gives_the_same_answer():
+    sql = "SELECT name, count(*) -- calls\nFROM syscalls GROUP BY name;\n"
+    Path("question.sql").write_text(sql, encoding="utf-8-sig", newline="\r\n")
+    assert rows("--file=question.sql") == rows(sql) != []
+
+
 def test_the_manual_has_ten_questions():
     assert len(QUESTIONS) == 10
 
@@ -236,6 +242,7 @@ def test_a_bad_query_is_refused_with_its_position_before_measuring():
     for sql, says in {
         "SELECT * FORM spans": 'near "FORM": syntax error, at line 1, column 10',
         "SELECT * FROM span": "no such table: span, at line 1, column 15",
+        "SELECT * FROM\n": "incomplete input, at line 1, column 14",
         "SELECT 1; SELECT 2": "another begins, at line 1, column 11",
         " /* nothing */": "is empty",
         "ATTACH 'other.db' AS other": "must be a SELECT",

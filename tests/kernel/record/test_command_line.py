@@ -80,7 +80,14 @@ def test_the_ending_chooses_the_format_unless_one_is_given():
 
 
 @pytest.mark.parametrize(
-    "argv", ["why -o x.svg", "profile -o x.html", "prog overhead --format folded"]
+    "argv",
+    [
+        "why -o x.svg",
+        "profile -o x.html",
+        "view -o x.svg",
+        "record -o x.html",
+        "prog overhead --format folded",
+    ],
 )
 def test_a_format_that_is_lacking_is_refused_before_measuring(argv):
     refusal = hookline(*argv.split(), "--", "touch", "ran", status=2).stderr
