@@ -17,7 +17,7 @@ NAP_ROW = "   GET /nap"  # a finding may name it too, but not in a column
 
 @pytest.fixture
 def shop(spawn):
-    """An asyncio server whose /nap sleeps 40 ms, with one client that asks for it again and again."""
+    """An asyncio server whose /nap sleeps 40 ms, with one client that keeps asking for it."""
     port, redis_port = free_port(), free_port()
     options = ["--bind", "127.0.0.1", "--port", redis_port, "--save", ""]
     spawn("redis-server", *options, stdout=subprocess.DEVNULL)
