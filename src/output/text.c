@@ -119,6 +119,23 @@ static void begin_part(struct renderer *renderer)
 	renderer->has_header = true;
 }
 
+static bool has_text(const struct table *table)
+{
+	const struct table_shape *shape = table->shape;
+
+	if (!table_rows(table))
+		return shape->empty;
+	if (shape->layout != LAYOUT_FIELDS || table_rows(table) > 1)
+		return true;
+	for (size_t i = 0; i < shape->column_count; i++) {
+		const struct column *column = &shape->columns[i];
+
+		if (column->heading && !is_blank(&table_row(table, 0)[i], column->type))
+			return true;
+	}
+	return false;
+}
+
 void text_write_result(struct renderer *renderer, const struct result *result)
 {
 	if (result->window_ns) {
@@ -128,7 +145,7 @@ void text_write_result(struct renderer *renderer, const struct result *result)
 	vec_for_each(table, &result->tables) {
 		const struct table_shape *shape = (*table)->shape;
 
-		if (!shape->title || (!table_rows(*table) && !shape->empty))
+		if (!shape->title || !has_text(*table))
 			continue;
 		begin_part(renderer);
 		if (*shape->title)

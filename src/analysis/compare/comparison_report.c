@@ -36,7 +36,7 @@ static const struct {
 } sections[SECTIONS] = {
 	[SECTION_TOTAL] = SECTION("", "Totals"),
 	[SECTION_ENDPOINT] = SECTION("endpoint_ns.", "Latency by endpoint,"),
-	[SECTION_ENDPOINT_COUNT] = SECTION("endpoint_requests.", "Requests by endpoint,"),
+	[SECTION_ENDPOINT_COUNT] = SECTION("endpoint_requests.", "Calls to each endpoint,"),
 	[SECTION_STATE] = SECTION("time_ns.", "Time by state,"),
 	[SECTION_REASON] = SECTION("blocked_ns.", "Blocked time by reason,"),
 	[SECTION_CALLS] = SECTION("calls.", "Syscalls"),
@@ -284,7 +284,7 @@ static void report_verdict(const struct comparison *comparison, struct result *r
 			    "One run %s: noise is judged from within it. Three a side are surer.",
 			    single_sides == SIDES ? "per side" : "on one side");
 	if (comparison->latencies == REQUESTS_INFERRED)
-		strings_add(&lines, "%s are inferred from the reads and writes of served sockets.",
+		strings_add(&lines, "%s are taken from the reads and writes of served sockets.",
 			    comparison->requests == REQUESTS_GIVEN ? "Latencies" : "Requests");
 	table_put_list(table, &lines);
 	table_put_text(table, bases[comparison->basis]);

@@ -79,7 +79,7 @@ static const struct column call_columns[] = {
 	{.key = "protocol", .type = CELL_TEXT},
 	{.key = "name", .type = CELL_TEXT},
 	{.key = "count", .heading = "CALLS", .type = CELL_COUNT},
-	{.key = "per_request", .heading = "A REQUEST", .type = CELL_REAL},
+	{.key = "per_request", .heading = "PER REQUEST", .type = CELL_REAL},
 	{.key = "total_ns", .heading = "TOTAL", .type = CELL_NS},
 	{.heading = "TO", .type = CELL_TEXT},
 	{.heading = "", .type = CELL_TEXT},

@@ -203,15 +203,18 @@ static struct wording word_pool(const struct request_cause *cause)
 
 static struct wording word_round_trips(const struct request_cause *cause)
 {
+	const struct endpoint *callee = cause->step.endpoint;
+	bool is_named = !endpoint_is_inferred(callee);
+
 	return (struct wording){
 		.kind = "round_trips",
 		.summary = mem_printf(
-			"%s calls %s %s for each request%s, which takes %s, %.0f%% of its time: %s.",
-			name_text(cause->caller->name).text,
-			service_text(cause->step.endpoint->service).text,
+			"%s calls %s %s for each request%s, which takes %s, %.0f%% of its time.%s%s",
+			name_text(cause->caller->name).text, service_text(callee->service).text,
 			times_of((cause->calls + cause->requests / 2) / cause->requests).text,
 			cost_where(&cause->cost).text, mean_of(cause).text, 100 * cause->share,
-			name_text(cause->step.endpoint->name).text),
+			is_named ? " The repeated call is: " : "",
+			is_named ? name_text(callee->name).text : ""),
 		.advice =
 			"Ask for all of it at once: a join or an IN list, a batch call, or a pipeline.",
 		.tool = "requests",
