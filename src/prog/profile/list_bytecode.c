@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "prog/profile/code.h"
+#include "prog/profile/helpers.h"
 
 /* Encodings that are newer than the oldest headers this builds with. */
 enum { MODE_SIGN_EXTEND = 0x80, JUMP_MAY_GOTO = 0xe0 };
@@ -129,7 +130,7 @@ static void write_call(struct writer *writer, const struct bpf_insn *insn)
 			: namer->name(namer->context, namer->call_base + insn->imm, &is_bpf);
 
 	if (name)
-		bytes_printf(&writer->text, "%s", name);
+		bytes_printf(&writer->text, "%s", helper_replaced_by(name));
 	else
 		bytes_printf(&writer->text, "%d", insn->imm);
 }
@@ -184,6 +185,11 @@ static bool begins_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static const char *callee_of(const struct listed_instruction *call)
+{
+	return helper_replaced_by(strrchr(call->text, ' ') + 1);
+}
+
 /* arm64 calls through a register, and so names no function there. */
 static bool is_same_call(const struct listed_instruction *bytecode,
 			 const struct listed_instruction *machine)
@@ -193,7 +199,7 @@ static bool is_same_call(const struct listed_instruction *bytecode,
 		return false;
 	return begins_with(machine->text, "blr ") ||
 	       ((begins_with(machine->text, "call ") || begins_with(machine->text, "bl ")) &&
-		strcmp(strrchr(machine->text, ' '), strrchr(bytecode->text, ' ')) == 0);
+		strcmp(callee_of(machine), callee_of(bytecode)) == 0);
 }
 
 /*

@@ -79,7 +79,7 @@ def test_bytecode(saved):
     assert texts >= {"call scramble", "call bpf_tail_call", "r1 = <map seeds>", "r0 >>= 29", "exit"}
     assert any(text.endswith("= <global sink>") for text in texts)
     in_helpers = [row["text"] for row in answer["instructions"] if row["helper_samples"]]
-    assert "call bpf_get_current_comm" in in_helpers
+    assert {"call bpf_get_current_comm", "call bpf_map_lookup_elem"} <= set(in_helpers)
     assert all(text.startswith("call ") for text in in_helpers)
     assert answer["lines"][0]["line"] == HOT_LINE
 
