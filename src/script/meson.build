@@ -71,6 +71,7 @@ sources += files(
   'runtime/connect.c',
   'runtime/deferred.c',
   'runtime/events.c',
+    'runtime/frame.c',
   'runtime/iterate.c',
   'runtime/load.c',
   'runtime/map_histogram.c',

@@ -50,9 +50,6 @@ static void compile(struct script *script, void *argument)
 		return;
 	check_script(script);
 	check_named_parameters(script);
-	vec_for_each(map, &script->maps)
-		if (!(*map)->is_assigned)
-			script_warn(script, "%s is declared but never used", (*map)->name);
 	vec_for_each(program, &script->programs) {
 		generate_program(script, *program);
 		if ((*program)->has_while && kernel_has_helper(BPF_FUNC_loop)) {

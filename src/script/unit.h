@@ -51,11 +51,13 @@ struct config {
 	uint64_t prints_maps_on_exit;
 	uint64_t uses_kernel_uretprobes;
 	uint64_t follows_frame_pointers;
+	uint64_t shows_debug_info;
 };
 
 /* The last is the default: it warns of a wildcard or a member of a list, and refuses the rest. */
 enum missing_probes { MISSING_WARN, MISSING_ERROR, MISSING_IGNORE, MISSING_ERROR_IF_ALONE };
-enum stack_mode { STACK_BPFTRACE, STACK_PERF, STACK_RAW };
+enum stack_mode { STACK_BPFTRACE, STACK_PERF, STACK_RAW, STACK_BUILD_ID };
+#define STACK_MODES "bpftrace perf raw build_id"
 
 struct module_btf {
 	const char *name;

@@ -345,10 +345,15 @@ void symbolizer_pack_by(struct symbolizer *symbolizer,
 void symbolizer_pack(struct symbolizer *symbolizer, pid_t pid, uint64_t address,
 		     struct bytes *packed)
 {
-	if (symbolizer->pack) {
+	if (symbolizer->pack)
 		symbolizer->pack(symbolizer->pack_context, pid, address, packed);
-		return;
-	}
+	else
+		symbolizer_pack_named(symbolizer, pid, address, packed);
+}
+
+void symbolizer_pack_named(struct symbolizer *symbolizer, pid_t pid, uint64_t address,
+			   struct bytes *packed)
+{
 	struct place place = locate(symbolizer, pid, address);
 
 	if (!place.region)

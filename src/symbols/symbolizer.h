@@ -40,6 +40,9 @@ void symbolizer_pack_by(struct symbolizer *symbolizer,
 			void (*pack)(void *context, pid_t pid, uint64_t address,
 				     struct bytes *packed),
 			void *context);
+/* What symbolizer_pack() does when it has no such function. */
+void symbolizer_pack_named(struct symbolizer *symbolizer, pid_t pid, uint64_t address,
+			   struct bytes *packed);
 
 /* Tells of the names that perf maps and downloads have since given to frames with a pending_id. */
 void symbolizer_name_pending(struct symbolizer *symbolizer, const struct late_name_sink *sink);

@@ -20,7 +20,6 @@ static void emit_find(struct emitter *emitter, const struct node *call, struct p
 	const struct script_map *map = items[0]->is.map;
 	const struct variable *variable = items[2]->is.variable;
 	int missing = label_new(emitter);
-	int done = label_new(emitter);
 
 	generate_find(emitter, map, generate_key(emitter, map, items[1]), missing);
 	if (type_is_scalar(variable->type)) {
@@ -30,11 +29,7 @@ static void emit_find(struct emitter *emitter, const struct node *call, struct p
 		generate_conversion(emitter, variable_place(emitter, variable), variable->type,
 				    place_at(R0, 0), map->value);
 	}
-	emit_op_number(emitter, BPF_MOV, R0, 1);
-	emit_goto(emitter, done);
-	label_here(emitter, missing);
-	emit_op_number(emitter, BPF_MOV, R0, 0);
-	label_here(emitter, done);
+	emit_truth(emitter, missing);
 }
 
 static const struct type *check_memcmp(struct checker *checker, struct node *call)

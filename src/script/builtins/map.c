@@ -89,18 +89,13 @@ static void emit_has_key(struct emitter *emitter, const struct node *call, struc
 	const struct script_map *map = call->items.items[0]->is.map;
 	struct place key = generate_key(emitter, map, call->items.items[1]);
 	int missing = label_new(emitter);
-	int done = label_new(emitter);
 
 	if (map_is_histogram(map)) {
 		visit_any_bucket(emitter, map, key, BPF_FUNC_map_lookup_elem);
 		return;
 	}
 	generate_find(emitter, map, key, missing);
-	emit_op_number(emitter, BPF_MOV, R0, 1);
-	emit_goto(emitter, done);
-	label_here(emitter, missing);
-	emit_op_number(emitter, BPF_MOV, R0, 0);
-	label_here(emitter, done);
+	emit_truth(emitter, missing);
 }
 
 static const struct type *check_len(struct checker *checker, struct node *call)

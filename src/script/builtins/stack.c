@@ -23,17 +23,19 @@ static const struct type *check_stack(struct checker *checker, struct node *call
 	script->uses_user_symbols |= kind != TYPE_KSTACK;
 	call->is.value = kind == TYPE_USYM ? 1 : MAX_STACK_FRAMES;
 	vec_for_each(item, &call->items) {
-		int mode = (*item)->kind == NODE_WORD
-				   ? word_index("bpftrace perf raw", (*item)->name)
-				   : -1;
+		int mode = (*item)->kind == NODE_WORD ? word_index(STACK_MODES, (*item)->name) : -1;
 
 		if (kind == TYPE_USYM)
 			check_address(checker, *item);
+		else if (mode == STACK_BUILD_ID && kind == TYPE_KSTACK)
+			fail(script, (*item)->at, "only a user stack can be shown by build_id");
 		else if (mode >= 0)
 			type.stack_mode = mode;
 		else if ((call->is.value = check_constant(checker, *item)) - 1 >= MAX_STACK_FRAMES)
 			fail(script, (*item)->at, "a stack has 1 to %d frames", MAX_STACK_FRAMES);
 	}
+	if (kind == TYPE_KSTACK && type.stack_mode == STACK_BUILD_ID)
+		type.stack_mode = STACK_RAW;
 	return type_new(script, type);
 }
 

@@ -125,5 +125,7 @@ struct script_map *check_element(struct checker *checker, struct node *node, str
 const struct type *check_map_key(struct checker *checker, const struct node *node);
 /* The type that reading the map gives. */
 const struct type *check_map_read(struct checker *checker, const struct node *node);
+/* The function, if the node is a call such as count() or hist(); otherwise NULL. */
+const struct builtin *aggregation_called(const struct node *node);
 void check_map_assignment(struct checker *checker, struct node *node);
 const struct type *check_map_update(struct checker *checker, struct node *node);

@@ -45,8 +45,13 @@ static const struct setting {
 	{.name = "stack_mode",
 	 .offset = FIELD(stack_mode),
 	 .initial = STACK_BPFTRACE,
-	 .most = 2,
-	 .choices = "bpftrace perf raw"},
+	 .most = STACK_BUILD_ID,
+	 .choices = STACK_MODES},
+	{.name = "show_debug_info",
+	 .offset = FIELD(shows_debug_info),
+	 .initial = true,
+	 .most = 1,
+	 .choices = "false true"},
 	{.name = "print_maps_on_exit",
 	 .offset = FIELD(prints_maps_on_exit),
 	 .initial = true,
@@ -67,7 +72,7 @@ static const struct setting {
 /* These tune parts of bpftrace that have no counterpart here. */
 static const char without_effect[] = "cache_user_symbols lazy_symbolication log_size max_bpf_progs "
 				     "max_type_res_iterations on_stack_limit probe_inline "
-				     "symbol_source show_debug_info cpp_demangle";
+				     "symbol_source cpp_demangle";
 
 static uint64_t *field_of(struct script *script, const struct setting *setting)
 {

@@ -143,14 +143,21 @@ static void store(struct checker *checker, const struct node *target, const stru
 	widen(checker, target, &map->value, type, "values");
 }
 
+const struct builtin *aggregation_called(const struct node *node)
+{
+	const struct builtin *builtin =
+		node->kind == NODE_CALL ? builtin_find(node->name, true, NULL) : NULL;
+
+	return builtin && !builtin->check ? builtin : NULL;
+}
+
 void check_map_assignment(struct checker *checker, struct node *node)
 {
 	struct node *value = node->right;
-	const struct builtin *builtin =
-		value->kind == NODE_CALL ? builtin_find(value->name, true, NULL) : NULL;
+	const struct builtin *builtin = aggregation_called(value);
 
 	check_element(checker, node->left, node->left->left);
-	if (!builtin || builtin->check) {
+	if (!builtin) {
 		store(checker, node->left, check_value(checker, value), AGGREGATE_NONE,
 		      (struct scale){0});
 		node->left->is.map->is_overwritten = true;

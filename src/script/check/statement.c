@@ -171,8 +171,29 @@ const struct type *check_if_value(struct checker *checker, struct node *node)
 	return type;
 }
 
+static bool ends_in_aggregation(const struct node *node)
+{
+	if (node->kind == NODE_SEQUENCE)
+		return node->right && ends_in_aggregation(node->right);
+	return aggregation_called(node);
+}
+
+/* An aggregation is no value, so "@m = { a; sum(b) }" becomes "{ a; @m = sum(b) }". */
+static void move_assignment_into_block(struct script *script, struct node *node)
+{
+	struct node *assignment = script_alloc(script, sizeof(*assignment));
+
+	*assignment = *node;
+	*node = *assignment->right;
+	assignment->right = node->right;
+	node->right = assignment;
+}
+
 static void check_strictly(struct checker *checker, struct node *node)
 {
+	if (node->kind == NODE_ASSIGN && node->left->kind == NODE_MAP &&
+	    node->right->kind == NODE_SEQUENCE && ends_in_aggregation(node->right))
+		move_assignment_into_block(checker->script, node);
 	switch (node->kind) {
 	case NODE_SEQUENCE:
 		check_sequence(checker, node);

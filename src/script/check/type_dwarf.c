@@ -242,6 +242,50 @@ static bool follows_abi(Dwarf_Die *function, const struct symbol *symbol)
 	       !strchr(symbol->name, '.');
 }
 
+/* The type that an entry refers to, as C writes it. NULL for one such as an array or a function. */
+static const char *spell_type(struct script *script, Dwarf_Die *die, int depth)
+{
+	static const struct {
+		int tag;
+		const char *before;
+		const char *after;
+		bool is_named;
+	} forms[] = {
+		{.tag = DW_TAG_base_type, .is_named = true},
+		{.tag = DW_TAG_typedef, .is_named = true},
+		{.tag = DW_TAG_class_type, .is_named = true},
+		{.tag = DW_TAG_structure_type, .before = "struct ", .is_named = true},
+		{.tag = DW_TAG_union_type, .before = "union ", .is_named = true},
+		{.tag = DW_TAG_enumeration_type, .before = "enum ", .is_named = true},
+		{.tag = DW_TAG_const_type, .before = "const "},
+		{.tag = DW_TAG_volatile_type, .before = "volatile "},
+		{.tag = DW_TAG_restrict_type},
+		{.tag = DW_TAG_pointer_type, .after = "*"},
+		{.tag = DW_TAG_reference_type, .after = "&"},
+	};
+	Dwarf_Attribute attribute;
+	Dwarf_Die type;
+
+	if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), &type))
+		return "void";
+	for (size_t i = 0; depth < MAX_NESTING && i < ARRAY_COUNT(forms); i++) {
+		if (forms[i].tag != dwarf_tag(&type))
+			continue;
+		const char *inner = forms[i].is_named ? dwarf_diename(&type)
+						      : spell_type(script, &type, depth + 1);
+
+		if (!inner || !*inner)
+			return NULL;
+		/* A pointer's own qualifier follows its star. */
+		if (forms[i].before && inner[strlen(inner) - 1] == '*')
+			return script_printf(script, "%s %.*s", inner,
+					     (int)strlen(forms[i].before) - 1, forms[i].before);
+		return script_printf(script, "%s%s%s", forms[i].before ?: "", inner,
+				     forms[i].after ?: "");
+	}
+	return NULL;
+}
+
 void dwarf_list_parameters(struct script *script, struct point *point, struct probe_arguments *out)
 {
 	struct binary *binary = point->binary;
@@ -275,6 +319,7 @@ void dwarf_list_parameters(struct script *script, struct point *point, struct pr
 			argument.type = type;
 		}
 		argument.name = script_keep(script, text_escape(name ? name : ""));
+		argument.source_type = spell_type(script, &die, 0);
 		if (name)
 			list_push(script, out, argument);
 	}

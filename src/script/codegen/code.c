@@ -243,3 +243,14 @@ void code_finish(struct emitter *emitter)
 		list_push(script, &code->insns, next.insn);
 	}
 }
+
+void emit_truth(struct emitter *emitter, int if_false)
+{
+	int done = label_new(emitter);
+
+	emit_op_number(emitter, BPF_MOV, R0, 1);
+	emit_goto(emitter, done);
+	label_here(emitter, if_false);
+	emit_op_number(emitter, BPF_MOV, R0, 0);
+	label_here(emitter, done);
+}

@@ -90,6 +90,8 @@ void emit_atomic(struct emitter *emitter, int op, struct place to, int from);
 void emit_jump(struct emitter *emitter, uint8_t op, int left, int right, int label);
 void emit_jump_number(struct emitter *emitter, uint8_t op, int left, int32_t number, int label);
 void emit_goto(struct emitter *emitter, int label);
+/* R0 becomes 1 for the code that falls through to here, and 0 for a jump to the label. */
+void emit_truth(struct emitter *emitter, int if_false);
 void emit_helper(struct emitter *emitter, enum bpf_func_id helper);
 void emit_exit(struct emitter *emitter, int result);
 void emit_pointer(struct emitter *emitter, int to, struct place place);

@@ -191,14 +191,9 @@ void generate_branch(struct emitter *emitter, const struct node *node, bool trut
 static void generate_truth(struct emitter *emitter, const struct node *condition)
 {
 	int otherwise = label_new(emitter);
-	int done = label_new(emitter);
 
 	generate_branch(emitter, condition, false, otherwise);
-	emit_op_number(emitter, BPF_MOV, R0, 1);
-	emit_goto(emitter, done);
-	label_here(emitter, otherwise);
-	emit_op_number(emitter, BPF_MOV, R0, 0);
-	label_here(emitter, done);
+	emit_truth(emitter, otherwise);
 }
 
 static void update_variable(struct emitter *emitter, const struct node *node)

@@ -67,6 +67,7 @@ struct argument {
 	} kind;
 	const char *name;
 	const char *declaration; /* as the kernel writes it, where type is found only on use */
+	const char *source_type; /* as a program's source spells it, for listings; or NULL */
 	size_t size_bytes;	 /* with the declaration */
 	bool is_signed;		 /* the same */
 	const struct type *type; /* NULL without a declaration if it cannot be read */

@@ -80,6 +80,15 @@ static void list_kprobe_arguments(struct script *script, struct listing *listing
 				      declare(script, argument->type, argument->name));
 }
 
+static const char *describe_argument(struct script *script, const struct argument *argument)
+{
+	if (argument->declaration)
+		return argument->declaration;
+	if (argument->source_type && argument->type)
+		return script_printf(script, "%s %s", argument->source_type, argument->name);
+	return declare(script, argument->type, argument->name);
+}
+
 static void print_arguments(struct script *script, struct listing *listing, struct point *point)
 {
 	struct probe_arguments arguments = {0};
@@ -91,9 +100,7 @@ static void print_arguments(struct script *script, struct listing *listing, stru
 	else if (point->provider == &kprobe_provider)
 		list_kprobe_arguments(script, listing, point, &arguments);
 	vec_for_each(argument, &arguments)
-		print_line(listing->out, "    ",
-			   argument->declaration ? argument->declaration
-						 : declare(script, argument->type, argument->name));
+		print_line(listing->out, "    ", describe_argument(script, argument));
 }
 
 static int compare_names(const void *left, const void *right)

@@ -75,6 +75,12 @@ struct probe_search search_parse(struct script *script, struct probe probe)
 {
 	const char *next = probe.text;
 	const char *name = take_part(script, &next);
+
+	/* One parameter may be a whole probe. */
+	if (*probe.text == '$' && strchr(name, ':')) {
+		next = script_printf(script, "%s%s", name, next);
+		name = take_part(script, &next);
+	}
 	struct probe_search search = {.provider = provider_find(name), .at = probe.at};
 
 	if (!search.provider)

@@ -48,6 +48,10 @@ static void note_failure(struct script *script, struct point *point)
 
 	if ((err->code == EACCES || err->code == EPERM) && loader_check_lockdown(err) == 0)
 		error_hint(err, "this kind of probe needs root here: run it with sudo");
+	if (err->code == EILSEQ && point->site.offset) {
+		error_set(err, "no instruction begins there");
+		error_hint(err, "objdump -d shows the offset of each");
+	}
 	point->failure = err;
 }
 

@@ -59,8 +59,9 @@ static void tell_totals(struct run *run)
 	tell_losses(run);
 	vec_for_each(map, &script->maps)
 		if (state_of(runtime, *map)->failed_updates)
-			script_warn(script, "%s lost %lu updates in all", (*map)->name,
-				    state_of(runtime, *map)->failed_updates);
+			script_warn(script, "%s lost %lu update%s in all", (*map)->name,
+				    state_of(runtime, *map)->failed_updates,
+				    state_of(runtime, *map)->failed_updates == 1 ? "" : "s");
 	vec_for_each(program, &script->programs) {
 		skipped += loader_missed_runs((*program)->fd);
 		runtime_tell_missed_returns(runtime, *program);

@@ -3,22 +3,14 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "base/units.h"
-#include "script/runtime/runtime.h"
+#include "script/runtime/frame.h"
 #include "symbols/debuginfod.h"
 #include "symbols/kernel.h"
 #include "trace/stack_event.h"
 
 /* So that a flood of stacks does not keep the script's events waiting. */
 #define MOST_UNWOUND_AT_ONCE (16 * MIB)
-
-struct named_frame {
-	uint64_t address;
-	uint64_t offset;
-	char *function; /* NULL if it is not known */
-	char *object;
-};
 
 struct known_stack {
 	size_t depth;
@@ -79,27 +71,6 @@ void stack_book_settle(struct runtime *runtime, uint64_t taken_ns)
 	}
 }
 
-static void release_frame(void *value)
-{
-	struct named_frame *frame = value;
-
-	free(frame->function);
-	free(frame->object);
-}
-
-static void name_user_frame(struct symbolizer *symbolizer, pid_t pid, struct named_frame *frame,
-			    bool is_return_address)
-{
-	/* A call can be the last instruction of its function. */
-	uint64_t address = frame->address - is_return_address;
-	char *name = symbolizer_name(symbolizer, pid, address, &frame->offset);
-
-	frame->offset += is_return_address;
-	frame->function = name ? text_escape(name) : NULL;
-	frame->object = text_escape(symbolizer_file(symbolizer, pid, address));
-	free(name);
-}
-
 void stack_book_add(struct runtime *runtime, const struct stack_event *event, size_t size_bytes,
 		    bool is_user)
 {
@@ -119,30 +90,31 @@ void stack_book_add(struct runtime *runtime, const struct stack_event *event, si
 	for (size_t i = 0; i < depth; i++) {
 		stack->frames[i].address = event->frames[i];
 		if (is_user)
-			name_user_frame(book->namer.symbolizer, (pid_t)event->pid,
-					&stack->frames[i], i > 0);
+			frame_name_user(runtime, (pid_t)event->pid, &stack->frames[i], i > 0);
 	}
 }
 
 /* A script shows addresses and offsets, which a packed frame has no room for. */
 static void pack_native_frame(void *context, pid_t pid, uint64_t address, struct bytes *packed)
 {
-	struct stack_book *book = context;
+	struct runtime *runtime = context;
+	struct stack_book *book = &runtime->stacks;
 	bool is_return_address = address != book->pc;
 	struct named_frame frame = {.address = address + is_return_address};
 	size_t count = book->native_frames.entries.count;
 	struct bytes key = {0};
 
-	name_user_frame(book->namer.symbolizer, pid, &frame, is_return_address);
-	bytes_printf(&key, "%lx %lx %s\n%s", frame.address, frame.offset, frame.object,
-		     frame.function ? frame.function : "");
+	frame_name_user(runtime, pid, &frame, is_return_address);
+	bytes_printf(&key, "%lx %lx %p %s\n%s", frame.address, frame.offset, (void *)frame.source,
+		     frame.object, frame.function ? frame.function : "");
+	bytes_add(&key, &frame.build_id, sizeof(frame.build_id));
 	struct dict_entry *entry =
 		dict_ensure(&book->native_frames, key.items, key.count, sizeof(frame));
 
 	if (entry->index == count)
 		*(struct named_frame *)entry->value = frame;
 	else
-		release_frame(&frame);
+		frame_release(&frame);
 	stack_pack_frame(packed, &(struct frame){.function = "",
 						 .object = "",
 						 .file = "",
@@ -195,7 +167,7 @@ static void open_unwinder(struct runtime *runtime)
 			   script->error.hint);
 		fail_with(script, (struct position){0}, &script->error);
 	}
-	symbolizer_pack_by(namer->symbolizer, pack_native_frame, book);
+	symbolizer_pack_by(namer->symbolizer, pack_native_frame, runtime);
 	namer->runtimes =
 		runtimes_create(namer->symbolizer, book->unwinder.object, &book->warnings);
 	namer->repeats = stack_repeats_create(namer->runtimes, book->unwinder.patterns);
@@ -237,50 +209,11 @@ static struct named_frame name_kernel_frame(struct script *script, uint64_t addr
 					    named.has_name ? (char *)named.frame.function : NULL};
 }
 
-static void append_function(struct bytes *out, const struct named_frame *frame, bool has_offset)
-{
-	if (!frame->function)
-		bytes_printf(out, "0x%lx", frame->address);
-	else if (has_offset)
-		bytes_printf(out, "%s+%lu", frame->function, frame->offset);
-	else
-		bytes_printf(out, "%s", frame->function);
-}
-
 void kernel_name_append(struct script *script, struct bytes *out, uint64_t address)
 {
 	struct named_frame frame = name_kernel_frame(script, address, false);
 
-	append_function(out, &frame, false);
-}
-
-static void append_frame(struct bytes *out, const struct named_frame *frame, enum stack_mode mode)
-{
-	if (mode == STACK_BPFTRACE)
-		bytes_printf(out, "    ");
-	else
-		bytes_printf(out, mode == STACK_PERF ? "\t%lx " : "%lx", frame->address);
-	if (mode != STACK_RAW)
-		append_function(out, frame, true);
-	if (mode == STACK_PERF && frame->object)
-		bytes_printf(out, " (%s)", frame->object);
-	bytes_printf(out, "\n");
-}
-
-/* A runtime's frame has a place in the source instead of an address. */
-static void append_runtime_frame(struct bytes *out, const struct frame *frame, enum stack_mode mode)
-{
-	char *function = text_escape(frame->function);
-	char *file = text_escape(frame->file);
-
-	bytes_printf(out, "%s%s", mode == STACK_PERF ? "\t0 " : "    ", function);
-	if (*file && frame->line)
-		bytes_printf(out, " (%s:%u)", file, frame->line);
-	else if (*file)
-		bytes_printf(out, " (%s)", file);
-	bytes_printf(out, "\n");
-	free(function);
-	free(file);
+	frame_append_function(out, &frame, false);
 }
 
 /* False if no unwound stack has the id. */
@@ -302,12 +235,12 @@ static bool append_unwound(struct runtime *runtime, struct bytes *out, enum stac
 
 		bytes_printf(out, "%s", i == first ? "\n" : "");
 		if (frame->pending_id - 1 < book->native_frames.entries.count)
-			append_frame(
+			frame_append(
 				out,
 				book->native_frames.entries.items[frame->pending_id - 1]->value,
 				mode);
-		else if (mode != STACK_RAW)
-			append_runtime_frame(out, frame, mode);
+		else if (mode < STACK_RAW)
+			frame_append_interpreted(out, frame, mode);
 	}
 	return stack;
 }
@@ -324,8 +257,8 @@ void stack_book_append(struct runtime *runtime, struct bytes *out, const struct 
 		return;
 	}
 	if (type->kind == TYPE_USYM) {
-		append_function(out, stack->depth ? stack->frames : &(struct named_frame){0},
-				false);
+		frame_append_function(out, stack->depth ? stack->frames : &(struct named_frame){0},
+				      false);
 		return;
 	}
 	bytes_printf(out, "%s", stack->depth ? "\n" : "");
@@ -334,7 +267,7 @@ void stack_book_append(struct runtime *runtime, struct bytes *out, const struct 
 
 		if (type->kind == TYPE_KSTACK && type->stack_mode != STACK_RAW)
 			frame = name_kernel_frame(runtime->script, frame.address, i > 0);
-		append_frame(out, &frame, type->stack_mode);
+		frame_append(out, &frame, type->stack_mode);
 	}
 }
 
@@ -380,7 +313,7 @@ static void release_stack(void *value)
 	struct known_stack *stack = value;
 
 	for (size_t i = 0; i < stack->depth; i++)
-		release_frame(&stack->frames[i]);
+		frame_release(&stack->frames[i]);
 	free(stack);
 }
 
@@ -396,7 +329,7 @@ void stack_book_close(struct runtime *runtime)
 	unwinder_close(&book->unwinder);
 	map_free(&book->unwound, NULL);
 	stack_pool_free(&book->pool);
-	dict_free(&book->native_frames, release_frame);
+	dict_free(&book->native_frames, frame_release);
 	dict_free(&book->first_ids, NULL);
 	strings_free(&book->warnings);
 }

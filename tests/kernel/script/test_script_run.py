@@ -128,7 +128,7 @@ def test_lost_events_are_counted():
 def test_a_child_that_only_forked_has_names_after_its_exit():
     program = """tracepoint:syscalls:sys_enter_exit_group /ppid == cpid/ { @[ustack(1)] = 1; }"""
     (stack,) = maps_of(program, f"{SCRIPTED} fork")["@"]
-    assert re.fullmatch(r"\s+_[eE]xit\+\d+\n", stack)
+    assert re.fullmatch(r"\s+_[eE]xit\+\d+(@\S+)?\n", stack)
 
 
 def test_traced_text_cannot_control_the_terminal():
@@ -273,8 +273,8 @@ def test_list():
     assert {"tracepoint:syscalls:sys_enter_openat", "    const char * filename"} <= set(listed)
     assert hookline("list", "-v", f"uprobe:{SCRIPTED}:ad?").stdout.splitlines() == [
         f"uprobe:{SCRIPTED}:add",
-        "    int64 left",
-        "    int32 right",
+        "    long int left",
+        "    int right",
     ]
     assert hookline("list", f"usdt:{SCRIPTED}").stdout == f"usdt:{SCRIPTED}:shop:sale\n"
     assert "rawtracepoint:sched_switch\n" in hookline("list", "*sched_switch").stdout

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import hookline, thorough_in, workload
+from harness import hookline, run, thorough_in, workload
 
 PATHS = workload("call_paths")
 LEAF = f"uprobe:{PATHS}:leaf"
@@ -16,7 +16,7 @@ GETPGID = "tracepoint:syscalls:sys_enter_getpgid"
 
 
 def names(stack):
-    return tuple(re.sub(r"\+\d+$", "", line.strip()) for line in stack.strip().splitlines())
+    return tuple(re.sub(r"\+\d+(@.*)?$", "", line.strip()) for line in stack.strip().splitlines())
 
 
 def trace(program, *options):
@@ -52,15 +52,42 @@ def test_equal_stacks_add_up_without_frame_pointers():
     assert [total for _, total in found["@both"]] == [600] and not warnings
 
 
+def test_lines_inlined_calls_and_build_ids():
+    Path("app.c").write_text(
+        '__attribute__((noinline)) void leaf(void) { asm volatile(""); }\n'
+        "static inline __attribute__((always_inline)) void inner(void) { leaf(); }\n"
+        "int main(void) { inner(); return 0; }\n"
+    )
+    build_id = "ab" * 20
+    run("gcc", "-g", "-O1", "-no-pie", f"-Wl,--build-id=0x{build_id}", "-o", "app", "app.c")
+    calls = "print(ustack(2)); print(ustack(perf, 2)); print(ustack(build_id, 1));"
+    printed = hookline("-c", "./app", "-e", f"uprobe:./app:leaf {{ {calls} }}").stdout
+    address, offset = re.search(
+        r"0*(\w+) <leaf> \(File Offset: (\w+)\):", run("objdump", "-dF", "app").stdout
+    ).groups()
+    patterns = [
+        r" {8}leaf\+0@\S*app.c:1",
+        r" {8}\[inlined\] inner@\S*app.c:2",
+        r" {8}main\+\d+@\S*app.c:3",
+        rf"\t{address} leaf\+0 \(/\S*/app\)",
+        r"\t\w+ inner \(inlined\)",
+        r"\t\w+ main\+\d+ \(/\S*/app\)",
+        f"{build_id} {offset}",
+    ]
+    assert re.fullmatch("\n+".join(["", *patterns, ""]), printed), printed
+
+
 def test_a_flood_of_stacks_is_counted_exactly():
     found, warnings = trace(f"{LEAF} {{ @[ustack(3)] = count(); }}", "-c", f"{PATHS} 15000")
     assert [calls for _, calls in by_names(found["@"])] == [15_000, 30_000] and not warnings
 
 
 def test_a_stack_is_printed_and_kept_in_a_loop():
-    program = f"{LEAF} /arg0 == 0/ {{ for ($i : 0..2) {{ @kept[$i] = ustack(3); }} print(@kept[1]); }}"
+    program = (
+        f"{LEAF} /arg0 == 0/ {{ for ($i : 0..2) {{ @kept[$i] = ustack(3); }} print(@kept[1]); }}"
+    )
     printed = hookline("-c", f"{PATHS} 1", "-e", program).stdout
-    assert len(re.findall(r"leaf\+0\s+middle\+\d+\s+left\+\d+", printed)) == 3
+    assert len(re.findall(r"leaf\+0\S*\s+middle\+\d+\S*\s+left\+\d+", printed)) == 3
 
 
 def test_a_script_that_compares_stacks_follows_frame_pointers_and_says_so():
@@ -137,7 +164,8 @@ def test_java_frames(spawn):
 
 def test_a_scripts_lines_become_marks_in_the_traced_thread_alone():
     Path("lines.bt").write_text(
-        f'BEGIN {{ print("begun"); }} {LEAF} {{ printf("call "); printf("%d\\n", arg0); @n = count(); }}'
+        f'BEGIN {{ print("begun"); }}'
+        f'{LEAF} {{ printf("call "); printf("%d\\n", arg0); @n = count(); }}'
     )
     # The second run is no child of the traced shell, and ends before it does.
     traced = f"{PATHS} 1; echo >go; cat done"
