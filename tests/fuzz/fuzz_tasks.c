@@ -180,7 +180,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 			check_count(&image, record, stacks);
 	}
 	image_close(&image);
-	go_find_statistics(data, size_bytes);
+	go_find_statistics(data, size_bytes, size_bytes % 2 * 1648);
 	go_find_slice(data, min_u64(size_bytes, 256), 0x400000);
 	go_read_version((struct section_bytes){.start = data, .size_bytes = size_bytes},
 			&(struct go_layout){0}, &(struct error){0});

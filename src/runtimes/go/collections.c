@@ -11,7 +11,7 @@
 
 enum { KEPT_COLLECTIONS = 256 };
 
-/* The end of runtime.mstats, which is the same in every version. */
+/* The end of runtime.mstats. Go 1.18 has a gap before the last field. */
 struct gc_statistics {
 	uint64_t last_unix_ns;
 	uint64_t pause_total_ns;
@@ -26,9 +26,9 @@ struct gc_statistics {
 #define FIELD(copy, name) copied_word(copy, offsetof(struct gc_statistics, name))
 
 /* A stripped program has no symbol for them, and the fields before them vary. */
-size_t go_find_statistics(const uint8_t *copy, size_t size_bytes)
+size_t go_find_statistics(const uint8_t *copy, size_t size_bytes, size_t gap_bytes)
 {
-	for (size_t at = 0; at + sizeof(struct gc_statistics) <= size_bytes;
+	for (size_t at = 0; at + gap_bytes + sizeof(struct gc_statistics) <= size_bytes;
 	     at += sizeof(uint64_t)) {
 		uint64_t last_ns = FIELD(copy + at, last_unix_ns);
 		uint32_t count = (uint32_t)FIELD(copy + at, count);
@@ -36,7 +36,7 @@ size_t go_find_statistics(const uint8_t *copy, size_t size_bytes)
 
 		if (count && last_ns >> 56 &&
 		    last_ns == FIELD(copy + at + slot, pause_end_unix_ns) &&
-		    FIELD(copy + at, last_monotonic_ns) > UINT16_MAX &&
+		    FIELD(copy + at + gap_bytes, last_monotonic_ns) > UINT16_MAX &&
 		    FIELD(copy + at + slot, pause_ns) - 1 < FIELD(copy + at, pause_total_ns))
 			return at;
 	}
@@ -44,7 +44,7 @@ size_t go_find_statistics(const uint8_t *copy, size_t size_bytes)
 }
 
 /* They are zeros until the first collection. */
-static uint64_t search(struct runtime_process *process)
+static uint64_t search(struct runtime_process *process, size_t gap_bytes)
 {
 	GElf_Shdr header;
 	Elf *elf = process->binary->file->elf;
@@ -60,7 +60,7 @@ static uint64_t search(struct runtime_process *process)
 		uint8_t *copy = mem_resize(NULL, size_bytes + 1, 1);
 		uint64_t start = header.sh_addr + process->bias;
 		size_t offset = runtime_read(process, start, copy, size_bytes)
-					? go_find_statistics(copy, size_bytes)
+					? go_find_statistics(copy, size_bytes, gap_bytes)
 					: SIZE_MAX;
 
 		free(copy);
@@ -85,7 +85,7 @@ void go_read_pauses(struct runtime_process *process, struct go_collections *coll
 	uint64_t to_unix_ns = unix_now_ns() - now_ns;
 
 	if (!collections->statistics && now_ns - collections->searched_ns >= SEARCH_EVERY_NS) {
-		collections->statistics = search(process);
+		collections->statistics = search(process, collections->gap_bytes);
 		collections->searched_ns = now_ns;
 	}
 	if (!collections->statistics ||

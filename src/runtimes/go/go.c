@@ -134,9 +134,13 @@ static void sample_tasks(struct runtime_process *process, struct task_census *ce
 static void read_pauses(struct runtime_process *process, uint64_t since_ns,
 			struct runtime_pauses *pauses)
 {
-	if (has_layout(process))
-		go_read_pauses(process, &((struct go_state *)process->state)->collections, since_ns,
-			       pauses);
+	const struct go_binary *go = process->description;
+	struct go_state *state = process->state;
+
+	if (!has_layout(process))
+		return;
+	state->collections.gap_bytes = go->layout.statistics_gap_bytes;
+	go_read_pauses(process, &state->collections, since_ns, pauses);
 }
 
 const struct language go_language = {

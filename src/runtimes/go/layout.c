@@ -7,12 +7,14 @@
 enum { OLDEST_MINOR = 18, NEWEST_MINOR = 26 };
 enum { INFO_FLAGS = 15, INFO_IS_INLINE = 2, INFO_VERSION = 32, SEARCHED_BYTES = 256 };
 
-/* From runtime/runtime2.go. Each row holds until the next. */
+/* From runtime/runtime2.go and mstats.go. Each row holds until the next. */
 static const struct {
 	unsigned first_minor;
 	struct go_layout layout;
 } versions[] = {
-	{.first_minor = OLDEST_MINOR, .layout = {.g_frame_pointer = 104, .g_status = 144}},
+	{.first_minor = OLDEST_MINOR,
+	 .layout = {.g_frame_pointer = 104, .g_status = 144, .statistics_gap_bytes = 1648}},
+	{.first_minor = 19, .layout = {.g_frame_pointer = 104, .g_status = 144}},
 	{.first_minor = 23, .layout = {.g_frame_pointer = 104, .g_status = 152}},
 	{.first_minor = 25, .layout = {.g_frame_pointer = 96, .g_status = 144}},
 };

@@ -8,7 +8,8 @@ enum { G_STACK_LOW = 0, G_STACK_HIGH = 8, G_PC = 64, G_SELF = 72, G_BYTES = 160 
 
 struct go_layout {
 	uint32_t g_frame_pointer;
-	uint32_t g_status;
+	uint16_t g_status;
+	uint16_t statistics_gap_bytes; /* in runtime.mstats, before last_gc_nanotime */
 	/* As linked. */
 	uint64_t allgs;
 	uint64_t gopark;
