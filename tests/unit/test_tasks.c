@@ -130,6 +130,25 @@ TEST(a_timer_is_named_only_if_no_unseen_task_could_have_set_it)
 	expect(&play, "pay timer 20; pay suspended 20; ");
 }
 
+/* It is preempted far more often than its past has room for. */
+TEST(a_long_queue_behind_a_starved_loop_is_a_wait_for_a_cpu)
+{
+	struct batch play = loop();
+
+	play_wake(&play, 10 * MS, SERVER, 0);
+	play_resume(&play, 10 * MS, SERVER);
+	play_mark(&play, 10 * MS, SERVER, MARK_REQUEST_BEGIN, 1, "pay");
+	play_mark(&play, 10 * MS, SERVER, MARK_REQUEST_PAUSE, 1, "");
+	for (uint64_t time_us = 10 * MS; time_us < 510 * MS; time_us += MS) {
+		play_leave(&play, time_us + 100, SERVER, 0);
+		play_add(&play, time_us + MS, SERVER,
+			 (struct event){.kind = EVENT_SWITCH, .a = (uint64_t)SERVER << 32});
+	}
+	play_mark(&play, 510 * MS, SERVER, MARK_REQUEST_RESUME, 1, "");
+	play_mark(&play, 510 * MS, SERVER, MARK_REQUEST_END, 1, "");
+	expect(&play, "pay runqueue 450 queued 50; ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -137,6 +156,7 @@ int main(void)
 		cmocka_unit_test(a_wait_that_comes_with_an_old_request_is_that_one_s),
 		cmocka_unit_test(a_worker_that_waits_for_a_job_explains_nothing),
 		cmocka_unit_test(a_timer_is_named_only_if_no_unseen_task_could_have_set_it),
+		cmocka_unit_test(a_long_queue_behind_a_starved_loop_is_a_wait_for_a_cpu),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

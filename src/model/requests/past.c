@@ -24,6 +24,17 @@ void past_add(struct worker *worker, struct stretch stretch)
 	worker->past[worker->stretch_count++ % KEPT_STRETCHES] = stretch;
 }
 
+/* Before the oldest stretch that is kept, it is taken to have fared as it has since. */
+static uint64_t queued_before_ns(const struct worker *worker, const struct stretch *oldest,
+				 uint64_t time_ns)
+{
+	double share = ratio(worker->queued_ns - oldest->earlier_queued_ns,
+			     past_at(worker, 0)->end_ns - oldest->start_ns);
+
+	return min_u64((uint64_t)(share * (double)(oldest->start_ns - time_ns)),
+		       oldest->earlier_queued_ns);
+}
+
 uint64_t past_queued_since(const struct worker *worker, uint64_t time_ns)
 {
 	size_t later = 0; /* how many end after that time */
@@ -37,10 +48,14 @@ uint64_t past_queued_since(const struct worker *worker, uint64_t time_ns)
 
 	if (!first)
 		return 0;
+	uint64_t queued_ns = worker->queued_ns - first->earlier_queued_ns;
+
+	if (later == KEPT_STRETCHES - 1 && time_ns < first->start_ns)
+		return queued_ns + queued_before_ns(worker, first, time_ns);
 	uint64_t before_ns =
 		first->cause == CAUSE_RUN_QUEUE ? stretch_overlap_ns(first, 0, time_ns) : 0;
 
-	return worker->queued_ns - first->earlier_queued_ns - before_ns;
+	return queued_ns - before_ns;
 }
 
 void past_add_run(struct worker *worker, uint64_t end_ns)

@@ -327,7 +327,7 @@ void calls_claim_for(struct requests *requests, const struct worker *worker,
 void past_add(struct worker *worker, struct stretch stretch);
 /* Closes the run that has lasted until then. */
 void past_add_run(struct worker *worker, uint64_t end_ns);
-/* Its time in the run queue since then, as far as the ring reaches. */
+/* Its time in the run queue since then. Beyond the ring's reach it is an estimate. */
 uint64_t past_queued_since(const struct worker *worker, uint64_t time_ns);
 /* The last wait for work that ended in this time, or NULL. */
 const struct stretch *past_last_idle(const struct worker *worker, uint64_t from_ns, uint64_t to_ns);
