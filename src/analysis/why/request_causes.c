@@ -278,14 +278,26 @@ static uint64_t least_mean_ns(const struct request_cause *cause)
 	return is_statement ? REQUEST_STATEMENT_NS : least_ns[cause->kind];
 }
 
-/* A cause is judged against each endpoint by itself, so that a busy one does not hide a slow one.
- */
+/* A queue before a stream's first chunk is no less of a delay for the stream's being long. */
+static uint64_t weighed_against_ns(const struct endpoint_sums *sums,
+				   const struct request_cause *cause)
+{
+	uint64_t total_ns = sums->total_ns;
+
+	if (cause->kind == FOUND_TASK_QUEUE || cause->kind == FOUND_POOL)
+		vec_for_each(sum, &sums->steps)
+			if (sum->step.cause == CAUSE_STREAMING)
+				total_ns -= min_u64(sum->step.total_ns, total_ns);
+	return total_ns;
+}
+
+/* Each endpoint is judged by itself, so that a busy one does not hide a slow one. */
 static void judge_part(struct request_causes *self, const struct endpoint_sums *sums,
 		       struct judged_cause *judged)
 {
 	const struct endpoint_totals *totals = request_totals_find(&self->totals, sums->endpoint);
 	struct request_cause *cause = &judged->cause;
-	double share = ratio(judged->part_ns, sums->total_ns);
+	double share = ratio(judged->part_ns, weighed_against_ns(sums, cause));
 	uint64_t median_ns = totals ? hist_percentile(&totals->latency, 50) : 0;
 	bool is_steady = judged->part_ns >= REAL_COST_NS && share >= REQUEST_SHARE &&
 			 judged->part_ns / judged->part_requests >= least_mean_ns(cause);

@@ -9,6 +9,7 @@ import services
 from diagnosis import kinds
 from harness import GUEST, MS, ask, free_port, only
 from parked import STRIPPED, go_build, thorough
+from recorded import SAMPLE, stacks
 from services import load
 
 pytestmark = pytest.mark.skipif(bool(GUEST), reason="pauses are read from user space alone")
@@ -46,8 +47,9 @@ def test_pauses_agree_with_gctrace(spawn, version, flag):
     stopped_ns = MS * sum(first + last for first, last, _ in cycles)
     assisting_ns = MS * sum(assists for _, _, assists in cycles)
     print(totals, stopped_ns, assisting_ns)
-    # The log keeps two digits, and rounds down.
-    assert stopped_ns <= totals["Go's stop-the-world"] <= 1.1 * stopped_ns + 2000 * len(cycles)
+    # The log keeps two digits, and rounds down. Newer versions start its clock a moment earlier.
+    slack_ns = 2000 * len(cycles)
+    assert stopped_ns - slack_ns <= totals["Go's stop-the-world"] <= 1.1 * stopped_ns + slack_ns
     # Go times its assists by the clock, so they include its waits for a CPU. Samples do not.
     threads = Path(f"/proc/{server.pid}/task").glob("*/schedstat")
     ran_ns, queued_ns, _ = max(list(map(int, path.read_text().split())) for path in threads)
@@ -55,6 +57,8 @@ def test_pauses_agree_with_gctrace(spawn, version, flag):
     assert 0.8 * assisting_ns / slowdown <= totals["Go's mark assist"] <= 1.2 * assisting_ns
     assert finding["code"]["function"] == "main.buildReport"
     assert "GET /report" in finding["endpoints"]
+    roots = [stack[-1][1] for stack in stacks(SAMPLE)]
+    assert sum(root.startswith("runtime.") for root in roots) >= 0.99 * len(roots) > 0
 
 
 def test_a_large_heap_that_is_left_alone_is_healthy(spawn):

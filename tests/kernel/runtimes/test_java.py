@@ -11,8 +11,9 @@ import conda
 import pytest
 import services
 from diagnosis import kinds
-from harness import MS, ROOT, ask, free_port, hookline, run, workload
+from harness import MS, ROOT, ask, free_port, hookline, run
 from noise import undisturbed
+from recorded import SAMPLE, stacks
 
 SOURCES = ROOT / "tests" / "workloads" / "java"
 THOROUGH = pytest.mark.thorough
@@ -23,7 +24,6 @@ TIERS = {
     "c1": ["-Xbatch", "-XX:TieredStopAtLevel=1"],
     "c2": ["-Xbatch", "-XX:-TieredCompilation"],
 }
-SAMPLE = "4"
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +39,6 @@ def java(request, classes):
     if request.param == "debian":
         return [Path(shutil.which("java")), "-cp", classes]
     return [conda.installed(f"openjdk={request.param}") / "lib/jvm/bin/java", "-cp", classes]
-
-
-def stacks(cause=None):
-    """The user stacks of trace.hlt, as lists of (object, function, file, line)."""
-    lines = run(workload("list_stacks"), "trace.hlt").stdout.splitlines()
-    rows = [line.split("\t") for line in lines]
-    return [[text.split("|") for text in row[1:]] for row in rows if cause in (None, row[0])]
 
 
 def functions(stack):
@@ -137,6 +130,7 @@ def test_shares_agree_with_the_flight_recorder(java, spawn):
     run(tools / "jcmd", worker.pid, "JFR.dump", f"filename={Path.cwd()}/work.jfr")
     what = "--events", "jdk.ExecutionSample", "--stack-depth", 64
     events = run(tools / "jfr", "print", *what, "work.jfr").stdout.split("jdk.ExecutionSample")
+    print(ours, shares(events))
     assert ours == pytest.approx(shares(events), abs=0.05)
 
 
@@ -211,6 +205,7 @@ def test_pauses_agree_with_the_log(java, collector):
     finding = churn(java, collector)
     collecting_ns = logged_ns(r"Pause .* ([\d.]+)ms", MS)
     stopped_ns = logged_ns(r"Total: (\d+) ns", 1) + logged_ns(r"stopped: ([\d.]+) s", 1000 * MS)
+    print(finding["cost_ns"], collecting_ns, stopped_ns)
     # Java 11 logs a full collection inside a young one, and so counts it twice.
     assert 0.95 * min(collecting_ns, stopped_ns) <= finding["cost_ns"] <= 1.05 * stopped_ns
     assert f"{collector} collection, set off in Depot.refreshRows" in finding["summary"]

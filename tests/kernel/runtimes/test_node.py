@@ -11,13 +11,13 @@ from pathlib import Path
 import conda
 import pytest
 import services
-from harness import ROOT, ask, free_port, hookline, only, run, workload
+from harness import ROOT, ask, free_port, hookline, only, run
 from noise import undisturbed
+from recorded import SAMPLE, WAIT, stacks
 
 PLACES = ROOT / "tests" / "workloads" / "node" / "places.cjs"
 OTHER_VERSIONS = "18", "22", "24", "26"
 VERSIONS = ["local", *(pytest.param(name, marks=pytest.mark.thorough) for name in OTHER_VERSIONS)]
-SAMPLE = "4"
 TIERS = {
     "interpreted": ("--max-lazy", "--no-sparkplug", PLACES, "calls"),
     "baseline": ("--sparkplug", "--always-sparkplug", PLACES, "calls"),
@@ -34,13 +34,6 @@ def node(request):
     return conda.installed(f"nodejs={request.param}") / "bin" / "node"
 
 
-def stacks(cause=None):
-    """The user stacks of trace.hlt, as lists of (object, function, file, line)."""
-    lines = run(workload("list_stacks"), "trace.hlt").stdout.splitlines()
-    rows = [line.split("\t") for line in lines]
-    return [[text.split("|") for text in row[1:]] for row in rows if cause in (None, row[0])]
-
-
 def places_in(stack):
     return tuple(
         (None if name.startswith("(anonymous") else name, int(line))
@@ -55,7 +48,7 @@ def test_functions_files_and_lines(node, tier):
     flags = ["--no-maglev"] if run(node, "--version").stdout.startswith("v24.") else []
     printed = undisturbed(lambda: hookline("record", "--", node, *flags, *TIERS[tier])).stdout
     truth = [tuple(map(tuple, json.loads(line))) for line in printed.splitlines()]
-    naps = [places_in(stack) for stack in stacks("1") if "FutexEmulation::Wait" in str(stack)]
+    naps = [places_in(stack) for stack in stacks(WAIT) if "FutexEmulation::Wait" in str(stack)]
     assert {places[0][0] for places in naps} == {"nap"}
     # V8 can wake a thread in the middle of its nap, to collect garbage.
     assert [places for places, _ in groupby(places[1:] for places in naps)] == truth

@@ -19,9 +19,9 @@ from harness import (
     run,
     thorough_in,
     wait_until,
-    workload,
 )
 from noise import undisturbed
+from recorded import SAMPLE, WAIT, stacks
 
 SOURCES = ROOT / "tests" / "workloads" / "python"
 PLACES = SOURCES / "places.py"
@@ -29,7 +29,6 @@ DEBIAN = "/usr/bin/python3"
 OTHER_VERSIONS = "3.9", "3.10", "3.12", "3.13", "3.14", "3.15"
 VERSIONS = ["debian", *(pytest.param(name, marks=pytest.mark.thorough) for name in OTHER_VERSIONS)]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-WAIT, SAMPLE = "1", "4"
 
 
 @pytest.fixture(params=VERSIONS)
@@ -39,14 +38,6 @@ def python(request):
     if GUEST:
         pytest.skip("the walk is the same on each kernel")
     return conda.installed(f"python={request.param}") / "bin" / "python3"
-
-
-def stacks(cause=None):
-    """The user stacks of trace.hlt, as lists of (object, function, file, line)."""
-    rows = [
-        line.split("\t") for line in run(workload("list_stacks"), "trace.hlt").stdout.splitlines()
-    ]
-    return [[text.split("|") for text in row[1:]] for row in rows if cause in (None, row[0])]
 
 
 def python_frames(stack):
@@ -154,15 +145,17 @@ def test_samples_have_their_frames(python, spawn):
 
 
 @pytest.mark.thorough
-def test_shares_agree_with_py_spy(spawn):
+@pytest.mark.parametrize("python", ["debian", "3.9"], indirect=True)
+def test_shares_agree_with_py_spy(python, spawn):
     spy = conda.installed("py-spy") / "bin" / "py-spy"
-    process, sampled = sample_busy(DEBIAN, spawn, "5s")
+    process, sampled = sample_busy(python, spawn, "5s")
     run(spy, "record", "-p", process.pid, "-d", 5, "-r", 499, "-f", "raw", "-o", "spy")
     theirs = [
         re.findall(r"(\w+) \(", line)
         for line in Path("spy").read_text().splitlines()
         for _ in range(int(line.split()[-1]))
     ]
+    print(shares(sampled), shares(theirs))
     assert shares(sampled) == pytest.approx(shares(theirs), abs=0.05)
 
 

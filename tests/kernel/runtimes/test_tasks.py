@@ -82,8 +82,9 @@ def test_many_goroutines_are_estimated_from_a_few(spawn):
     assert places(answer, ["main.idle"])["main.idle"][1] == pytest.approx(20000, rel=0.02)
 
 
-def test_shares_agree_with_the_block_profile(spawn):
-    process, _ = start(spawn, parked_go(), "shares")
+@pytest.mark.parametrize("version", ["debian", *thorough("1.18", "1.26")])
+def test_shares_agree_with_the_block_profile(spawn, version):
+    process, _ = start(spawn, parked_go(version), "shares")
     functions = "main.lockLedger", "main.sendJob", "main.awaitTick"
 
     def profile():
@@ -98,6 +99,7 @@ def test_shares_agree_with_the_block_profile(spawn):
     }
     for name in functions:
         share = truth[name] / sum(truth[each] for each in functions)
+        print(name, found[name] / sum(found.values()), share)
         assert found[name] / sum(found.values()) == pytest.approx(share, abs=0.05)
 
 
@@ -207,3 +209,31 @@ def test_streams_that_queue_for_a_semaphore(spawn, runs):
         findings = diagnose([server], load(server.url, "/chat_in_turn=12", seconds=1))
         assert kinds(findings) == ["queueing"] and "a semaphore" in findings[0]["summary"]
         assert findings[0]["code"]["function"].endswith("load_context")
+
+
+@pytest.mark.thorough
+def test_a_long_stream_does_not_hide_the_queue_before_it(spawn):
+    server = services.tokens(spawn)
+    findings = diagnose([server], load(server.url, "/chat_in_turn?times=8=12", seconds=1))
+    assert kinds(findings) == ["queueing"] and "a semaphore" in findings[0]["summary"]
+    assert diagnose([server], load(server.url, "/chat?times=8=12", seconds=1)) == []
+
+
+POOL_OF_ONE = """
+import aiohttp, asyncio, socket
+async def fetch(session, port):
+    await session.get(f"http://127.0.0.1:{port}")
+async def main():
+    silent = socket.create_server(("127.0.0.1", 0))
+    session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=1))
+    fetches = asyncio.gather(*(fetch(session, silent.getsockname()[1]) for _ in range(4)))
+    print(flush=True)
+    await fetches
+asyncio.run(main())
+"""
+
+
+@pytest.mark.thorough
+def test_tasks_that_wait_for_a_connection_of_aiohttp(spawn):
+    answer = sample(start(spawn, "/usr/bin/python3", "-c", POOL_OF_ONE)[0])
+    assert only(answer["tasks"], waits_for="pool", most_tasks=3)["code"]["function"] == "fetch"

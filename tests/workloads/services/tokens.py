@@ -13,7 +13,7 @@ async def stream(request, prepare):
     reply = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await reply.prepare(request)
     await prepare()
-    for _ in range(TOKENS):
+    for _ in range(TOKENS * int(request.query.get("times", 1))):
         await reply.write(b"data: token\n\n")
         await asyncio.sleep(0.02)
     await reply.write_eof()
