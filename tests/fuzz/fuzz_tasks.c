@@ -130,7 +130,7 @@ static size_t read_tokio(struct image *image, uint64_t address, const struct ima
 		.type = made.count ? &made.all[tokio->context_type % made.count] : NULL,
 		.address = address};
 
-	if (context.type && tokio_is_context(context.type)) {
+	if (made.count && tokio_is_context(context.type)) {
 		tokio_list_tasks(&sample, tokio_find_tasks(&sample.reader, context));
 		tokio_count_tasks(&sample, &census, &(struct busy_tasks){0});
 	}

@@ -14,7 +14,7 @@ from services import load
 
 pytestmark = pytest.mark.skipif(bool(GUEST), reason="pauses are read from user space alone")
 
-# "0.02+9.1+0.01 ms clock, 0.04+7.7/4.5/0+0.02 ms cpu": two stops around the marking, then the assists.
+# "0.02+9.1+0.01 ms clock, 0.04+7.7/4.5/0+0.02 ms cpu": two stops around the marking, then assists.
 CYCLE = re.compile(r"([\d.]+)\+[\d.]+\+([\d.]+) ms clock, [\d.]+\+([\d.]+)/")
 
 
