@@ -1,5 +1,8 @@
 #include "cli/ask.h"
 
+#include <unistd.h>
+
+#include "base/file.h"
 #include "cli/destination.h"
 #include "cli/input.h"
 #include "cli/message.h"
@@ -30,7 +33,10 @@ struct asking {
 
 static int on_interval(void *context, struct result *interval, struct error *err)
 {
-	int status = destination_write(&((struct asking *)context)->destination, interval, err);
+	struct destination *destination = &((struct asking *)context)->destination;
+	int status = destination->renderer.held_intervals
+			     ? render_hold_interval(&destination->renderer, interval, err)
+			     : destination_write(destination, interval, err);
 
 	result_destroy(interval);
 	return status;
@@ -91,8 +97,11 @@ static int answer(struct job *job, struct input_settings *settings, struct askin
 		return -1;
 	asking->is_live = input.live;
 	renderer->is_interval = settings->scope.interval_ns && renderer->format != FORMAT_JSON;
-	struct progress_sink sink = {asking, renderer->is_interval ? on_interval : NULL, on_rows,
-				     on_tick};
+	bool takes_intervals = renderer->is_interval || renderer->held_intervals;
+	struct progress_sink sink = {.context = asking,
+				     .on_interval = takes_intervals ? on_interval : NULL,
+				     .on_rows = on_rows,
+				     .on_tick = on_tick};
 	int status = analyses_run(input.source, job, 1, &settings->scope, &sink, err);
 	int exit_status = input_close(&input);
 
@@ -113,6 +122,17 @@ static int prepare_live(const struct job *job, struct live_settings *live, struc
 	return analysis->prepare ? analysis->prepare(&job->query, &live->detail, err) : 0;
 }
 
+/* JSON's intervals come after the whole. Where no file can be had for them, they stay in memory. */
+static FILE *open_held_intervals(void)
+{
+	int fd = file_open_temporary(&(struct error){0});
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w+");
+
+	if (fd >= 0 && !file)
+		close(fd);
+	return file;
+}
+
 int ask_job(struct job *job, struct input_settings *input, const struct output_settings *output,
 	    struct error *err)
 {
@@ -122,7 +142,15 @@ int ask_job(struct job *job, struct input_settings *input, const struct output_s
 	    destination_open(&asking.destination, output, err) < 0)
 		return -1;
 	job->query.path = input->path;
-	return destination_close(&asking.destination, answer(job, input, &asking, err), err);
+	struct renderer *renderer = &asking.destination.renderer;
+
+	if (input->scope.interval_ns && renderer->format == FORMAT_JSON)
+		renderer->held_intervals = open_held_intervals();
+	int status = answer(job, input, &asking, err);
+
+	if (renderer->held_intervals)
+		fclose(renderer->held_intervals);
+	return destination_close(&asking.destination, status, err);
 }
 
 static int run(const struct command *command, void *data, const struct arguments *arguments,

@@ -7,6 +7,10 @@ void text_write_result(struct renderer *renderer, const struct result *result);
 void text_write_rows(struct renderer *renderer, const struct table *table);
 
 void json_write_result(FILE *out, const struct result *result, bool is_one_line);
+/* Adds one of a result's intervals to a file in which they wait for that result. */
+void json_hold_interval(FILE *held, const struct result *interval);
+/* The result, with those as its intervals. Returns false if they could not be kept or read. */
+bool json_write_with_held(FILE *out, const struct result *result, FILE *held);
 /*
  * On one line, for a page. The first row of each table also has "$units": for each key of the rows,
  * cell_type_name() of its column.

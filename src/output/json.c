@@ -303,6 +303,28 @@ void json_write_result(FILE *out, const struct result *result, bool is_one_line)
 	putc('\n', out);
 }
 
+void json_hold_interval(FILE *held, const struct result *interval)
+{
+	struct json json = {.out = held, .is_first = ftello(held) == 0, .depth = ROW_DEPTH};
+
+	begin_item(&json);
+	write_result(&json, interval);
+}
+
+bool json_write_with_held(FILE *out, const struct result *result, FILE *held)
+{
+	char buffer[BUFSIZ];
+
+	if (fflush(held) != 0 || ferror(held))
+		return false;
+	rewind(held);
+	json_begin_rows(out, result, "intervals");
+	for (size_t count; (count = fread(buffer, 1, sizeof(buffer), held));)
+		fwrite(buffer, 1, count, out);
+	json_end_rows(out);
+	return !ferror(held);
+}
+
 void json_write_with_units(FILE *out, const struct result *result)
 {
 	write_result(&(struct json){.out = out, .is_one_line = true, .has_units = true}, result);

@@ -1,5 +1,6 @@
 #include "output/render.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/secrets.h"
@@ -24,6 +25,29 @@ int format_parse(const char *name, enum format *format, struct error *err)
 		err, "no format '%s': choose text, json, jsonl, csv, folded, svg or pprof", name);
 }
 
+static int fail_to_hold(struct error *err)
+{
+	error_system(err, errno, "cannot keep the intervals in a temporary file");
+	return error_hint(err, "set TMPDIR to a folder with room, or use --format jsonl");
+}
+
+int render_hold_interval(struct renderer *renderer, const struct result *interval,
+			 struct error *err)
+{
+	json_hold_interval(renderer->held_intervals, interval);
+	return ferror(renderer->held_intervals) ? fail_to_hold(err) : 0;
+}
+
+static int write_json(struct renderer *renderer, const struct result *result, struct error *err)
+{
+	FILE *held = renderer->held_intervals;
+
+	if (held && ftello(held) != 0)
+		return json_write_with_held(renderer->out, result, held) ? 0 : fail_to_hold(err);
+	json_write_result(renderer->out, result, false);
+	return 0;
+}
+
 int render_result(struct renderer *renderer, const struct result *result, struct error *err)
 {
 	/* These are made for sharing. */
@@ -35,8 +59,7 @@ int render_result(struct renderer *renderer, const struct result *result, struct
 		text_write_result(renderer, result);
 		break;
 	case FORMAT_JSON:
-		json_write_result(renderer->out, result, false);
-		break;
+		return write_json(renderer, result, err);
 	case FORMAT_JSONL:
 		/* After rows, a line of another shape would trip whoever reads them. */
 		if (!renderer->has_streamed)

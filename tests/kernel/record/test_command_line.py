@@ -130,3 +130,11 @@ def test_profile_leads_with_functions_and_offcputime_with_what_held_up_work():
     assert {row["cause"] for row in rows if "want_lock" in row["user"]} >= {"lock"}
     live = ask("offcputime", "--", waiters, "lock", 3, 5000)["stacks"]
     assert {row["cause"] for row in live if "want_lock" in row["user"]} == {"lock"}
+
+
+def test_json_s_intervals_are_the_same_from_a_temporary_file_as_from_memory():
+    argv = "report", SAMPLE, "--interval", "10ms"
+    held = hookline(*argv, "--json").stdout
+    assert held == hookline(*argv, "--json", env={**os.environ, "TMPDIR": "absent"}).stdout
+    lines = hookline(*argv, "--format", "jsonl").stdout.splitlines()
+    assert len(lines) > 1 and json.loads(held)["intervals"] == [json.loads(line) for line in lines]
