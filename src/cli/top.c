@@ -97,8 +97,10 @@ static int watch(const struct top_options *settings, struct source *source, stru
 	struct jobs jobs = {0}, stack_jobs = {0};
 	char *target = target_describe(&settings->input.live.target);
 
-	add_jobs(&jobs, (const char *[]){"report", "requests", "why", NULL}, source->info.groups);
-	add_jobs(&stack_jobs, (const char *[]){"profile", "offcputime", NULL}, source->info.groups);
+	jobs_add(&jobs, analysis_find("report"));
+	add_jobs(&jobs, (const char *[]){"requests", "why", NULL}, source->info.groups);
+	add_jobs(&stack_jobs, (const char *[]){"requests", "profile", "offcputime", NULL},
+		 source->info.groups);
 	struct top_settings top = {.scope = settings->input.scope,
 				   .target = target,
 				   .trace_path = settings->trace_path,

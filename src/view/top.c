@@ -2,6 +2,7 @@
 
 #include <curses.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -91,6 +92,21 @@ static struct source *open_recent_past(struct top *self, struct error *err)
 	return reader_adopt(fd, RECENT_NAME, err);
 }
 
+/* A proxy's endpoint has hardly any stacks, so its causes in the other tiers come first. */
+static void add_part(struct document *details, const struct top_row *row, const struct job *job)
+{
+	bool is_causes = strcmp(job->analysis->name, "requests") == 0;
+
+	if (is_causes && !row->filter.endpoints.count)
+		return;
+	if (is_causes)
+		document_add(details, LINE_HEADING, "Where the time of %s went", row->title);
+	else
+		document_add(details, LINE_HEADING, "Stacks of %s, %s", row->title,
+			     job->analysis->needs & EVENTS_SAMPLES ? "running" : "waiting");
+	document_add_result(details, job->result);
+}
+
 static int describe_stacks(struct top *self, const struct top_row *row, struct error *err)
 {
 	const struct top_settings *settings = self->settings;
@@ -107,13 +123,8 @@ static int describe_stacks(struct top *self, const struct top_row *row, struct e
 	for (size_t i = 0; i < settings->stack_job_count; i++) {
 		struct job *job = &settings->stack_jobs[i];
 
-		if (status == 0) {
-			document_add(&self->details, LINE_HEADING, "Stacks of %s, %s", row->title,
-				     job->analysis->needs & EVENTS_SAMPLES
-					     ? "running (Tab goes to its waits)"
-					     : "waiting");
-			document_add_result(&self->details, job->result);
-		}
+		if (status == 0)
+			add_part(&self->details, row, job);
 		result_destroy(job->result);
 		job->result = NULL;
 	}

@@ -9,7 +9,7 @@ struct top_settings {
 	const char *trace_path;
 	struct job *jobs; /* report, requests and why; they get results that hold only warnings */
 	size_t job_count;
-	struct job *stack_jobs; /* whose results Enter shows */
+	struct job *stack_jobs; /* whose results Enter shows: requests, profile and offcputime */
 	size_t stack_job_count;
 	void (*stop)(void); /* makes the source end soon */
 };

@@ -8,12 +8,12 @@
 /* Long enough to read one that lasted for a single interval. */
 #define FINDING_SHOWN_NS (10 * NS_PER_S)
 
-#define ROW_FORMAT "%7s %7s %7s %7s %7s  %-18s %s"
+#define ROW_FORMAT "%7s %7s %8s %8s %8s  %-18s %s"
 
 const char *const top_headings[TOP_SECTIONS] = {
 	[TOP_FINDINGS] = "    AGO  FINDING",
-	[TOP_ENDPOINTS] = "  REQ/S   ERR/S     P50     P99     MAX  SERVICE            ENDPOINT",
-	[TOP_THREADS] = "PID/TID     CPU  KERNEL    RUNQ    DISK  NAME               BLOCKED IN",
+	[TOP_ENDPOINTS] = "  REQ/S   ERR/S      P50      P99      MAX  SERVICE            ENDPOINT",
+	[TOP_THREADS] = "PID/TID     CPU   KERNEL     RUNQ     DISK  NAME               BLOCKED IN",
 };
 
 static const struct cell *cell_at(const struct table *table, size_t row, const char *key)

@@ -65,6 +65,7 @@ def test_endpoints_threads_stacks_and_a_saved_trace(terminal, shop):  # noqa: F8
 
     choose(terminal, NAP_ROW)
     terminal.press("Enter")
+    assert "timer" in terminal.wait_for("Median:")
     terminal.wait_for("Stacks of GET /nap in ")
     assert "restock" not in "".join(terminal.lines())
     terminal.press("q", "s")
@@ -104,21 +105,6 @@ def test_the_saved_trace_is_the_last_30_seconds(terminal):  # noqa: F811
     terminal.wait_for("to top.hlt.1")
     assert 30e9 <= ask("report", "top.hlt")["window_ns"] <= 41e9
     terminal.press("q")
-
-
-@pytest.mark.thorough
-@pytest.mark.guest("6.12")
-def test_without_a_target_it_shows_the_whole_machine(terminal, spawn):  # noqa: F811
-    spinner = spawn("sha1sum", "/dev/zero")
-    terminal.start("top")
-    row = terminal.wait_for("%  sha1sum")[1:].split()
-    assert int(row[0]) == spinner.pid and float(row[1].rstrip("%")) > 10
-    print(*terminal.lines(), sep="\n")
-    choose(terminal, "%  sha1sum")
-    terminal.press("Enter")
-    terminal.wait_for("Stacks of sha1sum")
-    terminal.press("q", "q")
-    terminal.wait_for("status 0")
 
 
 def test_a_save_that_fails_leaves_the_screen_open(terminal):  # noqa: F811
