@@ -77,7 +77,7 @@ def measure_postgres(bench: Bench) -> None:
     shutil.chown("data", "postgres")
     output([*owner, programs / "initdb", "-N", "-A", "trust", "-D", "data"])
     server = [*owner, programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", ""]
-    pgbench = ["pgbench", "-h", "127.0.0.1", "-p", port, "-U", "postgres"]
+    pgbench = ["pgbench", "-h", "127.0.0.1", "-p", port, "-U", "postgres", "postgres"]
     with running(server):
         output([*pgbench, "-i", "-q"])
 

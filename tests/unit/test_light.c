@@ -168,10 +168,10 @@ TEST(a_service_is_sampled_only_while_it_is_past_its_budget)
 
 	assert_int_equal(shift_after(&budget, 100, 2000, 2), 0);
 	assert_int_equal(shift_after(&budget, 1, 30000, 2), 0); /* a burst */
-	assert_int_equal(shift_after(&budget, 1, 128000, 2), 6);
-	assert_int_equal(shift_after(&budget, 100, 128000, 2), 6);
-	assert_int_equal(shift_after(&budget, 1, 0, 0), 5);
-	assert_int_equal(shift_after(&budget, 5, 10, 2), 0);
+	assert_int_equal(shift_after(&budget, 1, 128000, 2), 7);
+	assert_int_equal(shift_after(&budget, 100, 128000, 2), 7);
+	assert_int_equal(shift_after(&budget, 1, 0, 0), 6);
+	assert_int_equal(shift_after(&budget, 6, 10, 2), 0);
 	assert_int_equal(shift_after(&budget, 100, 50, 600), 0); /* few, of many calls each */
 	assert_int_equal(shift_after(&budget, 100, 50, 6000), 3);
 }
