@@ -14,9 +14,9 @@ OLDEST_AND_NEWEST = "5.10", "7"  # they get every guest test
 # Linux 5.10 also gets the tests of record, why and the tools that are not marked for guests.
 CORE = "execsnoop faults funclatency io record stacks strace time why".split()
 # These files judge no time and count no BPF programs, so they can share the machine with a guest.
-UNTIMED = """alerts containers debian_testing debug_files deployment export files limits otlp
-    query run_as script_cases script_language script_random script_run script_targets secrets
-    user_probes windows""".split()
+UNTIMED = """cli command_line containers debug_files execsnoop export files install limits messages
+    privileges query run_as script_cases script_language script_random script_run script_stacks
+    script_targets secrets stack_names strace tls unwinding user_probes view windows""".split()
 
 
 def pytest_addoption(parser):

@@ -23,6 +23,7 @@ def file():
 
 @pytest.mark.guest("6.1", "6.12")
 @not_on_5_10("the BPF LSM is not active")
+@thorough_in("6.12")
 def test_the_policys_slow_loop_ranks_first_and_every_frame_is_named(file):
     answer = ask("prog profile", "--load", POLICY, *file, "-d", 1, "--save", "slow.prof")
     names = [name for row in answer["stacks"] for name in row["kernel"]]
@@ -203,6 +204,7 @@ def test_a_kprobe_program_is_seen_in_a_cgroup(spawn, enabled):
 
 
 @pytest.mark.guest("5.10", "6.1")
+@thorough_in("5.10")
 def test_doctor_says_whether_the_bpf_lsm_is_active():
     check = only(ask("doctor", status=None)["checks"], name="BPF LSM")
     os.mkdir("security")

@@ -41,7 +41,6 @@ def test_no_syscall_fault_or_interrupt_is_hooked(spawn):
         pytest.param(
             "mutex", "lock_contention", "take_ledger", marks=pytest.mark.everywhere("6.1")
         ),
-        ("loop_sleep", "blocked_event_loop", "doze"),
         *(
             pytest.param(*row, marks=pytest.mark.thorough)
             for row in [
@@ -53,6 +52,7 @@ def test_no_syscall_fault_or_interrupt_is_hooked(spawn):
                 ("ping_pong", "switch_storm", None),
                 ("redial", "connection_churn", None),
                 ("losses", "tcp_retransmits", None),
+                ("loop_sleep", "blocked_event_loop", "doze"),
                 ("loop_burst", "blocked_event_loop", "crunch"),
             ]
         ),

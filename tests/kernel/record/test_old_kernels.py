@@ -28,6 +28,8 @@ FALLBACKS = {
     "probe cookies",
 }
 
+FAST_SCENES = "file_lock", "ping_pong", "tiny_writes"  # too fast for the guest with Linux 5.10
+
 
 def without_own_types(*argv, **options):
     script = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
@@ -51,9 +53,11 @@ def test_the_fallbacks_give_the_same_answers(check, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scene", ["mutex", "file_lock", "ping_pong", "tiny_writes"])
+@pytest.mark.parametrize(
+    "scene",
+    ["mutex", *(pytest.param(scene, marks=pytest.mark.thorough) for scene in FAST_SCENES)],
+)
 def test_why_finds_a_planted_cause_through_the_fallbacks(scene, monkeypatch):
-    """The last three need more speed than the guest with Linux 5.10 has."""
     monkeypatch.setenv("HOOKLINE_BTF", str(OWN_TYPES))
     test_why.test_the_planted_cause_ranks_first_and_its_twin_is_spared(scene, runs=1)
 

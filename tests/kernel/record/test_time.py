@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import GUEST, HOOKLINE, MS, ask, hookline, not_on_5_10, only, run, wait_until
-from harness import workload
+from harness import thorough_in, workload
 from noise import measured_noise, record_undisturbed, stolen_ns, undisturbed
 from pytest import approx
 from timeline import KNOWN, calls_by_name, record, report, start_attached, until_first
@@ -95,6 +95,7 @@ def test_starved_threads_are_runnable_and_not_blocked():
 
 
 @everywhere
+@thorough_in("6.1")
 def test_wakeups_that_race_with_the_switch_keep_their_waker():
     [truth] = record_undisturbed(KNOWN, "ping-pong", 300 if GUEST else 2000)
     answer = report("trace.hlt")
@@ -117,6 +118,7 @@ def test_no_event_is_missing_but_those_that_the_kernel_withholds():
 
 
 @everywhere
+@thorough_in("6.12")
 def test_sleepers_appear_on_attaching_and_are_cut(spawn):
     target = spawn(KNOWN, "waits", 600_000)
     tasks = Path(f"/proc/{target.pid}/task")
@@ -167,6 +169,7 @@ def test_intervals_add_up_to_the_total():
 
 
 @everywhere
+@thorough_in("6.1", "6.12")
 def test_a_thread_that_moves_between_cpus_stays_in_order():
     record(KNOWN, "hop", 100)
     calls = calls_by_name()
@@ -180,6 +183,7 @@ def test_a_thread_that_moves_between_cpus_stays_in_order():
 
 
 @everywhere
+@thorough_in("6.1")
 def test_faults_are_counted_and_timed():
     few, many = (report("--", KNOWN, "faults", pages)["threads"][0] for pages in (1, 3001))
     assert many["faults"] - few["faults"] == approx(3000, abs=30)
@@ -192,6 +196,7 @@ def test_a_failed_fault_ends_with_its_signal():
 
 
 @everywhere
+@thorough_in("6.12")
 def test_a_32_bit_program_gets_the_32_bit_names():
     calls = calls_by_name("--", workload("calls32"))
     assert {name: row["latency"]["count"] for name, row in calls.items()} == {
@@ -210,6 +215,7 @@ def test_signals_leave_no_restart_code_and_no_invalid_call():
 
 
 @pytest.mark.everywhere
+@thorough_in("6.12")
 def test_an_interrupted_call_is_an_error_if_the_program_sees_one():
     failures = int(hookline("record", "--args", "--", KNOWN, "restarted").stdout)
     assert calls_by_name()["readv"]["errors"] == failures
@@ -218,6 +224,7 @@ def test_an_interrupted_call_is_an_error_if_the_program_sees_one():
 
 
 @pytest.mark.guest
+@thorough_in("6.12")
 def test_an_exit_without_an_entry_is_counted():
     record(KNOWN, "denied", 7)
     assert report("trace.hlt")["unpaired_events"] == 7
@@ -225,6 +232,7 @@ def test_an_exit_without_an_entry_is_counted():
 
 
 @everywhere
+@thorough_in("6.12")
 def test_an_exec_from_a_second_thread_goes_on_under_the_leaders_id():
     [truth] = record(KNOWN, "exec-from-thread")
     answer = report("trace.hlt")
@@ -243,6 +251,7 @@ def test_a_target_in_a_pid_namespace_has_the_ids_seen_outside(spawn):
 
 
 @everywhere
+@thorough_in("6.1", "6.12")
 def test_inside_a_pid_namespace_an_id_used_again_is_two_threads():
     run("unshare", "--pid", "--fork", "--mount-proc", HOOKLINE, "record", "--", KNOWN, "reuse-id")
     answer = report("trace.hlt")
@@ -265,6 +274,7 @@ def test_a_wakeup_that_interrupts_a_fork_is_seen():
 
 
 @pytest.mark.guest
+@thorough_in("6.12")
 def test_everything_leaves_out_the_idle_task_and_hookline():
     run(HOOKLINE, "record", "-a", "--during", "sleep 0.5")
     answer = report("trace.hlt")
@@ -277,6 +287,7 @@ def test_everything_leaves_out_the_idle_task_and_hookline():
 
 
 @pytest.mark.guest
+@thorough_in("6.1")
 def test_a_cgroup_takes_in_whoever_enters_it_or_is_below_it(spawn):
     inner = Path("/sys/fs/cgroup/team/inner")
     inner.mkdir(parents=True)
@@ -292,6 +303,7 @@ def test_a_cgroup_takes_in_whoever_enters_it_or_is_below_it(spawn):
 
 
 @pytest.mark.guest
+@thorough_in("6.12")
 def test_a_disk_wait_is_ended_by_the_disk():
     answer = report("--", "dd", "if=/dev/vda", "of=/dev/null", "iflag=direct", "bs=1M", "count=60")
     assert answer["threads"][0]["blocked_ns"]["disk"] > 0

@@ -5,7 +5,7 @@ import platform
 from pathlib import Path
 
 import pytest
-from harness import ask, not_on_5_10, workload
+from harness import ask, not_on_5_10, thorough_in, workload
 
 pytestmark = [
     pytest.mark.everywhere,
@@ -24,6 +24,7 @@ pytestmark = [
         ),
     ],
 )
+@thorough_in("6.12")
 def test_a_sleep_is_not_blamed_on_the_thread_that_the_timer_interrupts(spawn, missing, context):
     types = Path("/sys/kernel/btf/vmlinux").read_bytes()
     for name in missing:

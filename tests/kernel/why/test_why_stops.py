@@ -47,6 +47,7 @@ def stop_of(process):
 
 
 @pytest.mark.everywhere
+@thorough_in("6.12")
 def test_a_process_that_a_signal_has_stopped_is_found(spawn):
     sleeper = spawn("sleep", 600)
     wait_until(lambda: state_of(sleeper) == "S")
@@ -73,6 +74,7 @@ def test_a_process_that_a_tracer_holds_is_found():
 
 
 @pytest.mark.guest
+@thorough_in("6.1")
 def test_a_frozen_cgroup_is_found(spawn):
     with cgroup("frozen", {}) as members:
         sleeper = spawn("sleep", 600)
