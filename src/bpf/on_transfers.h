@@ -262,9 +262,10 @@ GLOBAL_FUNCTION follow_call(__u64 address, __u32 is_write, __u32 moves_bytes)
 	return true;
 }
 
+/* A reply that went unseen would pair every later one with the request before it. */
 static __always_inline int end_transfer(__u64 address, bool is_write, int result)
 {
-	struct cpu_page *page = traced_page();
+	struct cpu_page *page = checked_traced_page();
 	__u64 id = id_of((const void *)address);
 
 	if (!page || (!is_write && result < 0) ||
@@ -297,7 +298,7 @@ int BPF_PROG(on_socket_write, __u64 address, int result)
 		__u64 first = 0;                                                                   \
 		__u64 result = 0;                                                                  \
                                                                                                    \
-		if (!traced_page())                                                                \
+		if (!checked_traced_page())                                                        \
 			return 0;                                                                  \
 		bpf_get_func_arg(arguments, 0, &first);                                            \
 		bpf_get_func_ret(arguments, &result);                                              \

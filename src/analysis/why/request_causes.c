@@ -153,6 +153,9 @@ static struct judged_cause *cause_for(struct request_causes *self, const struct 
 		key.place = step->endpoint->service;
 	if (key.kind == FOUND_BY_THREADS)
 		key.cause = step->cause;
+	else if (key.kind == FOUND_DOWNSTREAM && step->cause == CAUSE_PEER &&
+		 !is_store(step->endpoint))
+		key.cause = CAUSE_PEER; /* its stacks are the callee's, and a call's the caller's */
 	else if (key.kind == FOUND_ROUND_TRIPS)
 		key.detail = step->caller;
 	else if (key.kind == FOUND_LOCK && step->holder.lock_type == LOCK_TYPE_INTERPRETER)
