@@ -107,6 +107,21 @@ def test_the_saved_trace_is_the_last_30_seconds(terminal):  # noqa: F811
     terminal.press("q")
 
 
+@pytest.mark.thorough
+@pytest.mark.guest("6.12")
+def test_without_a_target_it_shows_the_whole_machine(terminal, spawn):  # noqa: F811
+    run("mount", "--mkdir", "-t", "devpts", "devpts", "/dev/pts")  # a guest starts with none
+    spinner = spawn("sha1sum", "/dev/zero")
+    terminal.start("top")
+    row = terminal.wait_for("%  sha1sum")[1:].split()
+    assert int(row[0]) == spinner.pid and float(row[1].rstrip("%")) > 10
+    choose(terminal, "%  sha1sum")
+    terminal.press("Enter")
+    terminal.wait_for("Stacks of sha1sum")
+    terminal.press("q", "q")
+    terminal.wait_for("status 0")
+
+
 def test_a_save_that_fails_leaves_the_screen_open(terminal):  # noqa: F811
     terminal.start("top", "--interval", "100ms", "--save-as", "absent/t.hlt", "--", "sleep", 60)
     terminal.wait_for("nothing found")
