@@ -66,6 +66,9 @@ static bool was_next_in_line(const struct worker *holder, const struct wait *wai
 	const struct stretch *stretch;
 	uint64_t waited_ns = 0;
 
+	/* Its last wait may have been for another lock, such as Python's interpreter lock. */
+	if (holder->lock_holder.lock_type != wait->lock_type)
+		return false;
 	for (size_t age = 0; (stretch = past_at(holder, age)) && stretch->end_ns > wait->start_ns;
 	     age++)
 		if (stretch->cause == CAUSE_LOCK)

@@ -62,6 +62,8 @@ def test_the_tutorial_finds_both_bugs_and_fixes_them():
     ]:
         finding = only(findings, kind=kind, endpoints=[endpoint])
         assert finding["code"]["line"] == line_of(code)
+    tail = only(ask("why", "--tail", "before.hlt")["findings"], kind="lock_contention")
+    assert "asleep in charge_card" in tail["summary"]
     changes = ask("compare", "before.hlt", "after.hlt")["changes"]
     checkout = only(changes, metric="endpoint_ns.gunicorn POST /checkout")
     assert checkout["before"] > 2 * checkout["after"] > 2 * 30 * MS
