@@ -3,7 +3,7 @@ BUILD ?= build
 MESON_OPTIONS ?=
 FUZZ_SECONDS ?= 600
 
-.PHONY: all install uninstall deb static arm64 demo test test-quick test-thorough test-build lint format bench fuzz clean
+.PHONY: all install uninstall deb static image arm64 demo test test-quick test-thorough test-build lint format bench fuzz clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -32,6 +32,9 @@ static: $(BUILD)/static/build.ninja
 $(BUILD)/static/build.ninja:
 	@tools/install-packages build static
 	meson setup $(BUILD)/static --prefer-static $(MESON_OPTIONS)
+
+image: static
+	@tools/make-image $(BUILD)/hookline-static $(BUILD)/hookline-image.tar
 
 arm64:
 	@tools/install-packages arm64

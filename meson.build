@@ -27,7 +27,8 @@ includes = include_directories('src')
 
 # Each folder adds to these.
 sources = []
-dependencies = [cc.find_library('m'), dependency('threads')]
+# zlib comes first, because some releases of the static libelf have a crc32() of their own.
+dependencies = [cc.find_library('m'), dependency('threads'), dependency('zlib')]
 
 # Bottom first: a folder may use those before it.
 foreach folder : [
@@ -64,7 +65,8 @@ hookline = executable(
   'hookline',
   'src/cli/main.c',
   dependencies: core,
-  link_args: is_static ? ['-static'] : [],
+  # A static glibc warns of getpwnam and dlopen: docs/install.md says what that leaves out.
+  link_args: is_static ? ['-static', '-Wl,--no-fatal-warnings'] : [],
   install: true,
 )
 subdir('packaging')

@@ -1,4 +1,4 @@
-# Runs hookline serve on every node. Set the image first: docs/serve.md says what it must hold.
+# Runs hookline serve on every node. docs/serve.md says how to get the image there.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -17,7 +17,7 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9743"
     spec:
-      # Cgroups are named through the node's /proc.
+      # hookline sees the processes of its PID namespace.
       hostPID: true
       automountServiceAccountToken: false
       nodeSelector:
@@ -26,18 +26,27 @@ spec:
         - operator: Exists
       containers:
         - name: hookline
-          image: hookline:0.1.0
-          command: [hookline]
+          # From "make image". Import it on each node, or push it to your registry and name that.
+          image: localhost/hookline:0.1.0
+          imagePullPolicy: IfNotPresent
           # The address is the pod's own. There is no login: restrict it with a NetworkPolicy.
-          args: [serve, -a, --light, --by, cgroup, --collect, "requests,tcp,disk", --ring-size, 2M,
-                 --listen, "0.0.0.0:9743"]
+          args: [serve, -a, --light, --by, container, --collect, "requests,tcp,disk",
+                 --ring-size, 2M, --listen, "[::]:9743"]
           ports:
             - name: metrics
               containerPort: 9743
           securityContext:
-            # Capabilities would do for tracing, but only this shows the node's whole cgroup tree.
-            privileged: true
+            # Kubernetes gives capabilities only to user 0. SYS_NICE keeps it ahead of a busy node.
+            capabilities: {drop: [ALL], add: [BPF, PERFMON, SYS_NICE]}
+            allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
+            # If an old runtime's profile refuses bpf() despite CAP_BPF, make this Unconfined.
+            seccompProfile: {type: RuntimeDefault}
+            # SELinux does not let the usual type of container load BPF programs.
+            seLinuxOptions: {type: spc_t}
+          volumeMounts:
+            - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true}
+            - {name: container-names, mountPath: /var/log/containers, readOnly: true}
           readinessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 6
@@ -50,3 +59,9 @@ spec:
           resources:
             requests: {cpu: 50m, memory: 128Mi}
             limits: {memory: 1Gi}
+      volumes:
+        - name: cgroups
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        # Links that are named after the containers. The logs that they point to are not mounted.
+        - name: container-names
+          hostPath: {path: /var/log/containers, type: Directory}

@@ -1,7 +1,6 @@
 dependencies += [
   dependency('libelf'),
   dependency('libdw'),
-  dependency('zlib'),
   cc.find_library('dl', required: false),
   # These are loaded on first use.
   dependency('liblzma').partial_dependency(compile_args: true, includes: true, link_args: is_static),

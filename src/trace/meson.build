@@ -1,4 +1,4 @@
-dependencies += [dependency('libzstd'), dependency('jansson'), dependency('zlib')]
+dependencies += [dependency('libzstd'), dependency('jansson')]
 sources += files(
   'batch.c',
   'calls/call.c',

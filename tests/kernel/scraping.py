@@ -36,3 +36,9 @@ def scrape(port=PORT, host="127.0.0.1"):
 def groups(page):
     found = (re.match(r'hookline_threads\{group="((?:[^"\\]|\\.)*)"', name) for name in page)
     return {match[1] for match in found if match}
+
+
+def check_log(text):
+    """Of serve --light: it has warned only that some of its figures are estimates."""
+    [warning] = re.findall("warning: (.*)", text)
+    assert warning.startswith("with --light, user and syscall time are estimates")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, HOOKLINE, ROOT, hookline, only, run, wait_until
+from roots import BUILD_S, PATH, check_diagnosis, copy_demo, in_root, make
 
-BUILD_S = 1200
 # What a user does first. It prints the report.
 FIRST_USE = """
 set -e
@@ -21,20 +21,6 @@ cd /tmp
 hookline record -- sleep 0.2
 hookline report --json trace.hlt
 """
-KERNEL_FILES = "for d in proc sys dev; do mkdir -p root/$d; mount --rbind /$d root/$d; done"
-PATH = "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin"
-
-
-def make(*argv, source=ROOT):
-    done = run("make", "-C", source, *argv, timeout=BUILD_S, status=None)
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr
-
-
-def in_root(script, prepare=""):
-    """Runs a script in ./root, with a mount namespace of its own."""
-    outer = f'set -e; {prepare}\n{KERNEL_FILES}; exec chroot root /bin/sh -c "$0"'
-    argv = ["unshare", "-m", "--propagation", "private", "sh", "-c", outer, script]
-    return run(*argv, env={"PATH": PATH}, timeout=300).stdout
 
 
 def furnish_root(binary=None):
@@ -208,21 +194,21 @@ def test_a_packager_can_be_the_maintainer(packager, maintainer):
 
 
 @pytest.mark.thorough
-def test_the_package_is_lintian_clean_and_installs():
-    make("deb", f"BUILD={Path().resolve()}")
-    [package] = Path("deb").glob("hookline_*.deb")
-    lintian = run("lintian", "--fail-on", "error,warning", *Path("deb").glob("*.changes"),
+def test_the_package_is_lintian_clean_and_installs(package):
+    lintian = run("lintian", "--fail-on", "error,warning", *package.parent.glob("*.changes"),
                   timeout=BUILD_S, status=None)  # fmt: skip
     assert (lintian.stdout, lintian.returncode) == ("", 0)
     depends = run("dpkg-deb", "-f", package, "Depends").stdout
     assert all(name in depends for name in ("libmicrohttpd", "libcapstone", "libsqlite3"))
     assert not re.search(r"clang|llvm|\bgcc|-dev\b", depends)
+    copy_demo()
     # This machine's files under a layer that takes every change, and goes with the namespace.
     layered = f"""
         mkdir root layer; mount -t tmpfs layer layer; mkdir layer/changes layer/work
         mount -t overlay root -o lowerdir=/,upperdir=layer/changes,workdir=layer/work root
         cp {package} root/hookline.deb
-        rm -rf root/usr/include root{ROOT}/src root{BUILD} root/usr/local/bin/hookline
+        cp -r demo root
+        rm -rf root/usr/include root{ROOT} root{BUILD} root/usr/local/bin/hookline
         rm -f root/usr/bin/cc root/usr/bin/*gcc* root/usr/bin/clang* root/usr/bin/llc*
     """
     script = f"""
@@ -234,10 +220,13 @@ def test_the_package_is_lintian_clean_and_installs():
         systemd-analyze verify hookline-serve.service
         test "$(systemctl is-enabled hookline-serve)" = disabled
         ({FIRST_USE})
+        /demo/tools/demo hookline
         dpkg --purge hookline >&2
         test ! -e /usr/bin/hookline
     """
-    check_first_use(in_root(script, layered))
+    report, _, diagnosis = in_root(script, layered).partition("Starting /demo/")
+    check_first_use(report)
+    check_diagnosis(diagnosis)
 
 
 @pytest.mark.thorough
