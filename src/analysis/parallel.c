@@ -34,7 +34,7 @@ int parallel_run(struct source *source, const char *path, const struct job_group
 	struct worker *workers = mem_array(group_count, sizeof(*workers));
 
 	for (size_t i = 1; i < group_count; i++) {
-		workers[i] = (struct worker){groups[i], path, scope};
+		workers[i] = (struct worker){.group = groups[i], .path = path, .scope = scope};
 		workers[i].has_thread =
 			pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0;
 	}

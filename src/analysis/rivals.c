@@ -10,7 +10,7 @@ struct rival {
 
 void rivals_add(struct rivals *rivals, const struct slice *slice)
 {
-	struct rival rival = {slice->who.pid};
+	struct rival rival = {.pid = slice->who.pid};
 
 	if (slice->is_idle) {
 		rivals->idle_ns += slice->delayed_ns;

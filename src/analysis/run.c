@@ -402,7 +402,10 @@ static int run_pass(struct run *run, bool is_first)
 int analyses_run(struct source *source, struct job *jobs, size_t job_count,
 		 const struct scope *scope, const struct progress_sink *sink, struct error *err)
 {
-	struct run run = {source, scope, sink ? *sink : (struct progress_sink){0}, .err = err};
+	struct run run = {.source = source,
+			  .scope = scope,
+			  .sink = sink ? *sink : (struct progress_sink){0},
+			  .err = err};
 
 	run.interval_start_ns = run.start_ns = source->info.start_ns + scope->from_ns;
 	for (size_t i = 0; i < job_count; i++) {

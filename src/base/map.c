@@ -29,7 +29,7 @@ void map_put(struct map *map, uint64_t key, void *value)
 	struct map_entry *entry = find_slot(map, key);
 
 	map->count += !entry->value;
-	*entry = (struct map_entry){key, value};
+	*entry = (struct map_entry){.key = key, .value = value};
 }
 
 void *map_ensure(struct map *map, uint64_t key, size_t value_bytes)

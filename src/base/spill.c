@@ -78,5 +78,5 @@ void spill_free(struct spill *spill)
 	for (size_t i = 0; i < SPILL_CACHED_PAGES; i++)
 		free(spill->pages[i]);
 	vec_free(&spill->tail);
-	*spill = (struct spill){spill->item_bytes};
+	*spill = (struct spill){.item_bytes = spill->item_bytes};
 }

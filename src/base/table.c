@@ -239,9 +239,10 @@ void table_sort(struct table *table, const char *key)
 
 	assert(column >= 0 && rows * width == table->cells.count);
 	for (size_t row = 0; row < rows; row++)
-		ranks[row] = (struct rank){cell_magnitude(&table_row(table, row)[column],
-							  type_at(table, (size_t)column)),
-					   row};
+		ranks[row] =
+			(struct rank){.magnitude = cell_magnitude(&table_row(table, row)[column],
+								  type_at(table, (size_t)column)),
+				      .row = row};
 	qsort(ranks, rows, sizeof(*ranks), by_magnitude);
 	reorder(table, ranks);
 	free(ranks);

@@ -160,8 +160,10 @@ static int run(const struct command *command, void *data, const struct arguments
 	struct ask_settings *settings = data;
 	struct input_settings *input = &settings->input;
 	const char *word = arguments_first(arguments);
-	struct job job = {analysis,
-			  {settings->min_ns, analysis->operand ? word : NULL, settings->own}};
+	struct job job = {.analysis = analysis,
+			  .query = {.min_ns = settings->min_ns,
+				    .operand = analysis->operand ? word : NULL,
+				    .settings = settings->own}};
 
 	if (analysis->operand && !word)
 		return error_usage(err, "%s needs a %s", analysis->name, analysis->operand);

@@ -103,7 +103,7 @@ static int convert(const struct export_format *format, struct input_settings *se
 		   struct destination *destination, struct error *err)
 {
 	struct export_target target = {destination->renderer.out};
-	struct job job = {format->analysis, {.settings = &target}};
+	struct job job = {.analysis = format->analysis, .query = {.settings = &target}};
 	bool reads_twice = format->analysis && format->analysis->wants_another_pass;
 	struct input input;
 

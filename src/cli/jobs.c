@@ -12,7 +12,7 @@ struct job *jobs_add_with(struct jobs *jobs, const struct analysis *analysis, ch
 {
 	struct command command = {.groups = {{.specs = analysis->options}}};
 	void *settings = mem_alloc(max_u64(analysis->settings_bytes, 1));
-	struct job job = {analysis, {.settings = settings}};
+	struct job job = {.analysis = analysis, .query = {.settings = settings}};
 	struct arguments arguments = {0};
 	struct error ignored;
 

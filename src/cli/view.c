@@ -154,7 +154,7 @@ static int save(struct view_options *settings, struct strings *warnings, struct 
 int view_save(const char *trace_path, const char *page_path, struct strings *warnings,
 	      struct error *err)
 {
-	struct view_options settings = {{.path = trace_path}, page_path};
+	struct view_options settings = {.input = {.path = trace_path}, .path = page_path};
 
 	parse_size(DEFAULT_LIMIT, &settings.limit_bytes);
 	return save(&settings, warnings, err);

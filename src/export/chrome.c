@@ -52,8 +52,9 @@ static void put_argument(FILE *out, const char *key, const char *text)
 
 static void name_process(struct tracks *tracks, uint32_t pid, const char *name)
 {
-	put_argument(begin_event(tracks, 'M', (struct track){pid, pid}, "process_name"), "name",
-		     name);
+	put_argument(
+		begin_event(tracks, 'M', (struct track){.pid = pid, .tid = pid}, "process_name"),
+		"name", name);
 	putc('}', tracks->out);
 }
 
@@ -84,7 +85,8 @@ static void add_instant(struct tracks *tracks, struct track track, const struct 
 	if (!flow)
 		return;
 	begin_block(tracks, ends_flow ? 'f' : 's', track,
-		    &(struct track_block){"wakeup", "wakeup", block->start_ns});
+		    &(struct track_block){
+			    .name = "wakeup", .category = "wakeup", .start_ns = block->start_ns});
 	fprintf(out, ",\"id\":%" PRIu64 "%s}", flow, ends_flow ? ",\"bp\":\"e\"" : "");
 }
 
@@ -94,7 +96,8 @@ static void add_request(struct tracks *tracks, const struct request *request,
 	uint64_t number = ++((struct chrome *)tracks)->requests;
 
 	for (const char *phase = "be"; *phase; phase++)
-		fprintf(begin_block(tracks, *phase, (struct track){request->pid, request->pid},
+		fprintf(begin_block(tracks, *phase,
+				    (struct track){.pid = request->pid, .tid = request->pid},
 				    block),
 			",\"id2\":{\"local\":\"%" PRIu64 "\"},\"args\":{\"id\":\"%" PRIu64 "\"}}",
 			number, request->id);
@@ -103,7 +106,7 @@ static void add_request(struct tracks *tracks, const struct request *request,
 static void add_slice(struct tracks *tracks, const struct slice *slice)
 {
 	struct chrome *self = (struct chrome *)tracks;
-	struct track track = {CPUS_PID, CPUS_PID + 1 + slice->cpu};
+	struct track track = {.pid = CPUS_PID, .tid = CPUS_PID + 1 + slice->cpu};
 	char name[16];
 
 	if (slice->is_idle || slice->end_ns == slice->start_ns)
@@ -116,10 +119,12 @@ static void add_slice(struct tracks *tracks, const struct slice *slice)
 		name_track(tracks, track, name);
 	}
 	add_block(tracks, track,
-		  &(struct track_block){*slice->who.comm ? tracks_name(tracks, slice->who.comm)
-							 : "[untraced]",
-					"cpu", slice->start_ns - tracks->origin_ns,
-					slice->end_ns - tracks->origin_ns});
+		  &(struct track_block){.name = *slice->who.comm
+							? tracks_name(tracks, slice->who.comm)
+							: "[untraced]",
+					.category = "cpu",
+					.start_ns = slice->start_ns - tracks->origin_ns,
+					.end_ns = slice->end_ns - tracks->origin_ns});
 }
 
 static int start(void *state, struct error *err)

@@ -70,7 +70,7 @@ static void name_process(struct tracks *tracks, uint32_t pid, const char *name)
 	SET(process, pid, pid);
 	process.process_name = (char *)name;
 	track.process = &process;
-	describe(tracks, &track, uuid_of((struct track){pid}));
+	describe(tracks, &track, uuid_of((struct track){.pid = pid}));
 }
 
 static void name_track(struct tracks *tracks, struct track ids, const char *name)
@@ -173,7 +173,8 @@ static void add_request(struct tracks *tracks, const struct request *request,
 			const struct track_block *block)
 {
 	struct perfetto *self = (struct perfetto *)tracks;
-	uint64_t uuid = REQUEST_TRACKS | uuid_of((struct track){request->pid, request->index});
+	uint64_t uuid = REQUEST_TRACKS |
+			uuid_of((struct track){.pid = request->pid, .tid = request->index});
 	Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
 	Perfetto__DebugAnnotation id = PERFETTO__DEBUG_ANNOTATION__INIT;
 
@@ -223,23 +224,31 @@ static void switch_to(struct perfetto *self, uint16_t cpu, uint64_t time_ns, str
 static void leave_to_unknown(struct perfetto *self, uint16_t cpu)
 {
 	switch_to(self, cpu, self->cpus.items[cpu].end_ns,
-		  (struct occupant){"[unknown]", UNKNOWN_TIDS + cpu, TASK_SLEEPING});
+		  (struct occupant){
+			  .comm = "[unknown]", .tid = UNKNOWN_TIDS + cpu, .state = TASK_SLEEPING});
 }
 
 static void add_slice(struct tracks *tracks, const struct slice *slice)
 {
 	struct perfetto *self = (struct perfetto *)tracks;
 	const struct occupant *prev = vec_slot(&self->cpus, slice->cpu);
-	struct occupant next = {"[untraced]", UNTRACED_TIDS + slice->cpu, TASK_SLEEPING,
-				slice->end_ns};
+	struct occupant next = {.comm = "[untraced]",
+				.tid = UNTRACED_TIDS + slice->cpu,
+				.state = TASK_SLEEPING,
+				.end_ns = slice->end_ns};
 
 	if (slice->is_idle)
-		next = (struct occupant){"swapper", TID_IDLE, TASK_RUNNABLE, slice->end_ns};
+		next = (struct occupant){.comm = "swapper",
+					 .tid = TID_IDLE,
+					 .state = TASK_RUNNABLE,
+					 .end_ns = slice->end_ns};
 	else if (slice->who.tid)
-		next = (struct occupant){tracks_name(tracks, slice->who.comm), slice->who.tid,
-					 slice->thread && !slice->is_voluntary ? TASK_RUNNABLE
-									       : TASK_SLEEPING,
-					 slice->end_ns};
+		next = (struct occupant){.comm = tracks_name(tracks, slice->who.comm),
+					 .tid = slice->who.tid,
+					 .state = slice->thread && !slice->is_voluntary
+							  ? TASK_RUNNABLE
+							  : TASK_SLEEPING,
+					 .end_ns = slice->end_ns};
 	if (prev->comm && prev->end_ns < slice->start_ns)
 		leave_to_unknown(self, slice->cpu);
 	switch_to(self, slice->cpu, slice->start_ns, next);

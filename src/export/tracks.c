@@ -75,7 +75,8 @@ static void name_track(struct tracks *tracks, struct track track, const char *co
 static void open_block(struct tracks *tracks, const struct nesting *nesting,
 		       struct track_block *block, const char *name, const char *category)
 {
-	*block = (struct track_block){name, category, nesting->reached_ns};
+	*block = (struct track_block){
+		.name = name, .category = category, .start_ns = nesting->reached_ns};
 	if (tracks->format->open)
 		tracks->format->open(tracks, nesting->track, block);
 }
@@ -113,7 +114,7 @@ static void open_mark(struct tracks *tracks, struct nesting *nesting, const char
 static struct nesting *nesting_of(struct tracks *tracks, const struct thread *thread)
 {
 	struct nesting *nesting = vec_slot(&tracks->threads, thread->index);
-	struct track track = {thread->process->pid, thread->tid};
+	struct track track = {.pid = thread->process->pid, .tid = thread->tid};
 	bool has_moved = memcmp(&nesting->track, &track, sizeof(track)) != 0;
 
 	if (has_moved)
@@ -243,9 +244,10 @@ static void add_wake_instant(struct tracks *tracks, struct track track, const ch
 	snprintf(name, sizeof(name), "%s %s", verb, other);
 	time_ns -= tracks->origin_ns;
 	tracks->format->instant(tracks, track,
-				&(struct track_block){tracks_name(tracks, name),
-						      tracks_name(tracks, "wakeup"), time_ns,
-						      time_ns},
+				&(struct track_block){.name = tracks_name(tracks, name),
+						      .category = tracks_name(tracks, "wakeup"),
+						      .start_ns = time_ns,
+						      .end_ns = time_ns},
 				flow, arrival, stack);
 	free(stack);
 }
@@ -254,7 +256,7 @@ void tracks_on_wait(void *state, const struct wait *wait)
 {
 	struct tracks *tracks = state;
 	const struct who *who = &wait->waker.who;
-	struct track waker = {who->pid, who->tid};
+	struct track waker = {.pid = who->pid, .tid = who->tid};
 	uint64_t flow = 0;
 
 	if (!wait->thread->is_selected || !wait->was_queued ||
@@ -289,11 +291,12 @@ static void on_request(void *state, const struct request *request)
 		return;
 	tracks->format->request(
 		tracks, request,
-		&(struct track_block){
-			tracks_name(tracks,
-				    *request->endpoint->name ? request->endpoint->name : "request"),
-			tracks_name(tracks, "request"), request->start_ns - tracks->origin_ns,
-			request->end_ns - tracks->origin_ns});
+		&(struct track_block){.name = tracks_name(tracks, *request->endpoint->name
+									  ? request->endpoint->name
+									  : "request"),
+				      .category = tracks_name(tracks, "request"),
+				      .start_ns = request->start_ns - tracks->origin_ns,
+				      .end_ns = request->end_ns - tracks->origin_ns});
 }
 
 const struct observer *tracks_request_observer(const struct query *query)
@@ -333,9 +336,11 @@ void tracks_on_mark(void *state, const struct event *event, const struct thread 
 	else if (mark->type == MARK_SPAN_END && nesting->marks.count)
 		close_down_to(tracks, nesting, nesting->marks.count - 1);
 	else if (mark->type == MARK_INSTANT)
-		tracks->format->instant(tracks, nesting->track,
-					&(struct track_block){tracks_name(tracks, mark_name(event)),
-							      tracks_name(tracks, "mark"), now_ns,
-							      now_ns},
-					0, false, NULL);
+		tracks->format->instant(
+			tracks, nesting->track,
+			&(struct track_block){.name = tracks_name(tracks, mark_name(event)),
+					      .category = tracks_name(tracks, "mark"),
+					      .start_ns = now_ns,
+					      .end_ns = now_ns},
+			0, false, NULL);
 }

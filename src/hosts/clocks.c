@@ -109,7 +109,7 @@ static struct correction fit(const struct host *known, const struct host *host)
 {
 	struct bounds lower = match(known, host, 1);
 	struct bounds upper = match(known, host, -1);
-	struct correction line = {host->source->info.start_ns};
+	struct correction line = {.at_ns = host->source->info.start_ns};
 
 	if (lower.all.count && upper.all.count) {
 		/* A few exchanges would fit almost any drift, so there is none unless needed. */
@@ -133,9 +133,10 @@ static struct correction by_wall_clocks(const struct host *first, const struct h
 	const struct trace_info *theirs = &first->source->info;
 	const struct trace_info *own = &host->source->info;
 
-	return (struct correction){own->start_ns,
-				   (int64_t)(own->wall_start_ns - own->start_ns -
-					     (theirs->wall_start_ns - theirs->start_ns))};
+	return (struct correction){.at_ns = own->start_ns,
+				   .offset_ns =
+					   (int64_t)(own->wall_start_ns - own->start_ns -
+						     (theirs->wall_start_ns - theirs->start_ns))};
 }
 
 static bool is_better(const struct correction *one, const struct correction *other)

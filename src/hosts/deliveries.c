@@ -67,8 +67,9 @@ static void on_entry(void *state, const struct event *event, const struct thread
 
 	if (socket)
 		add_write(self, socket,
-			  (struct write){socket->earlier_tx_bytes + socket->tx_bytes,
-					 event->time_ns, thread->tid});
+			  (struct write){.position = socket->earlier_tx_bytes + socket->tx_bytes,
+					 .time_ns = event->time_ns,
+					 .tid = thread->tid});
 }
 
 /*
@@ -100,8 +101,10 @@ static void on_arrival(void *state, const struct arrival *arrival)
 	for (; write < vec_last(&writes->all) && write[1].position <= position; write++)
 		writes->arrived++;
 	if (write->position <= position && is_certain(self, socket, writes, write))
-		self->latest[self->cpu] =
-			(struct delivery){*write, arrival->time_ns, socket->id, socket->user.pid};
+		self->latest[self->cpu] = (struct delivery){.write = *write,
+							    .time_ns = arrival->time_ns,
+							    .socket_id = socket->id,
+							    .owner_pid = socket->user.pid};
 }
 
 static void free_writes(void *item)

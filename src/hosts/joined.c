@@ -265,8 +265,8 @@ struct source *hosts_join(struct host *hosts, size_t count, struct error *err)
 {
 	struct joined *self = mem_alloc(sizeof(*self));
 
-	self->source =
-		(struct source){hosts->source->info, .read = read_events, .close = close_joined};
+	self->source = (struct source){
+		.info = hosts->source->info, .read = read_events, .close = close_joined};
 	self->source.info.cpu_count = 0;
 	if (prepare(self, hosts, count, err) < 0) {
 		close_joined(&self->source);

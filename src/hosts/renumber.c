@@ -93,9 +93,9 @@ static void renumber_fields(const struct host *host, struct event *event)
 	else if (event->kind == EVENT_MESSAGE)
 		event->b = (uint32_t)event->b | new_request_name(host, event->b >> 32) << 32;
 	else if (event->kind == EVENT_ROLL_CALL)
-		*event = (struct event){event->time_ns,
-					host_common_ns(host, event->a),
-					{host->number + 1},
+		*event = (struct event){.time_ns = event->time_ns,
+					.a = host_common_ns(host, event->a),
+					.b = host->number + 1,
 					.cpu = event->cpu,
 					.kind = event->kind};
 	else if (event->kind == EVENT_NAME)

@@ -17,7 +17,7 @@ static void add_passage(struct passages *passages, const struct socket *socket, 
 			uint64_t position, uint64_t time_ns)
 {
 	uint64_t place[] = {ends_key(&socket->ends, is_arrival), position};
-	struct passage passage = {hash_bytes(place, sizeof(place)), time_ns};
+	struct passage passage = {.key = hash_bytes(place, sizeof(place)), .time_ns = time_ns};
 	size_t kept = 0;
 
 	if (passage.key <= UINT64_MAX >> passages->halvings)
@@ -137,7 +137,8 @@ int host_survey(struct host *host, struct error *err)
 		.on_event = on_event,
 	};
 	struct source *source = host->source;
-	struct survey survey = {host, model_create(&source->info, source->info.start_ns, NULL)};
+	struct survey survey = {.host = host,
+				.model = model_create(&source->info, source->info.start_ns, NULL)};
 	const struct event *events;
 	ssize_t count;
 

@@ -98,7 +98,7 @@ static void restate_span(uint32_t tid, const struct name *name, struct batch *ke
 	struct {
 		struct mark_record record;
 		struct name name;
-	} mark = {{MARK_SPAN_BEGIN, tid}, *name};
+	} mark = {.record = {.type = MARK_SPAN_BEGIN, .tid = tid}, .name = *name};
 
 	batch_add(keyframe,
 		  &(struct event){.kind = EVENT_MARK,

@@ -21,7 +21,7 @@ static void follow_requests(struct model *model)
 	model->requests = requests_create(model);
 	vec_push(all, (struct listener){0});
 	memmove(all->items + 1, all->items, (all->count - 1) * sizeof(*all->items));
-	all->items[0] = (struct listener){&requests_observer, model->requests};
+	all->items[0] = (struct listener){.observer = &requests_observer, .state = model->requests};
 	watch(model, requests_observer.kinds, WATCHED_BY_OBSERVER);
 }
 

@@ -12,8 +12,9 @@ enum { KEYFRAME_EVERY_EVENTS = 1 << 18 };
 
 void store_init(struct store *store, const struct trace_info *info, struct chunk_sink *sink)
 {
-	*store = (struct store){model_create(info, info->start_ns, NULL), writer_create(sink),
-				info->start_ns};
+	*store = (struct store){.model = model_create(info, info->start_ns, NULL),
+				.writer = writer_create(sink),
+				.now_ns = info->start_ns};
 	/* Triggers watch it too, and it would gather every stack of a long recording in vain. */
 	store->model->keeps_only_sleepers_stacks = true;
 }

@@ -49,7 +49,8 @@ static bool fill_slot(struct read_ahead *self, struct slot *slot)
 	clear_slot(slot);
 	for (;;) {
 		const struct event *events;
-		struct reading reading = {self->inner->read(self->inner, &events, &self->err)};
+		struct reading reading = {
+			.count = self->inner->read(self->inner, &events, &self->err)};
 
 		strings_add_all(&reading.warnings, &self->inner->warnings);
 		vec_push(&slot->readings, reading);

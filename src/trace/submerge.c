@@ -4,7 +4,7 @@ enum { BATCH_EVENTS = 4096 };
 
 struct submerge submerge_create(struct merge *into)
 {
-	return (struct submerge){merge_create(), merge_add_lane(into, 0)};
+	return (struct submerge){.merge = merge_create(), .output = merge_add_lane(into, 0)};
 }
 
 void submerge_free(struct submerge *submerge)

@@ -115,7 +115,7 @@ struct syscall_class syscall_class_of(enum architecture architecture, unsigned i
 
 	return row ? row->class : (struct syscall_class)
 	{
-		0
+		.role = 0
 	};
 }
 

@@ -38,7 +38,10 @@ void heatmap_add(struct heatmap *heatmap, uint64_t start_ns, uint64_t end_ns, ui
 	while (end_ns >> heatmap->column_bits >= HEAT_COLUMNS)
 		widen(heatmap);
 	merge_cell(&heatmap->cells[end_ns >> heatmap->column_bits][row_of(end_ns - start_ns)],
-		   &(struct heat_cell){1, start_ns, end_ns - start_ns, thread});
+		   &(struct heat_cell){.count = 1,
+				       .start_ns = start_ns,
+				       .duration_ns = end_ns - start_ns,
+				       .thread = thread});
 }
 
 static void put_cells(struct table *parent, const struct heatmap *heatmap)

@@ -27,7 +27,8 @@ uint32_t legend_stacks(struct legend *legend, struct stacks stacks)
 
 uint32_t legend_party(struct legend *legend, const struct waker *waker, int32_t thread)
 {
-	struct party party = {waker->context, thread, -1, waker->who.tid};
+	struct party party = {
+		.context = waker->context, .thread = thread, .stacks = -1, .tid = waker->who.tid};
 
 	if (waker->stack)
 		party.stacks =

@@ -7,13 +7,15 @@ enum { RECORDS_PER_SEGMENT = 2048 };
 
 void records_start(struct records *records, struct segments *segments, uint8_t reach)
 {
-	*records = (struct records){segments, {segments_new_track(segments), .reach = reach}};
+	*records = (struct records){
+		.segments = segments,
+		.segment = {.track = segments_new_track(segments), .reach = reach}};
 }
 
 static void store(struct records *records)
 {
-	segments_add(records->segments, &records->segment, &(struct segment_part){&records->bytes},
-		     1);
+	segments_add(records->segments, &records->segment,
+		     &(struct segment_part){.bytes = &records->bytes}, 1);
 	records->bytes.count = records->count = records->last_start_ns = 0;
 	records->segment.end_ns = records->segment.longest_ns = 0;
 }

@@ -160,7 +160,7 @@ void segments_add_document(struct segments *segments, const char *name, const st
 {
 	strings_add(&segments->documents, "%s", name);
 	pack_json(segments, result);
-	store(segments, &(struct segment){SEGMENT_DOCUMENT, .is_essential = true});
+	store(segments, &(struct segment){.track = SEGMENT_DOCUMENT, .is_essential = true});
 }
 
 static uint64_t distance_of(const struct segment *segment, const struct moments *moments,

@@ -88,8 +88,9 @@ struct timeline_thread *timeline_add_thread(struct timeline *timeline, const str
 	const char *mark = model_span_name(timeline->model, thread);
 
 	row->number = timeline->threads.all.count - 1;
-	row->kind = legend_kind(&timeline->legend,
-				(union kind){{STATE_THREAD, 0, NO_SYSCALL, row->number}});
+	row->kind = legend_kind(
+		&timeline->legend,
+		(union kind){.state = STATE_THREAD, .syscall = NO_SYSCALL, .subject = row->number});
 	row->start_ns = row->end_ns = time_ns - timeline->origin_ns;
 	row->syscall = NO_SYSCALL;
 	row->spans = track_create(&timeline->set);
@@ -107,8 +108,10 @@ static uint32_t kind_of(struct timeline *timeline, const struct span *span)
 				 : span->state == STATE_RUNQUEUE && span->is_throttled;
 
 	return legend_kind(&timeline->legend,
-			   (union kind){{span->state, reason, span->syscall,
-					 span->state == STATE_IRQ ? span->irq : 0}});
+			   (union kind){.state = span->state,
+					.reason = reason,
+					.syscall = span->syscall,
+					.subject = span->state == STATE_IRQ ? span->irq : 0});
 }
 
 static void on_span(void *state, const struct span *span)
@@ -145,8 +148,9 @@ static void on_cpu_span(void *state, const struct span *span)
 
 	if (span->state == STATE_IRQ)
 		add_to_cpu(timeline, &vec_slot(&timeline->cpus, span->cpu)->irqs,
-			   legend_kind(&timeline->legend,
-				       (union kind){{STATE_IRQ, 0, NO_SYSCALL, span->irq}}),
+			   legend_kind(&timeline->legend, (union kind){.state = STATE_IRQ,
+								       .syscall = NO_SYSCALL,
+								       .subject = span->irq}),
 			   span->start_ns, span->end_ns);
 }
 
@@ -155,11 +159,15 @@ static uint32_t kind_of_slice(struct timeline *timeline, const struct slice *sli
 	if (slice->thread && slice->thread->is_selected)
 		return timeline_thread(timeline, slice->thread, slice->start_ns)->kind;
 	if (slice->is_idle)
-		return legend_kind(&timeline->legend, (union kind){{STATE_IDLE, 0, NO_SYSCALL}});
-	uint32_t party = legend_party(&timeline->legend, &(struct waker){WAKER_THREAD, slice->who},
+		return legend_kind(&timeline->legend,
+				   (union kind){.state = STATE_IDLE, .syscall = NO_SYSCALL});
+	uint32_t party = legend_party(&timeline->legend,
+				      &(struct waker){.context = WAKER_THREAD, .who = slice->who},
 				      NO_THREAD);
 
-	return legend_kind(&timeline->legend, (union kind){{STATE_OTHER, 0, NO_SYSCALL, party}});
+	return legend_kind(
+		&timeline->legend,
+		(union kind){.state = STATE_OTHER, .syscall = NO_SYSCALL, .subject = party});
 }
 
 static void on_slice(void *state, const struct slice *slice)

@@ -4,8 +4,10 @@
 
 static uint32_t kind_of_mark(struct timeline *timeline, const char *name)
 {
-	return legend_kind(&timeline->legend, (union kind){{STATE_MARK, 0, NO_SYSCALL,
-							    legend_name(&timeline->legend, name)}});
+	return legend_kind(&timeline->legend,
+			   (union kind){.state = STATE_MARK,
+					.syscall = NO_SYSCALL,
+					.subject = legend_name(&timeline->legend, name)});
 }
 
 static struct thread_marks *marks_of(struct timeline_thread *thread)
@@ -63,7 +65,8 @@ void timeline_on_mark(struct timeline *timeline, const struct event *event,
 	/* An instant lasts a nanosecond, so that it lies inside one cell of each level. */
 	if (mark->type == MARK_INSTANT)
 		add_mark(timeline, marks, MARK_DEPTHS,
-			 (struct open_mark){time_ns, kind_of_mark(timeline, mark_name(event))},
+			 (struct open_mark){.start_ns = time_ns,
+					    .kind = kind_of_mark(timeline, mark_name(event))},
 			 time_ns + 1);
 	else if (mark->type == MARK_SPAN_BEGIN)
 		timeline_open_mark(timeline, row, mark_name(event), time_ns);

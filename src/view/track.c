@@ -67,7 +67,12 @@ static void store_spans(struct span_track *track, bool is_top)
 
 	put_varint(&head, track->span_count);
 	segments_add(track->set->segments,
-		     &(struct segment){track->id, 0, 0, is_top, track->start_ns, track->end_ns},
+		     &(struct segment){.track = track->id,
+				       .level = 0,
+				       .reach = 0,
+				       .is_essential = is_top,
+				       .start_ns = track->start_ns,
+				       .end_ns = track->end_ns},
 		     parts, ARRAY_COUNT(parts));
 	vec_free(&head);
 	track->has_earlier_segment = true;
@@ -89,9 +94,13 @@ static void store_cells(struct span_track *track, uint8_t number, bool is_top)
 
 	if (is_top || is_worth_storing(level))
 		segments_add(track->set->segments,
-			     &(struct segment){track->id, number, number, is_top, level->start_ns,
-					       level->end_ns},
-			     &(struct segment_part){&level->cells, true}, 1);
+			     &(struct segment){.track = track->id,
+					       .level = number,
+					       .reach = number,
+					       .is_essential = is_top,
+					       .start_ns = level->start_ns,
+					       .end_ns = level->end_ns},
+			     &(struct segment_part){.bytes = &level->cells, .is_noise = true}, 1);
 	level->has_earlier_segment = true;
 	level->start_ns = level->end_ns;
 	level->cells.count = level->cell_count = level->item_count = level->span_count = 0;
@@ -144,8 +153,10 @@ static void close_cell(struct span_track *track, uint8_t number)
 	level->end_ns += level->cell_ns;
 	if (number + 1 < SEGMENT_LEVELS)
 		add_item(track, number + 1,
-			 &(struct item){level->shares.items, level->shares.count, level->cell_ns,
-					level->cell_spans});
+			 &(struct item){.shares = level->shares.items,
+					.share_count = level->shares.count,
+					.duration_ns = level->cell_ns,
+					.spans = level->cell_spans});
 	level->shares.count = level->cell_ns = level->cell_spans = 0;
 }
 
@@ -180,8 +191,12 @@ static void add_span(struct span_track *track, uint32_t kind, uint64_t end_ns, b
 	track->span_count++;
 	track->end_ns = end_ns;
 	add_item(track, 1,
-		 &(struct item){&(struct kind_share){kind, is_entry, duration_ns}, 1, duration_ns,
-				1});
+		 &(struct item){.shares = &(struct kind_share){.kind = kind,
+							       .count = is_entry,
+							       .total_ns = duration_ns},
+				.share_count = 1,
+				.duration_ns = duration_ns,
+				.spans = 1});
 }
 
 void track_add(struct span_track *track, uint32_t kind, uint64_t start_ns, uint64_t end_ns,

@@ -186,7 +186,7 @@ int view_write(const struct view *view, struct source *source, FILE *out, struct
 	struct timeline *timeline = timeline_create(segments);
 	struct job *jobs = mem_array(view->job_count + 1, sizeof(*jobs));
 
-	jobs[0] = (struct job){&timeline_analysis, {.settings = &timeline}};
+	jobs[0] = (struct job){.analysis = &timeline_analysis, .query = {.settings = &timeline}};
 	memcpy(jobs + 1, view->jobs, view->job_count * sizeof(*jobs));
 	struct draft draft = {
 		.view = view, .segments = segments, .timeline = timeline, .jobs = jobs};

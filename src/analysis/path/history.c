@@ -90,10 +90,10 @@ static const struct ending *ending_of(struct history *history, const struct wait
 void history_add_wait(struct history *history, const struct wait *wait)
 {
 	struct thread_history *owner = thread_history_of(history, wait->thread);
-	struct past_wait past = {wait->start_ns,
-				 wait->ready_ns,
-				 wait->waker.sent_ns,
-				 owner->last_wait,
+	struct past_wait past = {.start_ns = wait->start_ns,
+				 .ready_ns = wait->ready_ns,
+				 .sent_ns = wait->waker.sent_ns,
+				 .previous = owner->last_wait,
 				 .reason = wait->reason,
 				 .is_idle = wait->is_event_loop,
 				 .is_parked = wait->cause == CAUSE_IDLE};
@@ -118,12 +118,12 @@ void history_add_stint(struct history *history, const struct stint *stint)
 		return;
 	struct thread_history *owner = thread_history_of(history, stint->thread);
 	struct unended_request *unended = vec_slot(&history->unended, stint->request->index);
-	struct past_stint past = {owner,
-				  stint->start_ns,
-				  stint->end_ns,
-				  owner->last_wait,
-				  unended->last_stint,
-				  owner->served_ns};
+	struct past_stint past = {.owner = owner,
+				  .start_ns = stint->start_ns,
+				  .end_ns = stint->end_ns,
+				  .last_wait = owner->last_wait,
+				  .previous = unended->last_stint,
+				  .served_ns = owner->served_ns};
 
 	unended->last_stint = spill_add(&history->stints, &past);
 	unended->is_selected |= stint->thread->is_selected;

@@ -162,7 +162,7 @@ static void choose_thread(struct pathfinder *self)
 
 static struct path path_of(const struct past_request *past)
 {
-	return (struct path){past->start_ns, past->end_ns, .past = *past};
+	return (struct path){.start_ns = past->start_ns, .end_ns = past->end_ns, .past = *past};
 }
 
 static void rank(struct pathfinder *self, const struct past_request *past)

@@ -31,7 +31,7 @@ void path_prepare_steps(struct paths *paths, struct path *path)
 	path->run.start_ns = path->run.end_ns = path->start_ns;
 	map_for_each(entry, &path->first_legs) {
 		struct lane *lane = map_ensure(&paths->lanes, entry->key, sizeof(*lane));
-		struct cursor cursor = {path};
+		struct cursor cursor = {.path = path};
 
 		spill_get(&paths->legs, *(const uint64_t *)entry->value, &cursor.leg);
 		vec_push(&lane->cursors, cursor);
@@ -202,8 +202,8 @@ static void add_piece(struct paths *paths, const struct cursor *cursor, const st
 	const struct leg *leg = &cursor->leg;
 	const struct thread *thread = span->thread;
 	bool is_blocked = span->state == STATE_BLOCKED;
-	struct path_step step = {max_u64(span->start_ns, leg->start_ns),
-				 min_u64(span->end_ns, leg->end_ns),
+	struct path_step step = {.start_ns = max_u64(span->start_ns, leg->start_ns),
+				 .end_ns = min_u64(span->end_ns, leg->end_ns),
 				 .who = {.tid = thread->tid, .pid = thread->process->pid}};
 
 	if (step.start_ns >= step.end_ns)
@@ -273,7 +273,7 @@ void path_finish_steps(struct path *path)
 	static const struct path_activity unknown = {.syscall = NO_SYSCALL, .state = STATE_UNKNOWN};
 
 	while (path->run.end_ns < path->end_ns) {
-		struct path_step gap = {path->run.end_ns, path->end_ns};
+		struct path_step gap = {.start_ns = path->run.end_ns, .end_ns = path->end_ns};
 
 		map_for_each(entry, &path->early)
 			if (entry->key > gap.start_ns)

@@ -130,15 +130,19 @@ static uint64_t follow_waker(struct walk *walk, const struct visit *visit,
 			     const struct past_wait *wait, uint64_t from_ns, uint64_t awaited_ns,
 			     uint64_t to_ns)
 {
-	struct chain link = {visit->waiters};
+	struct chain link = {.outer = visit->waiters};
 
 	memcpy(link.comm, visit->owner->comm, COMM_BYTES);
 	const void *waiters = dict_ensure(&walk->paths->chains, &link, sizeof(link), 0)->key;
 
 	return explain(walk,
-		       (struct visit){wait->waker, wait->waker_wait,
-				      max_u64(visit->from_ns, from_ns), awaited_ns, visit->owner,
-				      waiters, visit->depth + 1},
+		       (struct visit){.owner = wait->waker,
+				      .wait = wait->waker_wait,
+				      .from_ns = max_u64(visit->from_ns, from_ns),
+				      .awaited_ns = awaited_ns,
+				      .waiter = visit->owner,
+				      .waiters = waiters,
+				      .depth = visit->depth + 1},
 		       to_ns);
 }
 
@@ -195,8 +199,11 @@ static uint64_t explain(struct walk *walk, struct visit visit, uint64_t to_ns)
 
 void path_walk_thread(struct paths *paths, struct path *path)
 {
-	explain(&(struct walk){paths, path},
-		(struct visit){path->owner, path->owner->last_wait, path->start_ns}, path->end_ns);
+	explain(&(struct walk){.paths = paths, .path = path},
+		(struct visit){.owner = path->owner,
+			       .wait = path->owner->last_wait,
+			       .from_ns = path->start_ns},
+		path->end_ns);
 }
 
 static bool find_idle_wait(struct walk *walk, struct visit *visit, uint64_t time_ns,
@@ -259,7 +266,7 @@ static uint64_t explain_put_down(struct walk *walk, struct visit visit, uint64_t
 
 void path_walk_request(struct paths *paths, struct path *path)
 {
-	struct walk walk = {paths, path};
+	struct walk walk = {.paths = paths, .path = path};
 	struct past_stint stint;
 	struct past_stint earlier;
 	uint64_t to_ns = path->end_ns;
@@ -267,8 +274,9 @@ void path_walk_request(struct paths *paths, struct path *path)
 
 	memcpy(walk.parked, path->past.parked, sizeof(walk.parked));
 	for (; has_stint && to_ns > path->start_ns; stint = earlier) {
-		struct visit visit = {stint.owner, stint.last_wait,
-				      max_u64(stint.start_ns, path->start_ns)};
+		struct visit visit = {.owner = stint.owner,
+				      .wait = stint.last_wait,
+				      .from_ns = max_u64(stint.start_ns, path->start_ns)};
 
 		has_stint = spill_get(&paths->history.stints, stint.previous, &earlier);
 		walk.standing = STANDING_ACTIVE;

@@ -124,7 +124,8 @@ char *path_shares_text(const struct path *path)
 	struct bytes text = {0};
 
 	for (int reason = 0; reason < REASONS; reason++)
-		shares[reason] = (struct share){"blocked in ", reason_names[reason]};
+		shares[reason] =
+			(struct share){.prefix = "blocked in ", .name = reason_names[reason]};
 	vec_for_each(entry, &path->causes.entries) {
 		const struct path_cause *cause = (*entry)->value;
 		int state = cause->activity->state;

@@ -65,7 +65,7 @@ static struct recorded_call recall(struct call_rows *rows, const struct open_cal
 	struct recorded_call recorded = {
 		.form = call_form_select(call_rows_kind(rows, call->id)->forms, call->args),
 		.abi = call_abi_of(rows->info->architecture, call->id),
-		.at_entry = {call->pieces.items, call->pieces.count},
+		.at_entry = {.data = call->pieces.items, .size_bytes = call->pieces.count},
 		.string_limit = rows->string_limit,
 	};
 
@@ -142,7 +142,7 @@ static void end_row(struct call_rows *rows, const int64_t *result, const char *e
 void call_rows_add_unfinished(struct call_rows *rows, const struct open_call *call)
 {
 	struct recorded_call recorded = recall(rows, call);
-	struct printer printer = {&rows->text, &recorded};
+	struct printer printer = {.text = &rows->text, .call = &recorded};
 	bool is_whole = begin_row(rows, call, &printer, NULL);
 
 	put_text(&printer,
@@ -154,15 +154,15 @@ void call_rows_add_finished(struct call_rows *rows, const struct open_call *call
 			    const struct event *exit)
 {
 	struct recorded_call recorded = recall(rows, call);
-	struct printer printer = {&rows->text, &recorded};
+	struct printer printer = {.text = &rows->text, .call = &recorded};
 	const char *error = NULL;
 
 	if (exit) {
 		recorded.has_returned = true;
 		recorded.result = (int64_t)exit->a;
-		recorded.at_exit =
-			(struct pieces){(const uint8_t *)exit->payload + sizeof(struct exit_record),
-					exit->payload_bytes - sizeof(struct exit_record)};
+		recorded.at_exit = (struct pieces){
+			.data = (const uint8_t *)exit->payload + sizeof(struct exit_record),
+			.size_bytes = exit->payload_bytes - sizeof(struct exit_record)};
 	}
 	bool has_result = exit && !syscall_is_restart(recorded.result);
 

@@ -80,13 +80,14 @@ static void on_call_end(void *context, const struct function_call *call, uint64_
 
 static int prepare(const struct query *query, struct record_detail *detail, struct error *err)
 {
-	detail->functions = (struct strings){(char **)&query->operand, 1};
+	detail->functions = (struct strings){.items = (char **)&query->operand, .count = 1};
 	return 0;
 }
 
 static int start(void *state, struct error *err)
 {
-	((struct funclatency *)state)->frames = (struct frames){on_call_end, state};
+	((struct funclatency *)state)->frames =
+		(struct frames){.on_end = on_call_end, .context = state};
 	return 0;
 }
 

@@ -59,7 +59,7 @@ static void on_wait(void *state, const struct wait *wait)
 	if (!wait->was_blocked || !blocked_ns ||
 	    hide_if_short(&self->hidden, self->query, blocked_ns))
 		return;
-	struct site_key key = {wait->stacks, .reason = wait->reason};
+	struct site_key key = {.stacks = wait->stacks, .reason = wait->reason};
 	struct waker_key waker = {.context =
 					  wait->was_queued ? wait->waker.context : WAKER_CONTEXTS};
 
@@ -142,8 +142,9 @@ static enum urgency urgency_of(enum cause cause)
 
 static void put_site(struct table *table, const struct site_key *key, const struct site *site)
 {
-	static const struct frame placeholder = {"[no stack]", "", ""};
-	static const struct stack no_stack = {&placeholder, 1};
+	static const struct frame placeholder = {
+		.function = "[no stack]", .object = "", .file = ""};
+	static const struct stack no_stack = {.frames = &placeholder, .depth = 1};
 	const struct stack *user = key->stacks.user ? key->stacks.user : &no_stack;
 
 	table_put_format(table, "%s: %s in %s %s (%s)", key->comm,
@@ -286,8 +287,9 @@ static void reset(void *state)
 	struct offcputime *self = state;
 
 	release(self);
-	*self = (struct offcputime){
-		self->query, .skipped_before = model_counts(self->query->model)->skipped_stacks};
+	*self = (struct offcputime){.query = self->query,
+				    .skipped_before =
+					    model_counts(self->query->model)->skipped_stacks};
 }
 
 const struct analysis offcputime_analysis = {

@@ -126,7 +126,9 @@ static void close_call(struct strace *self, struct open_call *call)
 			self->sleepers.items[kept++] = self->sleepers.items[i];
 	if (call->asleep_ns)
 		self->sleepers.count = kept;
-	*call = (struct open_call){.pieces = {call->pieces.items, 0, call->pieces.capacity}};
+	*call = (struct open_call){.pieces = {.items = call->pieces.items,
+					      .count = 0,
+					      .capacity = call->pieces.capacity}};
 }
 
 /* Its end will not be seen. */
@@ -231,8 +233,11 @@ static void on_open(void *state)
 			continue;
 		struct open_call *call = call_of(self, thread);
 
-		*call = (struct open_call){thread, wait->syscall, model_start_ns(model),
-					   .has_fd = wait->object, .args = {wait->fd}};
+		*call = (struct open_call){.thread = thread,
+					   .id = wait->syscall,
+					   .start_ns = model_start_ns(model),
+					   .has_fd = wait->object,
+					   .args = {wait->fd}};
 		fall_asleep(self, call);
 	}
 }

@@ -77,7 +77,8 @@ static void on_thread_end(void *state, const struct thread *thread)
 static void on_sample(void *state, const struct sample *sample)
 {
 	struct wall_time *self = state;
-	struct place place = {{.user = sample->stacks.user}, .syscall = NO_SYSCALL, STATE_USER};
+	struct place place = {
+		.stacks = {.user = sample->stacks.user}, .syscall = NO_SYSCALL, STATE_USER};
 
 	memcpy(place.comm, sample->thread->comm, COMM_BYTES);
 	if (!sample->stacks.kernel->depth && sample->period_ns)

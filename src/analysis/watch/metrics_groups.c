@@ -116,7 +116,7 @@ struct group *group_of(struct metrics *self, const struct thread *thread)
 	if (member->group && memcmp(key, member->key, sizeof(key)) == 0)
 		return member->group;
 	group_leave(self, member);
-	*member = (struct membership){choose_group(self, thread), {key[0], key[1]}};
+	*member = (struct membership){.group = choose_group(self, thread), .key = {key[0], key[1]}};
 	member->group->counts[COUNT_THREADS]++;
 	return member->group;
 }

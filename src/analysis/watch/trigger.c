@@ -112,7 +112,11 @@ static void consider_thread(struct triggers *self, enum trigger_kind kind, const
 			    const struct thread *thread, uint64_t start_ns, uint64_t end_ns)
 {
 	static const char *const verbs[] = {"waiting for a CPU", "in ", "blocked in "};
-	struct stall stall = {NULL, start_ns, end_ns, thread->process->pid, thread->tid};
+	struct stall stall = {.trigger = NULL,
+			      .start_ns = start_ns,
+			      .end_ns = end_ns,
+			      .pid = thread->process->pid,
+			      .tid = thread->tid};
 
 	snprintf(stall.what, sizeof(stall.what), "%s (%u) spent %s %s%s", thread->comm, thread->tid,
 		 format_duration(end_ns - start_ns).text, verbs[kind],
@@ -145,7 +149,10 @@ static void on_call(void *state, const struct call *call)
 
 static void on_request(void *state, const struct request *request)
 {
-	struct stall stall = {NULL, request->start_ns, request->end_ns, request->pid};
+	struct stall stall = {.trigger = NULL,
+			      .start_ns = request->start_ns,
+			      .end_ns = request->end_ns,
+			      .pid = request->pid};
 
 	if (request->is_cut || request->is_overlapped ||
 	    !is_long(state, TRIGGER_REQUEST, stall.end_ns - stall.start_ns))

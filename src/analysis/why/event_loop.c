@@ -125,8 +125,8 @@ static void keep_long_gap(struct record *record, const struct thread_totals *tot
 
 	if (cpu_ns >= LOOP_COMPUTE_NS)
 		record->gap[MANNER_COMPUTE] =
-			(struct stall){charge_of(record->gap_start_ns, cpu_ns, cpu_ns),
-				       thread_stack_since(totals, record->gap_start_ns)};
+			(struct stall){.charge = charge_of(record->gap_start_ns, cpu_ns, cpu_ns),
+				       .stack = thread_stack_since(totals, record->gap_start_ns)};
 	bool has_slept_on_request = record->owes_reply && record->gap[MANNER_SLEEP].charge.count;
 	bool is_alone = loop->pollers == 1;
 	bool is_timer_late = has_missed_timer(record) || has_held_up_stream(record);
@@ -160,9 +160,10 @@ static void add_blocking(struct record *record, enum manner manner, const struct
 {
 	if (!record->has_served || wait_blocked_ns(wait) < LOOP_BLOCK_NS)
 		return;
-	stall_add(&record->gap[manner],
-		  &(struct stall){charge_of(wait->cause_start_ns, wait_blocked_ns(wait), 0),
-				  wait->stacks.user});
+	stall_add(
+		&record->gap[manner],
+		&(struct stall){.charge = charge_of(wait->cause_start_ns, wait_blocked_ns(wait), 0),
+				.stack = wait->stacks.user});
 	record->is_gap_blocked = true;
 }
 
@@ -297,23 +298,25 @@ static void add_finding(struct why_context *context, const struct cost *cost,
 	bool is_sampled = model_info(context->query->model)->groups & EVENTS_SAMPLES;
 	const struct endpoint *served = request_causes_stalling(context->request_causes, cost);
 	struct finding finding = {
-		"blocked_event_loop",
-		cost,
-		mem_printf("%s held up the event loop %s while work waited, %s%s for %s%s%s%s.",
-			   cost_who(cost).text, times_of(cost->all.count).text,
-			   totals_largest(manners), cost_where(cost).text,
-			   format_duration(cost->all.total_ns / cost->all.count).text,
-			   cost->all.count > 1 ? " on average" : "", served ? ", to serve " : "",
-			   served ? name_text(served->name).text : ""),
-		is_computing
-			? "Move the computing to another thread (spawn_blocking in Tokio, a worker "
-			  "in Node), or yield to the loop every millisecond or so."
-			: "Use the loop's own timers and asynchronous calls, or move the call to "
-			  "another thread (spawn_blocking in Tokio, run_in_executor in asyncio).",
-		!is_computing ? "offcputime"
-		: is_sampled  ? "profile"
-			      : "cpudist",
-		&shape,
+		.kind = "blocked_event_loop",
+		.cost = cost,
+		.summary = mem_printf(
+			"%s held up the event loop %s while work waited, %s%s for %s%s%s%s.",
+			cost_who(cost).text, times_of(cost->all.count).text,
+			totals_largest(manners), cost_where(cost).text,
+			format_duration(cost->all.total_ns / cost->all.count).text,
+			cost->all.count > 1 ? " on average" : "", served ? ", to serve " : "",
+			served ? name_text(served->name).text : ""),
+		.advice =
+			is_computing
+				? "Move the computing to another thread (spawn_blocking in Tokio, a worker "
+				  "in Node), or yield to the loop every millisecond or so."
+				: "Use the loop's own timers and asynchronous calls, or move the call to "
+				  "another thread (spawn_blocking in Tokio, run_in_executor in asyncio).",
+		.tool = !is_computing ? "offcputime"
+			: is_sampled  ? "profile"
+				      : "cpudist",
+		.evidence = &shape,
 	};
 
 	evidence_put_totals(finding_add(context, &finding), manners);

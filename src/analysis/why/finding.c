@@ -87,10 +87,12 @@ void evidence_put_stack(struct table *evidence, const struct stack *stack)
 		return;
 	}
 	size_t first = max_u64(stack_own_depth(stack), 1) - 1;
-	struct stack part = {stack->frames + first, min_u64(stack->depth - first, TEXT_FRAMES)};
+	struct stack part = {.frames = stack->frames + first,
+			     .depth = min_u64(stack->depth - first, TEXT_FRAMES)};
 
 	/* How a thread was started tells nothing. */
-	while (part.depth > 2 && !stack_caller(&(struct stack){part.frames + part.depth - 1, 1}))
+	while (part.depth > 2 &&
+	       !stack_caller(&(struct stack){.frames = part.frames + part.depth - 1, .depth = 1}))
 		part.depth--;
 	table_put_stack(evidence, &part);
 }

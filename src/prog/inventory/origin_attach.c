@@ -67,7 +67,8 @@ static void add_function(struct loaded_program *program, const struct bpf_link_i
 static void add_tracepoint(struct loaded_program *program, int link_fd)
 {
 	char name[128] = "";
-	struct bpf_link_info info = {.raw_tracepoint = {(uintptr_t)name, sizeof(name)}};
+	struct bpf_link_info info = {
+		.raw_tracepoint = {.tp_name = (uintptr_t)name, .tp_name_len = sizeof(name)}};
 	uint32_t size = sizeof(info);
 
 	bpf_obj_get_info_by_fd(link_fd, &info, &size);

@@ -146,7 +146,7 @@ static void replay_mark(struct importer *importer, const struct note *note)
 	struct {
 		struct mark_record record;
 		char name[MARK_NAME_BYTES + 1];
-	} mark = {{.type = MARK_INSTANT}};
+	} mark = {.record = {.type = MARK_INSTANT}};
 
 	strncpy(mark.name, note->names[0], MARK_NAME_BYTES);
 	import_emit(importer,

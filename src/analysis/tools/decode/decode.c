@@ -40,7 +40,7 @@ static void put_object(struct printer *printer, const struct arg_type *type, con
 
 static struct printer as_returned(const struct printer *printer)
 {
-	return (struct printer){printer->text, printer->call, .is_after = true};
+	return (struct printer){.text = printer->text, .call = printer->call, .is_after = true};
 }
 
 static void put_pointer(struct printer *printer, const struct arg_type *type, uint64_t address)
@@ -229,7 +229,8 @@ static void put_copied(struct printer *printer, const struct arg_type *type, uin
 bool decode_argument(struct bytes *text, const struct recorded_call *call, size_t index)
 {
 	const struct arg_type *type = call->form->args[index];
-	struct printer printer = {text, call, .is_after = type->direction == COMES_OUT};
+	struct printer printer = {
+		.text = text, .call = call, .is_after = type->direction == COMES_OUT};
 
 	if (printer.is_after && !call->has_returned)
 		return false;

@@ -16,7 +16,8 @@ static struct pieces search(struct pieces pieces, enum piece_kind kind, uint64_t
 			break;
 		if (header == PIECE_HEADER(kind, size_bytes, key) &&
 		    size_bytes >= longest.size_bytes)
-			longest = (struct pieces){pieces.data + offset, size_bytes};
+			longest = (struct pieces){.data = pieces.data + offset,
+						  .size_bytes = size_bytes};
 		offset += PIECE_PADDED(size_bytes);
 	}
 	return longest;

@@ -55,7 +55,7 @@ static void put_ready_sets(struct printer *printer)
 void decode_result(struct bytes *text, const struct recorded_call *call)
 {
 	const struct call_form *form = call->form;
-	struct printer printer = {text, call, .is_after = true};
+	struct printer printer = {.text = text, .call = call, .is_after = true};
 	bool polls = form->args[0] && form->args[0]->direction == GOES_BOTH_WAYS;
 	bool selects = form->args[1] && form->args[1]->kind == ARG_FD_SET;
 
