@@ -302,8 +302,8 @@ int BPF_PROG(on_socket_write, __u64 address, int result)
 			return 0;                                                                  \
 		bpf_get_func_arg(arguments, 0, &first);                                            \
 		bpf_get_func_ret(arguments, &result);                                              \
-		return end_transfer(takes_socket ? (__u64)POINTER((struct socket *)first, sk)      \
-						 : first,                                          \
+		return end_transfer((takes_socket) ? (__u64)POINTER((struct socket *)first, sk)    \
+						   : first,                                        \
 				    is_write, result);                                             \
 	}
 

@@ -46,8 +46,8 @@ static void put_value(FILE *out, const struct option_spec *spec)
 		[VALUE_ANY] = ":",
 		[VALUE_CHOICE] = "_hookline_offer ",
 		[VALUE_FILE] = "compopt -o default",
-		[VALUE_PROCESS] = "_hookline_offer \"$(cd /proc && echo [0-9]* && "
-				  "grep -shx '[[:alnum:]._-]*' [0-9]*/comm)\"",
+		[VALUE_PROCESS] = ("_hookline_offer \"$(cd /proc && echo [0-9]* && "
+				   "grep -shx '[[:alnum:]._-]*' [0-9]*/comm)\""),
 	};
 	const char *action = actions[completion_value_kind(spec)];
 

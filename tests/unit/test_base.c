@@ -1,11 +1,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/sparse.h"
-#include "base/table.h"
 #include "base/dict.h"
 #include "base/hist.h"
+#include "base/sparse.h"
 #include "base/stack.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "unit.h"
@@ -158,8 +158,9 @@ TEST(sorting_keeps_rows_whole_and_equal_ones_in_order)
 	for (size_t i = 1; i < 300; i++) {
 		const struct cell *row = table_row(table, i), *above = table_row(table, i - 1);
 
-		assert_true(above[0].integer > row[0].integer ||
-			    (above[0].integer == row[0].integer && above[1].integer < row[1].integer));
+		assert_true(
+			above[0].integer > row[0].integer ||
+			(above[0].integer == row[0].integer && above[1].integer < row[1].integer));
 		assert_string_equal(row[2].text, row[1].integer
 							 ? format_count(row[1].integer / 3).text
 							 : "changed");

@@ -11,7 +11,7 @@ uint64_t helper_called_before(const struct region *region, uint64_t return_addre
 	uint64_t end = region->offset + return_address - region->address;
 	int32_t distance;
 
-	if (ARCH_NATIVE != ARCH_X86_64 || end < X86_CALL_BYTES || end > image->count ||
+	if (ARCH_NATIVE == ARCH_ARM64 || end < X86_CALL_BYTES || end > image->count ||
 	    image->items[end - X86_CALL_BYTES] != X86_CALL)
 		return 0;
 	memcpy(&distance, image->items + end - sizeof(distance), sizeof(distance));

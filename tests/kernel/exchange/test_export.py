@@ -100,7 +100,8 @@ def test_folded_stacks_and_the_flame_graph_hold_all_the_time(truth):
 
 
 def test_a_window_and_a_filter_apply(truth):
-    scope = ["--tid", only(truth["threads"], comm="worker")["tid"], "--from", "100ms", "--to", "200ms"]
+    worker = only(truth["threads"], comm="worker")
+    scope = ["--tid", worker["tid"], "--from", "100ms", "--to", "200ms"]
     wanted = report("trace.hlt", *scope)["total"]["lifetime_ns"]
     assert sum(ns for _, ns in folded_stacks(export("a.folded", *scope).read_text())) == wanted > 0
     assert sum(outermost(chrome_blocks(chrome_events(*scope))).values()) == wanted

@@ -87,7 +87,7 @@ def column(data, size=None):
 
 
 def write_trace(cpus=2, events=1, body_bytes=None, payloads_bytes=None, info_bytes=32):
-    """A keyframe of one INFO event, by docs/development/format.md, with any of its sizes overstated."""
+    """A keyframe of one INFO event, by docs/development/format.md. Its sizes may be overstated."""
     info = struct.pack("<QQIIII", 1, 1, 0xFF, 1, cpus, 0) + bytes(8)
     aux = bytes([info_bytes & 127 | 128, info_bytes >> 7 & 127 | 128, info_bytes >> 14])
     body = column(b"\0") * 4 + column(b"") + column(b"\x40\0" + aux + b"\0")
