@@ -217,9 +217,8 @@ static bool keeps_rising(const struct why_context *context, const struct process
 
 	if (to_ns - from_ns >= GROWTH_LONG_NS)
 		return grown_bytes >= GROWTH_LONG_BYTES;
-	return grown_bytes >= GROWTH_SHORT_BYTES ||
-	       (!series->has_lazy_collector && grown_bytes >= GROWTH_LONG_BYTES &&
-		ratio(grown_bytes, rise->from.size_bytes) >= GROWTH_SHORT_SHARE);
+	return grown_bytes >=
+	       (series->has_lazy_collector ? GROWTH_SHORT_LAZY_BYTES : GROWTH_SHORT_BYTES);
 }
 
 static void add_finding(struct why_context *context, const struct cost *cost,

@@ -159,7 +159,9 @@ bool request_causes_claim(const struct request_causes *causes, const struct find
 	if (!all_ns || is_beside_requests(finding->cost))
 		return true;
 	/* An interpreter's threads always take turns, which matters only if requests feel it. */
-	if (!is_felt && finding->is_interpreter_lock && ratio(cost_ns, all_ns) < REQUEST_SHARE)
+	if (!is_felt && finding->is_interpreter_lock &&
+	    (ratio(cost_ns, all_ns) < REQUEST_SHARE ||
+	     cost_ns < finding->cost->all.count * REQUEST_LOCK_NS))
 		return false;
 	/* Steps do not show what connections, packets and calls cost, nor a lock that is never got.
 	 */

@@ -55,8 +55,8 @@
 
 /* Memory must rise by this much in this long. Each quarter has this share of its mean rise. */
 #define GROWTH_SHORT_NS (2 * NS_PER_S)
-#define GROWTH_SHORT_BYTES (64 * MIB)
-#define GROWTH_SHORT_SHARE 1.0 /* of its size, for a rise of only GROWTH_LONG_BYTES */
+#define GROWTH_SHORT_BYTES (32 * MIB)
+#define GROWTH_SHORT_LAZY_BYTES (64 * MIB) /* where a collector lets garbage pile up */
 #define GROWTH_LONG_NS (60 * NS_PER_S)
 #define GROWTH_LONG_BYTES (16 * MIB)
 #define GROWTH_STEADINESS 0.40
