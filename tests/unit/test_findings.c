@@ -349,6 +349,31 @@ static void long_or_short_major_fault(struct batch *play, bool is_sick)
 	retire(play, end_us, 1);
 }
 
+/* A large process gains 2 MiB ten times a second, for 3 s or only for the first 2. */
+static void heap_that_rises_or_levels_off(struct batch *play, bool is_sick)
+{
+	struct stack_record sample = {.cause = STACK_FAULT, .period_ns = 1};
+
+	add_threads(play, 1, false);
+	for (uint64_t step = 0; step < 30; step++) {
+		uint64_t time_us = step * 100 * MS;
+
+		add(play, time_us, 1, EVENT_FAULT_ENTER, 0, ADDRESS);
+		play_add(play, time_us, 1,
+			 (struct event){.kind = EVENT_STACK,
+					.a = 1,
+					.payload = &sample,
+					.payload_bytes = sizeof(sample)});
+		add(play, time_us + 100, 1, EVENT_FAULT_EXIT, 0, 0);
+		play_add(play, time_us + 100, 0,
+			 (struct event){.kind = EVENT_RESIDENT,
+					.a = 1,
+					.b = (500 + 2 * (is_sick ? step : min_u64(step, 20))) *
+					     MIB});
+		wait_in(play, time_us + 100, time_us + 100 * MS, 1, NANOSLEEP);
+	}
+}
+
 /* Its sleep is for memory, whatever call it is in. */
 static void reclaim_or_a_plain_sleep(struct batch *play, bool is_sick)
 {
@@ -419,6 +444,7 @@ static struct scene scenes[] = {
 	SCENE(tiny_or_large_writes, "small_io 100"),
 	SCENE(long_or_short_sync, "disk_wait 200"),
 	SCENE(long_or_short_major_fault, "memory_pressure 200"),
+	SCENE(heap_that_rises_or_levels_off, "memory_growth 3"),
 	SCENE(reclaim_or_a_plain_sleep, "memory_pressure 200"),
 	SCENE(loop_asleep_before_or_after_its_reply, "blocked_event_loop 100"),
 	SCENE(interrupted_by_a_device_or_its_own_sends, "interrupt_load 60"),

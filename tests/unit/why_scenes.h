@@ -81,7 +81,8 @@ static inline struct result *ask_why(void (*play)(struct batch *, bool), bool is
 
 	recording.source.info.groups |= EVENTS_STACKS | SOCKET_GROUPS;
 	play(&recording.play, is_sick);
-	add(&recording.play, END_US, 0, EVENT_TICK, 0, 0);
+	if (vec_last(&recording.play.events)->time_ns <= play_ns(END_US))
+		add(&recording.play, END_US, 0, EVENT_TICK, 0, 0);
 	assert_int_equal(analyses_run(&recording.source, &job, 1, &scope, NULL, &err), 0);
 	batch_free(&recording.play);
 	return job.result;
