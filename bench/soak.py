@@ -1,7 +1,8 @@
 """Runs serve and the flight recorder for a long time, and checks that neither of them grows.
 
 The load is light, but it never repeats itself: threads, processes, names and connections come and
-go, so that whatever is kept for each of them piles up unless it is let go.
+go, so that whatever is kept for each of them piles up unless it is let go. A second, light serve
+watches real services as well.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rig import Argv, free_port, words
+from services import servers_and_clients
 
 # The allocator's own ups and downs.
 SLACK_KIB = 512
@@ -77,7 +79,7 @@ def quarters(values: list[int]) -> list[int]:
 
 def start(stack: ExitStack, name: str, argv: Argv) -> Watched:
     with open(f"{name}.log", "wb") as log:
-        process = subprocess.Popen(words(argv), stderr=log)
+        process = subprocess.Popen(words(argv), stdout=log, stderr=log)
     stack.callback(process.wait)
     stack.callback(process.terminate)
     return Watched(name, process)
@@ -94,8 +96,8 @@ def total(page: list[str], name: str) -> float:
 
 
 def soak(hookline: Path, duration_s: float) -> bool:
-    port = free_port()
-    serve: Argv = ["serve", "--listen", port, "--max-groups", 20, "--forget", "5s"]
+    port, light_port = free_port(), free_port()
+    serve: Argv = ["serve", "--max-groups", 20, "--forget", "5s", "--listen"]
     record: Argv = [
         "record",
         "--last",
@@ -107,16 +109,23 @@ def soak(hookline: Path, duration_s: float) -> bool:
     ]
     with ExitStack() as stack:
         target = start(stack, "load", [sys.executable, "-B", __file__, "--load"])
+        servers, clients = servers_and_clients(duration_s + 60)
+        services = [start(stack, name, argv) for name, argv in servers.items()]
+        time.sleep(5)
+        pid = target.process.pid
+        all_pids = ",".join(str(watched.process.pid) for watched in [target, *services])
         tracers = [
-            start(stack, str(argv[0]), [hookline, *argv, "-p", target.process.pid])
-            for argv in (serve, record)
+            start(stack, "serve", [hookline, *serve, port, "-p", pid]),
+            start(stack, "light", [hookline, *serve, light_port, "--light", "-p", all_pids]),
+            start(stack, "record", [hookline, *record, "-p", pid]),
         ]
+        services += [start(stack, f"client{i}", argv) for i, argv in enumerate(clients)]
         end_s = time.monotonic() + duration_s
         time.sleep(5)
         while time.monotonic() < end_s:
-            for watched in [target, *tracers]:
+            for watched in [target, *services, *tracers]:
                 watched.look()
-            page = scrape(port)
+            page, light_page = scrape(port), scrape(light_port)
             time.sleep(1)
     dumps = Path("record.log").read_text().count("wrote the last")
     files = len(list(Path().glob("trace.hlt*")))
@@ -126,8 +135,13 @@ def soak(hookline: Path, duration_s: float) -> bool:
         f"{total(page, 'hookline_lost_events_total'):,.0f} lost, {connections:,.0f} connections,",
         f"{len(page):,} series; {dumps} dumps, of which {files} are kept",
     )
+    requests = total(light_page, "hookline_endpoint_seconds_count")
+    print(
+        f"light: {total(light_page, 'hookline_events_total'):,.0f} events,",
+        f"{total(light_page, 'hookline_lost_events_total'):,.0f} lost, {requests:,.0f} requests",
+    )
     are_flat = [tracer.is_flat() for tracer in tracers]
-    return all(are_flat) and connections > 0 and dumps > files == MAX_FILES
+    return all(are_flat) and connections > 0 and requests > 0 and dumps > files == MAX_FILES
 
 
 def main() -> None:

@@ -113,20 +113,27 @@ static bool account_knows(const struct model *model, enum state state)
 	return !model_is_light(model) || (state != STATE_FAULT && state != STATE_IRQ);
 }
 
-void account_put_ns(struct table *table, const struct model *model, enum state state,
-		    uint64_t time_ns)
+uint64_t account_shown_ns(const struct model *model, const uint64_t *state_ns, enum state state)
+{
+	return state == STATE_SYSCALL && model_is_light(model)
+		       ? state_ns[STATE_SYSCALL] + state_ns[STATE_FAULT] + state_ns[STATE_IRQ]
+		       : state_ns[state];
+}
+
+void account_put_ns(struct table *table, const struct model *model, const uint64_t *state_ns,
+		    enum state state)
 {
 	if (account_knows(model, state))
-		table_put_int(table, time_ns);
+		table_put_int(table, account_shown_ns(model, state_ns, state));
 	else
 		table_put_null(table);
 }
 
-void account_put_share(struct table *table, const struct model *model, enum state state,
-		       double share)
+void account_put_share(struct table *table, const struct model *model, const uint64_t *state_ns,
+		       enum state state, uint64_t whole_ns)
 {
 	if (account_knows(model, state))
-		table_put_real(table, share);
+		table_put_real(table, ratio(account_shown_ns(model, state_ns, state), whole_ns));
 	else
 		table_put_null(table);
 }
@@ -137,8 +144,8 @@ static void put_account(struct table *table, const struct model *model,
 	table_put_int(table, account_lifetime_ns(account));
 	table_put_int(table, account_cpu_ns(account));
 	for (int state = 0; state < THREAD_STATES; state++)
-		account_put_share(table, model, state,
-				  ratio(account->state_ns[state], account_lifetime_ns(account)));
+		account_put_share(table, model, account->state_ns, state,
+				  account_lifetime_ns(account));
 	put_reasons(table, account);
 	if (model_is_light(model)) {
 		table_put_null(table);
@@ -148,7 +155,7 @@ static void put_account(struct table *table, const struct model *model,
 		table_put_int(table, account->faults);
 	}
 	for (int state = 0; state < THREAD_STATES; state++)
-		account_put_ns(table, model, state, account->state_ns[state]);
+		account_put_ns(table, model, account->state_ns, state);
 	for (int reason = 0; reason < REASONS; reason++)
 		table_put_int(table, account->blocked_ns[reason]);
 	table_put_int(table, account->steal_ns);

@@ -29,11 +29,13 @@ void account_add(struct account *account, const struct account *more);
 uint64_t account_cpu_ns(const struct account *account);
 uint64_t account_lifetime_ns(const struct account *account);
 
+/* In a light trace, syscall time includes the faults and interrupts of any part in full detail. */
+uint64_t account_shown_ns(const struct model *model, const uint64_t *state_ns, enum state state);
 /* These two put a null for a state that a light trace cannot see. */
-void account_put_ns(struct table *table, const struct model *model, enum state state,
-		    uint64_t time_ns);
-void account_put_share(struct table *table, const struct model *model, enum state state,
-		       double share);
+void account_put_ns(struct table *table, const struct model *model, const uint64_t *state_ns,
+		    enum state state);
+void account_put_share(struct table *table, const struct model *model, const uint64_t *state_ns,
+		       enum state state, uint64_t whole_ns);
 
 /* Adds "threads", "processes", "total", "contained" and "hidden" for rows of struct account_row. */
 void accounts_report(struct thread_rows *rows, const struct query *query, struct result *result);

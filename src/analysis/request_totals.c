@@ -115,7 +115,7 @@ struct endpoint_totals *request_totals_add(struct request_totals *all,
 					   const struct request *request)
 {
 	if (request->is_cut) {
-		all->cut += !request->is_void;
+		all->cut += request->is_void ? 0 : request->weight;
 		return NULL;
 	}
 	struct endpoint_totals **slot = vec_slot(&all->by_index, request->endpoint->index);
@@ -133,7 +133,7 @@ struct endpoint_totals *request_totals_add(struct request_totals *all,
 	if (request->first_chunk_ns) {
 		hist_add_many(&totals->first_chunk, request->first_chunk_ns - request->start_ns,
 			      weight);
-		hist_merge(&totals->chunk_gaps, &request->chunk_gaps);
+		hist_merge_many(&totals->chunk_gaps, &request->chunk_gaps, weight);
 	}
 	totals->errors += weight * request->is_error;
 	totals->nested += weight * request->is_nested;

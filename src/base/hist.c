@@ -60,16 +60,21 @@ void hist_add(struct hist *hist, uint64_t value)
 	hist_add_many(hist, value, 1);
 }
 
-void hist_merge(struct hist *hist, const struct hist *more)
+void hist_merge_many(struct hist *hist, const struct hist *more, uint64_t times)
 {
 	if (!more->count)
 		return;
 	for (unsigned row = 0; row < more->row_count; row++)
 		for (unsigned step = 0; more->rows[row] && step < HIST_STEPS; step++)
-			row_of(hist, row)[step] += more->rows[row][step];
+			row_of(hist, row)[step] += times * more->rows[row][step];
 	widen(hist, more->min, more->max);
-	hist->count += more->count;
-	hist->total += more->total;
+	hist->count += times * more->count;
+	hist->total += times * more->total;
+}
+
+void hist_merge(struct hist *hist, const struct hist *more)
+{
+	hist_merge_many(hist, more, 1);
 }
 
 /* The value that stands for all those counted in a step. */

@@ -31,6 +31,7 @@ enum { HIST_MAX_BUCKETS = 65 };
 void hist_add(struct hist *hist, uint64_t value);
 void hist_add_many(struct hist *hist, uint64_t value, uint64_t count);
 void hist_merge(struct hist *hist, const struct hist *more);
+void hist_merge_many(struct hist *hist, const struct hist *more, uint64_t times);
 /* The nearest-rank percentile, from 0 to 100. 0 for an empty histogram. */
 uint64_t hist_percentile(const struct hist *hist, double percent);
 /* How many values are no more than this, where the edge is within 1%. It never falls as more are

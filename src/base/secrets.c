@@ -138,6 +138,25 @@ static struct secret url_password(const char *authority)
 	return (struct secret){.start = start, .end = memrchr(start, '@', strcspn(start, SPACES))};
 }
 
+/* In https://TOKEN@host, as Git's hosts take it. */
+static struct secret url_token(const char *authority)
+{
+	const char *end = authority + strcspn(authority, SPACES ":/?#@");
+
+	return (struct secret){.start = authority, .end = *end == '@' ? end : NULL};
+}
+
+/* In user:password@tcp(host), as Go's MySQL driver takes it. */
+static struct secret dsn_password(const struct name *name)
+{
+	struct secret secret = url_password(name->start);
+
+	return secret.end && (begins_with(secret.end, "@tcp(") ||
+			      begins_with(secret.end, "@unix(") || begins_with(secret.end, "@/"))
+		       ? secret
+		       : (struct secret){0};
+}
+
 /* As in curl -u user:password. */
 static struct secret login_password(const struct name *name)
 {
@@ -164,8 +183,15 @@ static struct secret secret_after(const struct name *name, const struct password
 		if (!special->is_joined)
 			return next_word(rest);
 	}
-	if (begins_with(name->end, "://"))
-		return url_password(name->end + strlen("://"));
+	if (begins_with(name->end, "://")) {
+		const char *authority = name->end + strlen("://");
+		struct secret password = url_password(authority);
+
+		return password.end || !begins_with(name->start, "http") ? password
+									 : url_token(authority);
+	}
+	if (*name->end == ':' && is_among(name->before, SPACES "='\"") && dsn_password(name).end)
+		return dsn_password(name);
 	if (is_named(name, "-u") || is_named(name, "--user") || is_named(name, "--proxy-user"))
 		return login_password(name);
 	return names_a_secret(name) ? named_value(name) : (struct secret){0};

@@ -379,12 +379,13 @@ static __always_inline void end_python(struct stack_buffer *buffer)
 	__u64 at = capped(at_most(stack->copy_bytes & ~7ULL, STACK_COPY_BYTES - size_bytes),
 			  STACK_COPY_BYTES);
 
+	/* A thread of an extension can hold the interpreter lock with no Python frame. */
+	stack->python_flags = walk->flags;
 	if (!walk->count)
 		return;
 	bpf_probe_read_kernel(stack->copy + at, size_bytes, &walk->frames);
 	stack->copy_bytes = at + size_bytes;
 	stack->python_bytes = size_bytes;
-	stack->python_flags = walk->flags;
 }
 
 static __always_inline struct stack_buffer *this_buffer(bool is_sample)

@@ -68,6 +68,8 @@ static int answer(struct sql_query *query, struct query_settings *settings,
 	struct input_settings *source = &settings->input;
 	struct input input;
 
+	if (!source->path && source->live.is_light && sql_query_needs(query) & EVENTS_HEAVY)
+		return error_usage(err, "the query needs every syscall: drop --light");
 	source->live.groups = EVENTS_DEFAULT | sql_query_needs(query);
 	if (source->live.groups & EVENTS_SAMPLES)
 		source->live.detail.sample_hz = settings->sample_hz;

@@ -18,7 +18,7 @@ static bool matches_comm(const char *glob, const char *comm)
 	       strncmp(glob, comm, kept) == 0;
 }
 
-static bool matches(const struct thread_filter *filter, const char *comm, uint32_t id)
+static bool matches(const struct thread_filter *filter, const char *comm, uint32_t id, uint32_t pid)
 {
 	bool has_comm = !filter->comms.count;
 	bool has_tid = !filter->tids.count;
@@ -27,7 +27,7 @@ static bool matches(const struct thread_filter *filter, const char *comm, uint32
 		has_comm |= matches_comm(*glob, comm);
 	vec_for_each(tid, &filter->tids)
 		has_tid |= *tid == id;
-	return has_comm && has_tid;
+	return has_comm && has_tid && (!filter->pid || filter->pid == pid);
 }
 
 bool model_filters_requests(const struct model *model)
@@ -77,7 +77,7 @@ static bool is_of_service(const struct thread_filter *filter, const char *proces
 bool model_selects(const struct model *model, const struct who *who)
 {
 	if (!model_filters_requests(model))
-		return !model->filter || matches(model->filter, who->comm, who->tid);
+		return !model->filter || matches(model->filter, who->comm, who->tid, who->pid);
 	const struct thread *thread = model_thread(model, who->tid);
 
 	return thread && thread->was_selected;
@@ -89,7 +89,8 @@ void task_select(struct model *model, struct task *task)
 
 	thread->is_selected =
 		!model->filter ||
-		(matches(model->filter, thread->comm, thread->tid) &&
+		(matches(model->filter, thread->comm, thread->tid,
+			 thread->process ? thread->process->pid : 0) &&
 		 (task->serves_selected ||
 		  is_of_service(model->filter, thread->process ? thread->process->comm : "")));
 	task_recount(model, task);
@@ -138,7 +139,7 @@ void filter_add_warning(const struct model *model, struct strings *warnings)
 
 bool thread_filter_is_given(const struct thread_filter *filter)
 {
-	return filter->comms.count || filter->tids.count || filter->services.count ||
+	return filter->comms.count || filter->tids.count || filter->pid || filter->services.count ||
 	       filter->endpoints.count;
 }
 

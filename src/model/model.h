@@ -63,6 +63,7 @@ struct observer {
 struct thread_filter {
 	struct strings comms; /* globs */
 	struct ids tids;
+	uint32_t pid;		 /* or 0 */
 	struct strings services; /* globs */
 	struct strings endpoints;
 };

@@ -34,10 +34,12 @@ void apply_stack(struct model *model, const struct event *event)
 					.cpu = event->cpu,
 					.holds_gil = record->python_flags & PYTHON_HOLDS_GIL};
 
-		pauses_see_sample(model, task, &sample,
-				  record->python_flags & PYTHON_COLLECTS_GARBAGE
-					  ? &python_collection
-					  : v8_collection_in(stacks.user));
+		pauses_see_sample(
+			model, task, &sample,
+			record->python_flags & PYTHON_COLLECTS_GARBAGE
+				? &python_collection
+				: v8_collection_in(stacks.user,
+						   task->thread.tid != task->thread.process->pid));
 		if (task->thread.process->is_go)
 			go_see_sample(model, task, &sample);
 		TELL(model, on_sample, &task->thread, &sample)

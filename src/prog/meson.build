@@ -19,7 +19,7 @@ sources += files(
   'profile/annotate_page.c',
   'profile/code.c',
   'profile/code_map.c',
-  'profile/collector.c',
+  'profile/aggregator.c',
   'profile/helpers.c',
   'profile/list_bytecode.c',
   'profile/list_machine.c',

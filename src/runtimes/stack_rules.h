@@ -10,7 +10,7 @@
 struct pause_kind {
 	const char *name;   /* "G1 collection" */
 	const char *advice; /* NULL if that for any collector will do */
-	bool is_stall;	    /* only one thread waits, for a concurrent collector */
+	bool is_stall;	    /* only one thread waits, as for a concurrent collector */
 	bool is_assist;	    /* a stall in which the thread does the collector's work */
 	bool is_routine;    /* a busy program that is healthy has many short ones */
 };
@@ -56,4 +56,4 @@ char *python_imported_module(const struct stack *stack);
 bool v8_has_frame(const struct stack *stack);
 bool v8_is_housekeeping(const struct stack *stack);
 /* The collection that a stack is in, or NULL. */
-const struct pause_kind *v8_collection_in(const struct stack *stack);
+const struct pause_kind *v8_collection_in(const struct stack *stack, bool is_worker);

@@ -39,14 +39,14 @@ static char *find_program(const char *name)
 }
 
 /* Sheds what is hookline's own. Returns 0 or an errno. */
-static int prepare_child(const struct account *account, int output_fd)
+static int prepare_child(const struct user *account, int output_fd)
 {
 	stop_restore();
 	priority_restore();
 	process_restore_file_limit();
 	if (output_fd >= 0)
 		dup2(output_fd, STDOUT_FILENO);
-	return privilege_leave() && account_become(account) == 0 ? 0 : errno;
+	return privilege_leave() && user_become(account) == 0 ? 0 : errno;
 }
 
 /* failure is an errno to report in place of the exec, or 0. */
@@ -65,7 +65,7 @@ _Noreturn static void exec_when_released(const struct child *child, int gate_fd,
 	_exit(127);
 }
 
-int child_hold(struct child *child, char *const *argv, const struct account *account, int output_fd,
+int child_hold(struct child *child, char *const *argv, const struct user *account, int output_fd,
 	       struct error *err)
 {
 	int gate[2];

@@ -4,8 +4,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "target/account.h"
 #include "target/family.h"
+#include "target/user.h"
 
 /* A zeroed one is no child. */
 struct child {
@@ -18,7 +18,7 @@ struct child {
 };
 
 /* Finds the program on the PATH and forks. output_fd, unless -1, becomes its standard output. */
-int child_hold(struct child *child, char *const *argv, const struct account *account, int output_fd,
+int child_hold(struct child *child, char *const *argv, const struct user *account, int output_fd,
 	       struct error *err);
 /* Lets it exec, and fails if that does. */
 int child_release(struct child *child, struct error *err);

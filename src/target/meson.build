@@ -1,6 +1,5 @@
 dependencies += dependency('libcap')
 sources += files(
-  'account.c',
   'cgroup.c',
   'child.c',
   'container.c',
@@ -14,4 +13,5 @@ sources += files(
   'resources.c',
   'session.c',
   'stop.c',
+  'user.c',
 )

@@ -85,7 +85,7 @@ static int find_account(struct session *session, struct error *err)
 	if (settings->run_as && !settings->command && !settings->during &&
 	    !settings->starts_other_commands)
 		return error_usage(err, "--run-as goes with a command that hookline starts");
-	return account_find(&session->account, settings->run_as, err);
+	return user_find(&session->account, settings->run_as, err);
 }
 
 int session_open(struct session *session, const struct target_settings *settings, struct error *err)
@@ -324,7 +324,7 @@ static void release(struct session *session)
 	close(session->quit_fd);
 	vec_free(&session->targets);
 	vec_free(&session->pids);
-	account_free(&session->account);
+	user_free(&session->account);
 	free(session->cgroup);
 }
 

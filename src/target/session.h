@@ -51,7 +51,7 @@ struct session {
 	struct ids pids; /* of processes, a command's included */
 	char *cgroup;	 /* a path that cgroup_open() takes */
 	uint64_t cgroup_id;
-	struct account account;
+	struct user account;
 	struct child command;
 	struct child during;
 	uint64_t start_ns; /* the delay is over */

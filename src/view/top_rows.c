@@ -130,14 +130,13 @@ static void add_process(struct top_row_list *list, const struct account_place *p
 	size_t own = list->count;
 
 	add_account(list, process, 0, window_ns);
+	list->items[own].filter.pid = number_at(process->table, process->row, "pid");
+	if (threads->count == 1)
+		return;
 	vec_for_each(thread, threads) {
-		uint32_t tid = number_at(thread->table, thread->row, "tid");
-
-		vec_push(&list->items[own].filter.tids, tid);
-		if (threads->count == 1)
-			break;
 		add_account(list, thread, list->count - own, window_ns);
-		vec_push(&vec_last(list)->filter.tids, tid);
+		vec_push(&vec_last(list)->filter.tids,
+			 number_at(thread->table, thread->row, "tid"));
 	}
 }
 
@@ -213,15 +212,18 @@ static void update_endpoints(struct top_row_list *list, const struct result *req
 					  .address = cell_at(table, row, "address")->text};
 		const char *name = cell_at(table, row, "name")->text;
 		const struct hist *latency = cell_at(table, row, "latency")->hist;
+		char rate[sizeof(struct label) + 1];
 
+		snprintf(rate, sizeof(rate), "%s%s",
+			 number_at(table, row, "followed") < latency->count ? "~" : "",
+			 format_rate(latency->count, requests->window_ns).text);
 		vec_push(list,
 			 (struct top_row){
 				 .key = mem_printf("endpoint %s %s %s", service.name,
 						   service.address, name),
 				 .title = mem_printf("%s in %s", name, service_text(&service).text),
 				 .text = mem_printf(
-					 ROW_FORMAT,
-					 format_rate(latency->count, requests->window_ns).text,
+					 ROW_FORMAT, rate,
 					 format_rate(number_at(table, row, "errors"),
 						     requests->window_ns)
 						 .text,

@@ -131,7 +131,7 @@ static size_t read_tokio(struct image *image, uint64_t address, const struct ima
 		.address = address};
 
 	if (made.count && tokio_is_context(context.type)) {
-		tokio_list_tasks(&sample, tokio_find_tasks(&sample.reader, context));
+		tokio_list_tasks(&sample, tokio_find_tasks(&sample, context));
 		tokio_count_tasks(&sample, &census, &(struct busy_tasks){0});
 	}
 	size_t stacks = census.found.entries.count;

@@ -62,7 +62,7 @@ def examine(server, *load):
         answer = ask("why", "-p", server.pid, "--during", shlex.join(map(str, load)))
         return answer, queued_ns(server.pid) - before_ns
 
-    return findings_of(*undisturbed(scene))
+    return findings_of(*undisturbed(scene, every_event=False))
 
 
 @contextlib.contextmanager

@@ -71,11 +71,12 @@ def measured_noise():
         noise.stolen_ns, noise.withheld_events = stolen_ns() - before_ns, withheld()
 
 
-def undisturbed(play, is_sound=lambda result: True):
+def undisturbed(play, is_sound=lambda result: True, every_event=True):
     """Plays a scene again while the machine disturbs it, and returns what it last gave.
 
     is_sound judges by what the workload or a peer said, never by hookline's answer. A failure
-    inside the scene is not repeated, and the last attempt is used however it went.
+    inside the scene is not repeated, and the last attempt is used however it went. An answer that
+    must survive a few withheld events does not ask for every_event.
     """
     for attempt in range(1, ATTEMPTS + 1):
         began_ns = time.monotonic_ns()
@@ -83,7 +84,7 @@ def undisturbed(play, is_sound=lambda result: True):
             result = play()
         # /proc/stat counts in steps of 10 ms, over all CPUs. Steal that goes on is put up with.
         is_calm = noise.stolen_ns <= 10 * MS + 0.04 * attempt * (time.monotonic_ns() - began_ns)
-        if is_calm and not noise.withheld_events and is_sound(result):
+        if is_calm and not (every_event and noise.withheld_events) and is_sound(result):
             return result
     warnings.warn(f"the scene was disturbed {ATTEMPTS} times, and last had {noise}")
     return result

@@ -169,7 +169,7 @@ def record_once(servers, command, *options):
 
 
 def record(servers, command, *options):
-    return undisturbed(lambda: record_once(servers, command, *options))
+    return undisturbed(lambda: record_once(servers, command, *options), every_event=False)
 
 
 def diagnose(servers, command, *options):

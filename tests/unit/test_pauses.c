@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "play.h"
+#include "trace/stack_event.h"
 #include "unit.h"
 
 enum { SERVER = 1, VM_THREAD = 2, COLLECTOR = 3, OTHER_SERVER = 4 };
@@ -87,6 +88,41 @@ TEST(a_pause_is_charged_to_a_request_that_it_stops_and_not_to_one_that_sleeps_th
 	expect(&play, "garbage collection 1000-9000; allocates paused 8000; ");
 }
 
+static struct batch request_beside_a_v8_collection(uint32_t collector, uint32_t server)
+{
+	struct batch play = {0};
+	struct bytes payload = {0};
+
+	bytes_add(&payload,
+		  &(struct stack_record){.cause = STACK_SAMPLE, .period_ns = 10 * NS_PER_MS},
+		  sizeof(struct stack_record));
+	stack_pack_frame(&payload, &(struct frame){.function = "v8::internal::Heap::CollectGarbage",
+						   .object = "node",
+						   .file = ""});
+	play_thread(&play, SERVER, SERVER);
+	play_thread(&play, COLLECTOR, SERVER);
+	play_mark(&play, 100, server, MARK_REQUEST_BEGIN, 1, "page");
+	play_block(&play, 200, server, FUTEX);
+	play_add(&play, 20000, collector,
+		 (struct event){.kind = EVENT_STACK,
+				.a = collector,
+				.payload = payload.items,
+				.payload_bytes = payload.count});
+	wake(&play, 21000, server, collector);
+	play_mark(&play, 21100, server, MARK_REQUEST_END, 1, "");
+	vec_free(&payload);
+	return play;
+}
+
+TEST(a_node_worker_s_collection_does_not_stop_the_main_thread)
+{
+	struct batch own = request_beside_a_v8_collection(SERVER, COLLECTOR);
+	struct batch workers = request_beside_a_v8_collection(COLLECTOR, SERVER);
+
+	expect(&own, "V8's collector 10000-20000; page paused 10000; ");
+	expect(&workers, "a worker's collector 10000-20000; ");
+}
+
 TEST(a_vm_thread_that_wakes_for_nothing_and_has_to_wait_for_a_cpu_is_no_pause)
 {
 	struct batch play = jvm();
@@ -104,6 +140,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(
 			a_pause_is_charged_to_a_request_that_it_stops_and_not_to_one_that_sleeps_through_it),
+		cmocka_unit_test(a_node_worker_s_collection_does_not_stop_the_main_thread),
 		cmocka_unit_test(
 			a_vm_thread_that_wakes_for_nothing_and_has_to_wait_for_a_cpu_is_no_pause),
 	};

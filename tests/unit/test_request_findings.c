@@ -201,6 +201,23 @@ static void tasks_in_turn_or_side_by_side(struct batch *play, bool is_sick)
 	play_block(play, is_sick ? 201 * MS : 21 * MS, 1, EPOLL_WAIT);
 }
 
+/* The loop polls between a request and its reply, and nothing says what for. */
+static uint64_t suspend(struct batch *play, uint64_t start_us, bool is_sick)
+{
+	uint64_t end_us = start_us + (uint64_t)(is_sick ? 50 : 20) * MS;
+
+	play_block(play, start_us, 1, EPOLL_WAIT);
+	play_add(play, end_us, 0,
+		 (struct event){.kind = EVENT_WAKE, .aux = WAKER_NETWORK, .a = 1, .b = 1});
+	play_resume(play, end_us, 1);
+	return end_us;
+}
+
+static void long_or_brief_suspension(struct batch *play, bool is_sick)
+{
+	serve(play, suspend, is_sick);
+}
+
 /* Session 2 waits for session 1's commit. Its twin waits briefly for a helper, process 3. */
 static void woken_by_a_session_or_a_helper(struct batch *play, bool is_sick)
 {
@@ -399,6 +416,7 @@ static void a_full_pool_names_the_call_that_keeps_it_busy(void **state)
 
 static struct scene scenes[] = {
 	SCENE(long_or_ordinary_sleep, "sleep 500"),
+	SCENE(long_or_brief_suspension, "suspended 500"),
 	SCENE(much_or_little_computing, "cpu_bound 300"),
 	SCENE(slow_or_ordinary_statement, "downstream_wait 300"),
 	SCENE(many_or_few_statements, "round_trips 200"),

@@ -46,6 +46,8 @@ TEST(passwords_in_urls_go)
 	check("psql postgres://ada:abc@db:5432/shop", "psql postgres://ada:***@db:5432/shop");
 	check("--url=redis://:a/b@c@cache x@y", "--url=redis://:***@cache x@y");
 	check("amqp://ada:1234@queue", "amqp://ada:***@queue");
+	check("git clone https://ghp_abc@host/a.git", "git clone https://***@host/a.git");
+	check("app --dsn=ada:a@b@tcp(db:3306)/shop", "app --dsn=ada:***@tcp(db:3306)/shop");
 	check("GET /a?user=ada&access_token=abc&n=2", "GET /a?user=ada&access_token=***&n=2");
 }
 
@@ -58,6 +60,7 @@ TEST(the_rest_stays)
 		"db --password",
 		"mysql -p shop",
 		"ssh -p22 ada@host",
+		"pull shop:1@sha256:ab https://host/@ada https://host?to=a@b",
 		"http://host:8080/@ada http://[::1]:80/a@b ssh://git@host:22/a",
 		"SELECT name FROM items WHERE key = ? AND token=?",
 		"the key is held by token ring",

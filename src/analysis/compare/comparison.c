@@ -234,7 +234,7 @@ static double least_amount(const struct comparer *self, enum cell_type unit)
 }
 
 static void ask_total(struct comparer *self, const char *name, enum cell_type unit,
-		      enum direction direction, double least)
+		      enum polarity direction, double least)
 {
 	const struct metric *metric = run_summary_find(self->runs.items[0], SECTION_TOTAL, name);
 

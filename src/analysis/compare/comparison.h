@@ -13,7 +13,7 @@ struct comparison_side {
 
 enum request_source { REQUESTS_NONE, REQUESTS_GIVEN, REQUESTS_MARKED, REQUESTS_INFERRED };
 
-enum direction { NEITHER_IS_WORSE, MORE_IS_WORSE, LESS_IS_WORSE };
+enum polarity { NEITHER_IS_WORSE, MORE_IS_WORSE, LESS_IS_WORSE };
 
 /* What amounts are divided by: requests if they are known, else runs of a whole command, else time.
  */
@@ -24,7 +24,7 @@ struct metric_change {
 	const char *name;
 	const struct stack *stack; /* in the sections of stacks */
 	enum cell_type unit;	   /* CELL_NS, CELL_COUNT or CELL_BYTES */
-	enum direction direction;
+	enum polarity direction;
 	double values[SIDES];
 	double margin; /* a smaller difference may be noise */
 	double least;  /* a smaller one does not matter */

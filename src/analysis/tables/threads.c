@@ -53,10 +53,10 @@ static void add_thread(struct row_maker *maker, const struct thread *thread,
 		row_text(command_lines_of(&maker->commands, maker->query->model, thread->process)),
 		row_text(model_name(maker->query->model, NAME_CGROUP, thread->cgroup_id)),
 		row_integer(account_cpu_ns(account)), row_integer(ns[STATE_USER]),
-		row_integer(ns[STATE_SYSCALL]), row_integer_if(is_full, ns[STATE_FAULT]),
-		row_integer_if(is_full, ns[STATE_IRQ]), row_integer(ns[STATE_RUNQUEUE]),
-		row_integer(ns[STATE_BLOCKED]), row_integer(ns[STATE_UNKNOWN]),
-		row_integer_if(is_full, account->syscalls),
+		row_integer(account_shown_ns(maker->query->model, ns, STATE_SYSCALL)),
+		row_integer_if(is_full, ns[STATE_FAULT]), row_integer_if(is_full, ns[STATE_IRQ]),
+		row_integer(ns[STATE_RUNQUEUE]), row_integer(ns[STATE_BLOCKED]),
+		row_integer(ns[STATE_UNKNOWN]), row_integer_if(is_full, account->syscalls),
 		row_integer_if(is_full, account->faults));
 }
 
@@ -117,7 +117,8 @@ static void add_span(void *state, const struct span *span)
 	ADD_ROW(maker, span_columns, TIME_VALUES(maker, span->start_ns, span->end_ns),
 		IDENTITY_VALUES(span->thread), row_integer(span->cpu),
 		row_text(model_state_name(model, span->state)), row_text(span_reason(span)),
-		row_syscall(maker, span->syscall), row_integer(span->is_entry),
+		row_syscall(maker, span->syscall),
+		row_integer_if(!model_is_light(model), span->is_entry),
 		row_text(is_irq ? irq.text : NULL), row_text(model_span_name(model, span->thread)));
 }
 

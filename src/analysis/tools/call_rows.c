@@ -60,7 +60,7 @@ bool call_has_failed(int64_t result)
 	return result < 0 && result >= -MAX_ERRNO && !syscall_is_restart(result);
 }
 
-static struct recorded_call recall(struct call_rows *rows, const struct open_call *call)
+static struct recorded_call recall(struct call_rows *rows, const struct open_syscall *call)
 {
 	struct recorded_call recorded = {
 		.form = call_form_select(call_rows_kind(rows, call->id)->forms, call->args),
@@ -74,7 +74,7 @@ static struct recorded_call recall(struct call_rows *rows, const struct open_cal
 }
 
 /* Adds them to the text and to the list. Returns false if it had to stop short. */
-static bool put_arguments(struct printer *printer, const struct open_call *call,
+static bool put_arguments(struct printer *printer, const struct open_syscall *call,
 			  struct strings *list)
 {
 	const struct arg_type *const *types = printer->call->form->args;
@@ -98,8 +98,8 @@ static bool put_arguments(struct printer *printer, const struct open_call *call,
 }
 
 /* Puts the cells up to the arguments, and begins the text. */
-static bool begin_row(struct call_rows *rows, const struct open_call *call, struct printer *printer,
-		      const struct event *exit)
+static bool begin_row(struct call_rows *rows, const struct open_syscall *call,
+		      struct printer *printer, const struct event *exit)
 {
 	struct table *table = rows->table;
 	const char *name = call_rows_kind(rows, call->id)->name.text;
@@ -139,7 +139,7 @@ static void end_row(struct call_rows *rows, const int64_t *result, const char *e
 	table_put_text(rows->table, (const char *)rows->text.items);
 }
 
-void call_rows_add_unfinished(struct call_rows *rows, const struct open_call *call)
+void call_rows_add_unfinished(struct call_rows *rows, const struct open_syscall *call)
 {
 	struct recorded_call recorded = recall(rows, call);
 	struct printer printer = {.text = &rows->text, .call = &recorded};
@@ -150,7 +150,7 @@ void call_rows_add_unfinished(struct call_rows *rows, const struct open_call *ca
 	end_row(rows, NULL, NULL, "unfinished");
 }
 
-void call_rows_add_finished(struct call_rows *rows, const struct open_call *call,
+void call_rows_add_finished(struct call_rows *rows, const struct open_syscall *call,
 			    const struct event *exit)
 {
 	struct recorded_call recorded = recall(rows, call);
@@ -188,8 +188,8 @@ void call_rows_add_finished(struct call_rows *rows, const struct open_call *call
 		call->is_split ? "resumed" : "done");
 }
 
-static void add_string_if_missing(struct call_rows *rows, struct open_call *call, uint64_t address,
-				  const char *text)
+static void add_string_if_missing(struct call_rows *rows, struct open_syscall *call,
+				  uint64_t address, const char *text)
 {
 	struct recorded_call recorded = recall(rows, call);
 	size_t size_bytes = strlen(text) + 1;
@@ -202,7 +202,7 @@ static void add_string_if_missing(struct call_rows *rows, struct open_call *call
 	bytes_add(&call->pieces, &(uint64_t){0}, PIECE_PADDED(size_bytes) - size_bytes);
 }
 
-void call_rows_complete_exec(struct call_rows *rows, struct open_call *call,
+void call_rows_complete_exec(struct call_rows *rows, struct open_syscall *call,
 			     const struct event *event)
 {
 	struct exec exec;

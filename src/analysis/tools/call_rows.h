@@ -8,7 +8,7 @@
 #include "trace/event.h"
 
 /* The call that a thread is in. */
-struct open_call {
+struct open_syscall {
 	const struct thread *thread; /* NULL if it is in none */
 	unsigned id;
 	uint64_t start_ns;
@@ -44,14 +44,14 @@ const struct call_kind *call_rows_kind(struct call_rows *rows, unsigned id);
 /* Whether a result is an error that the program sees. */
 bool call_has_failed(int64_t result);
 
-void call_rows_add_unfinished(struct call_rows *rows, const struct open_call *call);
+void call_rows_add_unfinished(struct call_rows *rows, const struct open_syscall *call);
 /* exit is its EVENT_ARGS_EXIT, or NULL for a call that never returns. */
-void call_rows_add_finished(struct call_rows *rows, const struct open_call *call,
+void call_rows_add_finished(struct call_rows *rows, const struct open_syscall *call,
 			    const struct event *exit);
 
 /*
  * A successful exec leaves no memory to read on the way out, so this takes the strings that were
  * not resident from its EVENT_EXEC_ARGS.
  */
-void call_rows_complete_exec(struct call_rows *rows, struct open_call *call,
+void call_rows_complete_exec(struct call_rows *rows, struct open_syscall *call,
 			     const struct event *exec);

@@ -272,10 +272,10 @@ static void report_cpus(const struct report *self, struct result *result)
 		table_put_int(table, cpu);
 		table_put_int(table, known_ns - ns[STATE_OTHER] - ns[STATE_IDLE]);
 		for (size_t i = 0; i < ARRAY_COUNT(order); i++)
-			account_put_share(table, self->query->model, order[i],
-					  ratio(ns[order[i]], result->window_ns));
+			account_put_share(table, self->query->model, ns, order[i],
+					  result->window_ns);
 		for (size_t i = 0; i < ARRAY_COUNT(order); i++)
-			account_put_ns(table, self->query->model, order[i], ns[order[i]]);
+			account_put_ns(table, self->query->model, ns, order[i]);
 		table_put_int(table, ns[STATE_RUNQUEUE]);
 	}
 	if (table_rows(table) > shape.text_rows)

@@ -43,8 +43,8 @@ struct strace {
 	const struct query *query;
 	const struct strace_settings *settings;
 	bool is_chosen[SYSCALL_IDS];
-	VEC(struct open_call *) calls; /* by the thread's index */
-	VEC(struct open_call *)
+	VEC(struct open_syscall *) calls; /* by the thread's index */
+	VEC(struct open_syscall *)
 	sleepers; /* open, not yet shown, and in the order of falling asleep */
 	struct call_rows rows;
 	struct hidden hidden;
@@ -69,21 +69,21 @@ static int start(void *state, struct error *err)
 	return calls_choose(&self->settings->calls, info->architecture, self->is_chosen, err);
 }
 
-static struct open_call *call_of(struct strace *self, const struct thread *thread)
+static struct open_syscall *call_of(struct strace *self, const struct thread *thread)
 {
-	struct open_call **slot = vec_slot(&self->calls, thread->index);
+	struct open_syscall **slot = vec_slot(&self->calls, thread->index);
 
 	if (!*slot)
 		*slot = mem_alloc(sizeof(**slot));
 	return *slot;
 }
 
-static bool is_wanted(const struct strace *self, const struct open_call *call)
+static bool is_wanted(const struct strace *self, const struct open_syscall *call)
 {
 	return self->is_chosen[call->id] && call->thread->is_selected;
 }
 
-static void show_unfinished(struct strace *self, struct open_call *call)
+static void show_unfinished(struct strace *self, struct open_syscall *call)
 {
 	if (!call->is_split && !self->settings->shows_only_failures && is_wanted(self, call))
 		call_rows_add_unfinished(&self->rows, call);
@@ -91,14 +91,14 @@ static void show_unfinished(struct strace *self, struct open_call *call)
 }
 
 /* Shows the sleepers whose time is up and, unless --min has a say, any that a row would pass. */
-static void show_sleepers(struct strace *self, const struct open_call *next_row)
+static void show_sleepers(struct strace *self, const struct open_syscall *next_row)
 {
 	uint64_t now_ns = model_now_ns(self->query->model);
 	uint64_t min_ns = self->query->min_ns;
 	size_t kept = 0;
 
 	vec_for_each(sleeper, &self->sleepers) {
-		struct open_call *call = *sleeper;
+		struct open_syscall *call = *sleeper;
 
 		if (now_ns - call->asleep_ns >= max_u64(PATIENCE_NS, min_ns) ||
 		    (next_row && call != next_row && !min_ns))
@@ -109,7 +109,7 @@ static void show_sleepers(struct strace *self, const struct open_call *next_row)
 	self->sleepers.count = kept;
 }
 
-static void fall_asleep(struct strace *self, struct open_call *call)
+static void fall_asleep(struct strace *self, struct open_syscall *call)
 {
 	if (!call->thread || call->asleep_ns || !is_wanted(self, call))
 		return;
@@ -117,7 +117,7 @@ static void fall_asleep(struct strace *self, struct open_call *call)
 	vec_push(&self->sleepers, call);
 }
 
-static void close_call(struct strace *self, struct open_call *call)
+static void close_call(struct strace *self, struct open_syscall *call)
 {
 	size_t kept = 0;
 
@@ -126,13 +126,13 @@ static void close_call(struct strace *self, struct open_call *call)
 			self->sleepers.items[kept++] = self->sleepers.items[i];
 	if (call->asleep_ns)
 		self->sleepers.count = kept;
-	*call = (struct open_call){.pieces = {.items = call->pieces.items,
-					      .count = 0,
-					      .capacity = call->pieces.capacity}};
+	*call = (struct open_syscall){.pieces = {.items = call->pieces.items,
+						 .count = 0,
+						 .capacity = call->pieces.capacity}};
 }
 
 /* Its end will not be seen. */
-static void abandon(struct strace *self, struct open_call *call)
+static void abandon(struct strace *self, struct open_syscall *call)
 {
 	if (!call || !call->thread)
 		return;
@@ -144,7 +144,7 @@ static void abandon(struct strace *self, struct open_call *call)
 	close_call(self, call);
 }
 
-static void finish(struct strace *self, struct open_call *call, const struct event *exit)
+static void finish(struct strace *self, struct open_syscall *call, const struct event *exit)
 {
 	int64_t result = exit ? (int64_t)exit->a : 0;
 
@@ -161,7 +161,7 @@ static void finish(struct strace *self, struct open_call *call, const struct eve
 static void on_entry(struct strace *self, const struct event *event, const struct thread *thread)
 {
 	const struct entry_record *record = event_payload(event, struct entry_record);
-	struct open_call *call = call_of(self, thread);
+	struct open_syscall *call = call_of(self, thread);
 
 	if (!record)
 		return;
@@ -180,7 +180,7 @@ static void on_exit_event(struct strace *self, const struct event *event,
 			  const struct thread *thread)
 {
 	const struct exit_record *record = event_payload(event, struct exit_record);
-	struct open_call *call = call_of(self, thread);
+	struct open_syscall *call = call_of(self, thread);
 
 	if (!record)
 		return;
@@ -231,13 +231,13 @@ static void on_open(void *state)
 
 		if (!wait || wait->syscall == NO_SYSCALL)
 			continue;
-		struct open_call *call = call_of(self, thread);
+		struct open_syscall *call = call_of(self, thread);
 
-		*call = (struct open_call){.thread = thread,
-					   .id = wait->syscall,
-					   .start_ns = model_start_ns(model),
-					   .has_fd = wait->object,
-					   .args = {wait->fd}};
+		*call = (struct open_syscall){.thread = thread,
+					      .id = wait->syscall,
+					      .start_ns = model_start_ns(model),
+					      .has_fd = wait->object,
+					      .args = {wait->fd}};
 		fall_asleep(self, call);
 	}
 }

@@ -26,14 +26,20 @@ static void add_site(struct dict *queues, const struct task_site *site)
 	free(key);
 }
 
+/* A sample that finds no task leaves no event, so the samples' own time would be too short. */
+static double mean_tasks(const struct task_queue *queue, const struct model *model)
+{
+	return ratio(queue->cost.all.total_ns, model_now_ns(model) - model_start_ns(model));
+}
+
 /* One task that feeds slower ones is meant to wait for them, for room or for a permit. */
-static bool is_real(const struct task_queue *queue, const struct task_sites *sites)
+static bool is_real(const struct task_queue *queue, const struct model *model)
 {
 	double least_tasks =
 		queue->largest->wait == TASK_WAITS_MUTEX ? TASKS_AT_MUTEX : TASKS_IN_QUEUE;
 
 	return queue->cost.all.total_ns >= REAL_COST_NS && queue->cost.all.count >= TASK_SAMPLES &&
-	       ratio(queue->cost.all.total_ns, sites->sampled_ns) >= least_tasks;
+	       mean_tasks(queue, model) >= least_tasks;
 }
 
 static void add_finding(struct why_context *context, const struct task_sites *sites,
@@ -58,7 +64,7 @@ static void add_finding(struct why_context *context, const struct task_sites *si
 			.cost = &queue->cost,
 			.summary = mem_printf(
 				"On average %.1f tasks of %s waited%s for %s, and up to %s at once.%s",
-				ratio(queue->cost.all.total_ns, sites->sampled_ns), site->comm,
+				mean_tasks(queue, context->query->model), site->comm,
 				cost_where(&queue->cost).text, task_wait_texts[site->wait],
 				format_count(site->most_tasks).text, sentence),
 			.advice = task_wait_advice(site->wait),
@@ -88,7 +94,7 @@ void task_findings_add(struct why_context *context)
 		    (*site)->explained_ns < (*site)->total_ns / 2)
 			add_site(&queues, *site);
 	vec_for_each(entry, &queues.entries)
-		if (is_real((*entry)->value, sites))
+		if (is_real((*entry)->value, context->query->model))
 			add_finding(context, sites, (*entry)->value);
 	dict_free(&queues, release_queue);
 }

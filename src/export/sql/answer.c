@@ -219,7 +219,8 @@ static bool has_weights(const struct table *table)
 	enum cell_type type = table->shape->columns[last].type;
 
 	for (size_t row = 0; row < table_rows(table); row++)
-		if (type == CELL_TEXT || cell_magnitude(&table_row(table, row)[last], type) < 0)
+		if (type == CELL_TEXT || type == CELL_REAL ||
+		    cell_magnitude(&table_row(table, row)[last], type) < 0)
 			return false;
 	return true;
 }
@@ -232,7 +233,7 @@ static int render_whole(struct answer *answer, const struct result *common,
 	if (is_folded(answer->format) && !has_weights(answer->table))
 		return error_usage(answer->err,
 				   "in this format the last column is the weight, so it "
-				   "must hold numbers that are not negative");
+				   "must hold whole numbers that are not negative");
 	result.tables.items = &answer->table;
 	result.tables.count = 1;
 	return render_result(renderer, &result, answer->err);

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "export/sql/database.h"
+#include "trace/detail.h"
 
 static int write_tables(struct trace_database *database, struct source *source,
 			const struct scope *scope, struct strings *warnings, struct error *err)
@@ -20,9 +21,16 @@ static int write_tables(struct trace_database *database, struct source *source,
 		return -1;
 	strings_add_all(warnings, &result->warnings);
 	result_destroy(result);
-	for (size_t i = 0; i < database->table_count; i++)
-		if (virtual_table_replace(&database->tables[i], database->handle, err) < 0)
+	for (size_t i = 0; i < database->table_count; i++) {
+		const struct trace_table *table = database->tables[i].table;
+
+		/* An empty table would say that nothing happened. */
+		if (source->info.groups & EVENTS_LIGHT &&
+		    table->needs & EVENTS_HEAVY & ~groups_with_implied(source->info.groups))
+			strings_add(warnings, "a light trace has no table %s", table->name);
+		else if (virtual_table_replace(&database->tables[i], database->handle, err) < 0)
 			return -1;
+	}
 	return 0;
 }
 

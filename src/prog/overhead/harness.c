@@ -93,7 +93,7 @@ static void run_harness(const struct operation *operation, struct run_limits lim
 	setpgid(0, 0);
 	stop_restore();
 	steady_process(operation, run);
-	if (!privilege_leave() || account_become(&operation->account) < 0 ||
+	if (!privilege_leave() || user_become(&operation->account) < 0 ||
 	    (operation->kind->set_up && operation->kind->set_up(&bench) < 0))
 		run->report->set_up_errno = errno;
 	/* Only now, as a change of user clears it. */

@@ -162,9 +162,10 @@ static void add_last_words(int log_fd, struct error *err)
 	off_t end = lseek(log_fd, 0, SEEK_END);
 	ssize_t length = pread(log_fd, text, sizeof(text),
 			       end > SHOWN_LOG_BYTES ? end - SHOWN_LOG_BYTES : 0);
+	struct error earlier = *err;
 
 	if (length > 0)
-		error_hint(err, "it said: %.*s\n%s", (int)length, text, err->hint);
+		error_hint(err, "it said: %.*s\n%s", (int)length, text, earlier.hint);
 }
 
 /* It is started for many rounds, and what it prints each time would bury the report. */

@@ -83,7 +83,7 @@ static int claim_file(struct operation *operation, struct error *err)
 				   operation->path);
 	if (fd < 0)
 		return error_system(err, errno, "cannot create %s", operation->path);
-	const struct account *account = &operation->account;
+	const struct user *account = &operation->account;
 	int status = account->name && fchown(fd, account->uid, account->gid) != 0
 			     ? error_system(err, errno, "cannot give %s to %s", operation->path,
 					    account->name)
@@ -125,7 +125,7 @@ int operation_open(struct operation *operation, const char *name, const char *pa
 				   "no operation '%s': choose openat, getppid, read, write, "
 				   "connect, switch or exec",
 				   name);
-	if (account_find(&operation->account, run_as, err) < 0 ||
+	if (user_find(&operation->account, run_as, err) < 0 ||
 	    choose_cpu(operation, cpu, err) < 0 || choose_path(operation, path, err) < 0)
 		return -1;
 	struct strings words = {0};
@@ -143,7 +143,7 @@ int operation_open(struct operation *operation, const char *name, const char *pa
 
 void operation_close(struct operation *operation)
 {
-	account_free(&operation->account);
+	user_free(&operation->account);
 	if (operation->remover)
 		finish_remover(operation);
 	free(operation->label);

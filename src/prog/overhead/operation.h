@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "base/vec.h"
-#include "target/account.h"
+#include "target/user.h"
 
 /* The harness's process name, which a hook can filter on. */
 #define OPERATION_COMM "hookline-op"
@@ -23,8 +23,8 @@ struct operation {
 	int cpu;	/* or -1 for any */
 	pid_t remover;	/* the process that removes the file, if hookline made it */
 	int remover_fd;
-	char *label;		/* such as "openat /etc/passwd" */
-	struct account account; /* of the harness */
+	char *label;	     /* such as "openat /etc/passwd" */
+	struct user account; /* of the harness */
 	struct strings warnings;
 };
 

@@ -10,7 +10,7 @@ struct take {
 	struct profiler *profiler;
 	struct profile *profile;
 	struct sampler *sampler;
-	struct collector *collector;
+	struct aggregator *aggregator;
 	struct target_settings target;
 	struct session session;
 	struct unsampled_watch unsampled;
@@ -112,8 +112,8 @@ static int prepare(struct take *take, struct error *err)
 	    session_open(&take->session, &take->target, err) < 0)
 		return -1;
 	take->sampler = sampler_open(err);
-	take->collector = take->sampler ? collector_open(profile, err) : NULL;
-	if (!take->collector || watch(take, err) < 0)
+	take->aggregator = take->sampler ? aggregator_open(profile, err) : NULL;
+	if (!take->aggregator || watch(take, err) < 0)
 		return -1;
 	describe_events(profile, profiler);
 	if (profiler->hook)
@@ -137,7 +137,7 @@ static int measure(struct take *take, struct error *err)
 		return -1;
 	if (take->is_running)
 		operation_release(&take->run);
-	profile->lost_samples = sampler_run(take->sampler, session, take->collector);
+	profile->lost_samples = sampler_run(take->sampler, session, take->aggregator);
 	unsampled_finish(&take->unsampled, profile);
 	int status = take->is_running ? finish_harness(take, err) : 0;
 
@@ -145,11 +145,11 @@ static int measure(struct take *take, struct error *err)
 		session->end_ns > session->start_ns ? session->end_ns - session->start_ns : 0;
 	session_check_during(session, &profile->warnings);
 	sampler_add_warnings(take->sampler, &profile->warnings);
-	collector_finish(take->collector, profiler->choice);
+	aggregator_finish(take->aggregator, profiler->choice);
 	if (status >= 0 && profiler->choice && !profile->chosen.count)
 		return error_set(err, "no BPF program with the id, name or tag '%s' was loaded",
 				 profiler->choice);
-	if (status >= 0 && profiler->makes_listings && collector_list(take->collector, err) < 0)
+	if (status >= 0 && profiler->makes_listings && aggregator_list(take->aggregator, err) < 0)
 		return -1;
 	return status;
 }
@@ -166,8 +166,8 @@ int profiler_run(struct profiler *profiler, struct profile *profile, struct erro
 	unsampled_close(&take.unsampled);
 	if (take.sampler)
 		sampler_close(take.sampler);
-	if (take.collector)
-		collector_close(take.collector);
+	if (take.aggregator)
+		aggregator_close(take.aggregator);
 	int command_status = session_close(&take.session);
 
 	return status ?: command_status;

@@ -1,4 +1,4 @@
-/* Reads the rings, in time order, into the collector. */
+/* Reads the rings, in time order, into the aggregator. */
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -53,7 +53,7 @@ struct timed_record {
 struct reading {
 	struct sampler *sampler;
 	const struct session *session;
-	struct collector *collector;
+	struct aggregator *aggregator;
 	VEC(struct timed_record) records;
 	size_t time_from_end; /* where a record that is not a sample has its time, in words */
 };
@@ -105,7 +105,7 @@ static void take_sample(struct reading *reading, const union record *record)
 			if (record->sample.chain[i] < (uint64_t)PERF_CONTEXT_MAX && seen++)
 				addresses[sample.depth++] = record->sample.chain[i];
 	}
-	collector_add_sample(reading->collector, &sample);
+	aggregator_add_sample(reading->aggregator, &sample);
 }
 
 static void set_comm(struct sampler *sampler, uint32_t pid, const char *name)
@@ -130,11 +130,11 @@ static void take(struct reading *reading, const union record *record, uint64_t t
 		sampler->was_throttled = true;
 	else if (type == PERF_RECORD_KSYMBOL &&
 		 !(record->symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
-		code_map_add_symbol(collector_map(reading->collector), time_ns,
+		code_map_add_symbol(aggregator_map(reading->aggregator), time_ns,
 				    record->symbol.address, record->symbol.size_bytes,
 				    record->symbol.name);
 	else if (type == PERF_RECORD_BPF_EVENT && record->program.type == PERF_BPF_EVENT_PROG_LOAD)
-		code_map_add_program(collector_map(reading->collector), time_ns,
+		code_map_add_program(aggregator_map(reading->aggregator), time_ns,
 				     record->program.id);
 }
 
@@ -164,9 +164,9 @@ static void drain(struct reading *reading)
 }
 
 uint64_t sampler_run(struct sampler *sampler, const struct session *session,
-		     struct collector *collector)
+		     struct aggregator *aggregator)
 {
-	struct reading reading = {.sampler = sampler, .session = session, .collector = collector};
+	struct reading reading = {.sampler = sampler, .session = session, .aggregator = aggregator};
 	VEC(struct pollfd) fds = {0};
 
 	vec_push(&fds, (struct pollfd){.fd = session->end_fd, .events = POLLIN});

@@ -17,13 +17,16 @@ struct go_binary {
 struct named_stack {
 	struct parked_record record;
 	struct bytes packed;
+	enum go_http_role http_role;
 };
 
 struct go_state {
 	struct busy_tasks busy;
 	struct go_collections collections;
-	struct dict stacks; /* struct named_stack, by its addresses */
-	uint64_t array;	    /* of runtime.allgs, in this sample */
+	struct dict stacks;		  /* struct named_stack, by its addresses */
+	uint64_t array;			  /* of runtime.allgs, in this sample */
+	size_t http_roles[GO_HTTP_ROLES]; /* goroutines, in this sample */
+	bool is_dialling;		  /* for most of those that last waited for a connection */
 };
 
 static bool recognises(struct binary *binary)
@@ -68,8 +71,11 @@ static void name_stack(struct runtime_process *process, const struct goroutine_s
 	for (size_t i = 0; i < stack->depth; i++)
 		symbolizer_pack(process->symbolizer, process->pid, stack->addresses[i],
 				&named->packed);
-	named->record =
-		go_classify(stack_pool_unpack(&pool, named->packed.items, named->packed.count));
+	const struct stack *frames =
+		stack_pool_unpack(&pool, named->packed.items, named->packed.count);
+
+	named->record = go_classify(frames);
+	named->http_role = go_http_role(frames);
 	call_chain_pack_end(&(struct call_chain){.is_truncated = stack->is_truncated},
 			    &named->packed);
 	stack_pool_free(&pool);
@@ -94,7 +100,13 @@ static struct parked_record examine(void *context, size_t index, struct bytes *p
 		name_stack(process, &stack, named);
 	if (named->record.wait != TASK_NOT_PARKED)
 		bytes_add(packed, named->packed.items, named->packed.count);
-	return named->record;
+	struct parked_record record = named->record;
+
+	state->http_roles[named->http_role]++;
+	if (named->http_role == GO_HTTP_AWAITS && record.wait == TASK_WAITS_POOL &&
+	    state->is_dialling)
+		record.wait = TASK_WAITS_IO;
+	return record;
 }
 
 static bool has_layout(struct runtime_process *process)
@@ -129,6 +141,10 @@ static void sample_tasks(struct runtime_process *process, struct task_census *ce
 				    .examine = examine,
 				    .context = process},
 		&state->busy);
+	if (state->http_roles[GO_HTTP_AWAITS])
+		state->is_dialling =
+			2 * state->http_roles[GO_HTTP_DIALS] > state->http_roles[GO_HTTP_AWAITS];
+	memset(state->http_roles, 0, sizeof(state->http_roles));
 }
 
 static void read_pauses(struct runtime_process *process, uint64_t since_ns,

@@ -81,7 +81,7 @@ static uint64_t find_allgs(struct binary *binary)
 	const struct symbol *loop = variable ? NULL : find_symbol(binary, "runtime.forEachG");
 	uint8_t code[SEARCHED_BYTES];
 
-	if (!loop || binary->file->header.e_machine != EM_X86_64)
+	if (!loop)
 		return variable ? variable->address : 0;
 	size_t size_bytes = min_u64(loop->size_bytes, sizeof(code));
 
@@ -94,8 +94,8 @@ int go_find_layout(struct binary *binary, struct go_layout *layout, struct error
 {
 	if (!binary_is_intact(binary))
 		return error_set(err, "the file has been overwritten");
-	if (binary->file->header.e_ident[EI_CLASS] != ELFCLASS64)
-		return error_set(err, "hookline cannot read 32-bit builds");
+	if (binary->file->header.e_machine != EM_X86_64)
+		return error_set(err, "hookline reads them only in builds for x86-64");
 	if (go_read_version(elf_file_bytes(binary->file, ".go.buildinfo"), layout, err) < 0)
 		return -1;
 	const struct symbol *gopark = find_symbol(binary, "runtime.gopark");

@@ -75,3 +75,14 @@ struct parked_record go_classify(const struct stack *stack)
 	return (struct parked_record){.wait = is_own ? find_wait(stack) : TASK_NOT_PARKED,
 				      .is_serving = is_serving};
 }
+
+enum go_http_role go_http_role(const struct stack *stack)
+{
+	for (size_t depth = 0; depth < stack->depth; depth++) {
+		if (!strcmp(stack->frames[depth].function, "net/http.(*Transport).getConn"))
+			return GO_HTTP_AWAITS;
+		if (!strcmp(stack->frames[depth].function, "net/http.(*Transport).dialConn"))
+			return GO_HTTP_DIALS;
+	}
+	return GO_HTTP_NONE;
+}

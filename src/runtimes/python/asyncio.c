@@ -7,7 +7,7 @@
 
 enum { FIRST_LISTING_MINOR = 14 };
 enum { SET_HEAD = 24, MAX_SLOTS = 1 << 26, MAX_COPIED_SLOTS = 1 << 13 };
-enum { MAX_THREADS = 256, MAX_LISTED_TASKS = 1 << 15, TYPE_SIZE = 32, MAX_TASK_BYTES = 512 };
+enum { MAX_THREADS = 4096, MAX_LISTED_TASKS = 1 << 15, TYPE_SIZE = 32, MAX_TASK_BYTES = 512 };
 /* Words of the section .AsyncioDebug. */
 enum { DEBUG_TASK_COROUTINE = 5, DEBUG_TASK_NODE = 6, DEBUG_THREAD_TASKS = 12, DEBUG_WORDS };
 
@@ -154,6 +154,11 @@ static size_t list_threads(struct asyncio_sample *sample)
 		list_thread(sample, thread + sample->state->thread_tasks);
 		thread = python_word(reader, thread + reader->layout->thread_next);
 	}
+	if (thread)
+		runtime_warn(
+			reader->process,
+			"only the asyncio tasks of the newest %d threads of a process are sampled",
+			MAX_THREADS);
 	if (sample->tasks.count == MAX_LISTED_TASKS)
 		runtime_warn(reader->process,
 			     "only the oldest %d asyncio tasks of a process are sampled",

@@ -12,11 +12,15 @@ bool tokio_is_context(struct rust_type *type)
 	return rust_find(NULL, (struct rust_value){.type = rust_type_load(type)}, "handle").type;
 }
 
-struct rust_value tokio_find_tasks(struct rust_reader *reader, struct rust_value context)
+struct rust_value tokio_find_tasks(struct tokio_sample *sample, struct rust_value context)
 {
-	struct rust_value handle = rust_follow(reader, rust_find(reader, context, "handle"));
+	struct rust_reader *reader = &sample->reader;
+	struct rust_value handle =
+		rust_field(rust_follow(reader, rust_find(reader, context, "handle")), "data");
+	struct rust_value owned = rust_find(reader, rust_field(handle, "shared"), "owned");
 
-	return rust_find(reader, rust_field(rust_field(handle, "data"), "shared"), "owned");
+	sample->has_unknown_layout |= handle.type && !owned.type;
+	return owned;
 }
 
 /* Every task has a type of its own, which the poll function in its table tells. */
@@ -66,6 +70,7 @@ void tokio_list_tasks(struct tokio_sample *sample, struct rust_value owned)
 	uint64_t count = slice.type ? rust_word(reader, rust_field(slice, "length").address) : 1;
 	struct map kinds = {0};
 
+	sample->has_unknown_layout |= shard.type && !rust_find(NULL, shard, "tail").type;
 	for (size_t i = 0; shard.type && i < min_u64(count, MAX_SHARDS); i++) {
 		list_shard(sample, shard, &kinds);
 		shard.address += shard.type->size_bytes;

@@ -98,12 +98,13 @@ static int examine(const struct binary *binary, struct tokio_binary *tokio, stru
 	return 0;
 }
 
-static struct rust_value tasks_of(struct rust_reader *reader, const struct tokio_thread *thread)
+static struct rust_value tasks_of(struct tokio_sample *sample, const struct tokio_thread *thread)
 {
+	const struct rust_reader *reader = &sample->reader;
 	const struct tokio_binary *tokio = reader->process->description;
 	uint64_t block = tls_block(reader->process, &tokio->tls, thread->pointer);
 
-	return tokio_find_tasks(reader,
+	return tokio_find_tasks(sample,
 				(struct rust_value){.type = block ? tokio->context.type : NULL,
 						    .address = block + tokio->context.offset});
 }
@@ -116,7 +117,7 @@ static void list_runtimes(struct tokio_sample *sample, struct tokio_state *state
 
 	vec_for_each(thread, &state->threads) {
 		if (!map_get(&listed, thread->tasks)) {
-			struct rust_value owned = tasks_of(&sample->reader, thread);
+			struct rust_value owned = tasks_of(sample, thread);
 
 			if (!owned.type)
 				continue;
@@ -143,7 +144,13 @@ static void sample_tasks(struct runtime_process *process, struct task_census *ce
 	if (tokio->context.type) {
 		list_runtimes(&sample, state);
 		tokio_count_tasks(&sample, census, &state->busy);
-		return;
+		if (!sample.has_unknown_layout)
+			return;
+		runtime_warn(
+			process,
+			"what the Tokio tasks of %s wait for cannot be seen: hookline does not know this version of Tokio",
+			basename(process->binary->path));
+		tokio->context.type = NULL;
 	}
 	/* The sample that reads the DWARF counts no tasks, since its time is long past by then. */
 	task_census_add_unseen(census);

@@ -31,13 +31,26 @@ bool v8_is_housekeeping(const struct stack *stack)
 	return false;
 }
 
-const struct pause_kind *v8_collection_in(const struct stack *stack)
+const struct pause_kind *v8_collection_in(const struct stack *stack, bool is_worker)
 {
+	enum { OTHER, SCAVENGE, MARK_COMPACT, KINDS };
 	static const char heap[] = "v8::internal::Heap::";
-	static const struct pause_kind scavenge = {.name = "V8's scavenger", .is_routine = true};
-	static const struct pause_kind mark_compact = {.name = "V8's mark-compact"};
-	static const struct pause_kind other = {.name = "V8's collector"};
-	const struct pause_kind *kind = &other;
+	/* A worker has a heap of its own, so its collections stop no other thread. */
+	static const struct pause_kind kinds[][KINDS] = {
+		{
+			[OTHER] = {.name = "V8's collector"},
+			[SCAVENGE] = {.name = "V8's scavenger", .is_routine = true},
+			[MARK_COMPACT] = {.name = "V8's mark-compact"},
+		},
+		{
+			[OTHER] = {.name = "a worker's collector", .is_stall = true},
+			[SCAVENGE] = {.name = "a worker's scavenger",
+				      .is_stall = true,
+				      .is_routine = true},
+			[MARK_COMPACT] = {.name = "a worker's mark-compact", .is_stall = true},
+		},
+	};
+	size_t kind = OTHER;
 
 	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->depth;
 	     frame++) {
@@ -46,11 +59,11 @@ const struct pause_kind *v8_collection_in(const struct stack *stack)
 		const char *method = frame->function + strlen(heap);
 
 		if (!strcmp(method, "Scavenge"))
-			kind = &scavenge;
+			kind = SCAVENGE;
 		else if (!strcmp(method, "MarkCompact"))
-			kind = &mark_compact;
+			kind = MARK_COMPACT;
 		else if (!strcmp(method, "CollectGarbage"))
-			return kind;
+			return &kinds[is_worker][kind];
 	}
 	return NULL;
 }

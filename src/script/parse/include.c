@@ -112,12 +112,24 @@ void import_read(struct preprocessor *pre, struct lexer *lexer)
 	if (name.kind != TOKEN_STRING)
 		fail(script, name.at, "import needs a path in double quotes");
 	const char *path = path_beside(lexer, name.text);
+
+	if (is_same(name.text, "stdlib"))
+		return;
+	/* Anyone who can write to a folder on the way could have made the next one. */
+	if (*name.text != '/')
+		for (const char *at = path + strlen(path) - strlen(name.text); *at;
+		     at += *at == '/') {
+			at += strcspn(at, "/");
+			refuse_open_folder(script,
+					   script_printf(script, "%.*s", (int)(at - path), path),
+					   name.at);
+		}
 	int count = scandir(path, &entries, is_source, alphasort);
 
-	if (count < 0 && !is_same(name.text, "stdlib"))
+	if (count < 0) {
 		import_file(pre, path, name.at);
-	if (count < 0)
 		return;
+	}
 	/* All are handed over first, since any allocation may fail. */
 	vec_push(&script->allocations, entries);
 	for (int i = 0; i < count; i++)

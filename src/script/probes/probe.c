@@ -179,7 +179,11 @@ pid_t point_process(const struct script *script, const struct point *point)
 {
 	if (point->provider->trigger != TRIGGER_KERNEL || point->is_foreign)
 		return 0;
-	return point->binary && script->options.child ? script->options.child : script->options.pid;
+	bool is_in_user_memory = point->binary || (point->sampler.type == PERF_TYPE_BREAKPOINT &&
+						   (int64_t)point->sampler.bp_addr > 0);
+
+	return is_in_user_memory && script->options.child ? script->options.child
+							  : script->options.pid;
 }
 
 void arguments_add_word(struct script *script, struct probe_arguments *out, const char *name,

@@ -39,8 +39,7 @@ static void find_watchpoint(struct script *script, struct probe_search *search)
 static int attach(struct script *script, const struct point *point, int program_fd,
 		  struct attachments *attachments, struct error *err)
 {
-	bool is_in_kernel = (int64_t)point->sampler.bp_addr < 0;
-	pid_t pid = script->options.pid ?: is_in_kernel ? 0 : script->options.child;
+	pid_t pid = point_process(script, point);
 	int status = pid ? attach_sampler_to(attachments, program_fd, &point->sampler, pid, err)
 			 : attach_sampler(attachments, program_fd, &point->sampler, err);
 

@@ -233,6 +233,7 @@ def test_flame_graphs_take_the_last_column_as_the_weight():
     hookline("query", TRACE, sql, "--format", "pprof", "-o", "work.pb.gz")
     assert b"work" in run("zcat", "work.pb.gz", text=False).stdout
     assert "the weight" in refused(TRACE, "SELECT 1, 'a'", "--format", "svg")
+    assert "whole numbers" in refused(TRACE, "SELECT 'a', 0.5", "--format", "folded")
 
 
 def test_a_bad_query_is_refused_with_its_position_before_measuring():

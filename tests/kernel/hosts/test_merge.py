@@ -105,7 +105,7 @@ def test_merging_loses_no_event(service):
     parts = [report(f"{name}.hlt") for name in ("client", "front", "back")]
     losses = [text for part in parts for text in part["warnings"] if " lost" in text]
     assert all(GUEST == "7" and "inside itself" in text for text in losses)
-    assert service.summary["lost_events"] <= sum(part["lost_events"] for part in parts)
+    assert service.summary["lost_events"] == sum(part["lost_events"] for part in parts)
 
 
 def test_threads_with_the_same_id_stay_apart_and_keep_their_time(service):

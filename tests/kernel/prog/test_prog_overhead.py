@@ -19,7 +19,7 @@ QUICK = ["--no-run-count", "--op", "getppid", "--rounds", 10, "-n", 10000]
 def test_overhead_grows_in_step_with_the_loop():
     long = workload("planted-long.bpf.o")
     argv = *QUICK, "--load", PLANTED, "--load", long, "--samples", "t.csv"
-    answer = undisturbed(lambda: ask("prog overhead", *argv))
+    answer = undisturbed(lambda: ask("prog overhead", *argv), every_event=False)
     once = only(answer["comparisons"], side=PLANTED.name, against="no hook")
     thrice = only(answer["comparisons"], side=long.name, against="no hook")
     assert all(row["significant"] for row in answer["comparisons"])
@@ -35,7 +35,7 @@ def test_overhead_grows_in_step_with_the_loop():
 def test_a_program_on_an_unrelated_hook_is_not_significant():
     unrelated = workload("planted-unrelated.bpf.o")
     argv = "--json", "--no-run-count", "--op", "getppid", "--load", unrelated, "--fail-over", "1ns"
-    done = undisturbed(lambda: hookline("prog", "overhead", *argv, status=None))
+    done = undisturbed(lambda: hookline("prog", "overhead", *argv, status=None), every_event=False)
     assert json.loads(done.stdout)["significant"] is False and done.returncode == 0
 
 

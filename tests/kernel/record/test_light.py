@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import sqlite3
 from pathlib import Path
 
 import incidents
@@ -108,6 +109,7 @@ def test_running_time_is_split_by_samples_and_the_rest_is_absent():
     [
         ["syscall-latency"],
         ["record", "--args"],
+        ["query", "SELECT count(*) FROM syscalls"],
         ["record", "--last", "5s", "--trigger", "syscall>1s"],
         ["serve", "--collect", "faults"],
     ],
@@ -172,7 +174,9 @@ def test_a_trigger_switches_to_full_detail_and_back(spawn):
     assert "blocked in sleep" in tracer.stderr.readline() and "wrote" in tracer.stderr.readline()
     wait_until(lambda: not heavy_hooks(tracer))
     whole = ask("report", "trace.hlt.1")
-    assert whole["total"]["syscalls"] is None
+    total = whole["total"]
+    assert total["syscalls"] is None
+    assert total["time_ns"]["user"] + total["time_ns"]["syscall"] == total["cpu_ns"]
     [window] = re.findall(r"--from \S+ --to \S+", " ".join(whole["warnings"]))
     detail = ask("report", "trace.hlt.1", *window.split())
     assert detail["window_ns"] >= 250 * MS and "estimates" not in detail
@@ -181,6 +185,14 @@ def test_a_trigger_switches_to_full_detail_and_back(spawn):
     assert naps > 10 and abs(naps - wakes) <= 2 + detail["unpaired_events"]
     calls = ask("syscall-latency", "-i", "trace.hlt.1")["syscalls"]
     assert abs(only(calls, name="clock_nanosleep")["latency"]["count"] - naps) <= 2
+
+
+def test_an_exported_database_has_no_empty_table_of_syscalls():
+    hookline("record", "--light", "--", "sleep", 0.01)
+    assert "no table syscalls" in hookline("export", "trace.hlt", "-o", "a.sqlite").stderr
+    database = sqlite3.connect("a.sqlite")
+    assert not database.execute("SELECT 1 FROM sqlite_schema WHERE name = 'syscalls'").fetchall()
+    assert database.execute("SELECT DISTINCT is_entry FROM spans").fetchall() == [(None,)]
 
 
 def test_capture_saves_what_a_light_trace_can_answer():

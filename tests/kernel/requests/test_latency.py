@@ -79,7 +79,9 @@ def queue_beside_serve_and_a_trigger(spawn):
 
 def test_every_tool_has_the_same_figure(spawn):
     """Most of each request's time passes before a worker accepts it."""
-    truths, served_ns, said = undisturbed(lambda: queue_beside_serve_and_a_trigger(spawn))
+    truths, served_ns, said = undisturbed(
+        lambda: queue_beside_serve_and_a_trigger(spawn), every_event=False
+    )
     latency = only(ask("requests", "trace.hlt")["endpoints"], name="GET /remind")["latency"]
     check(latency, truths)
     assert ask("why", "--tail", "trace.hlt")["requests"] == latency

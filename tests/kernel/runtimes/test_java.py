@@ -193,7 +193,8 @@ def churn(java, collector):
     if run(*command, "-version", status=None).returncode:
         pytest.skip(f"this build has no {collector} collector")
     heap = "-Xms100m", "-Xmx100m", "-XX:ParallelGCThreads=2"
-    answer = undisturbed(lambda: ask("why", "--", *command, *heap, "Depot", 0, 600_000))
+    argv = "why", "--", *command, *heap, "Depot", 0, 600_000
+    answer = undisturbed(lambda: ask(*argv), every_event=False)
     return next(row for row in answer["findings"] if row["kind"] == "gc_pause")
 
 

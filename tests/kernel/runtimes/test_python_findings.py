@@ -23,7 +23,8 @@ def python(request):
 
 def diagnose(*command):
     """The findings, and what the command printed."""
-    printed = undisturbed(lambda: hookline("record", "--sample", 999, "--", *command)).stdout
+    argv = "record", "--sample", 999, "--", *command
+    printed = undisturbed(lambda: hookline(*argv), every_event=False).stdout
     return ask("why", "trace.hlt")["findings"], printed
 
 

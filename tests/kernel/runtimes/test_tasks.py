@@ -77,6 +77,15 @@ def test_an_unknown_version_of_go_gives_one_warning(spawn, tmp_path):
     assert len([text for text in answer["warnings"] if "Go 1.99" in text]) == 1
 
 
+@pytest.mark.parametrize("limit, wait", [(1, "pool"), (0, "io")])
+def test_a_slow_dial_is_no_queue_for_a_pool(spawn, limit, wait):
+    program = go_build(SOURCES / "dialling.go", "debian", "-buildmode=exe")
+    rows = sample(start(spawn, program, limit)[0])["tasks"]
+    fetching = [row for row in rows if "main.fetch" in row["stack"]]
+    longest = max(fetching, key=lambda row: row["total_ns"])
+    assert (longest["waits_for"], longest["most_tasks"]) == (wait, 8)
+
+
 def test_many_goroutines_are_estimated_from_a_few(spawn):
     answer = sample(start(spawn, parked_go(), 20000)[0])
     assert places(answer, ["main.idle"])["main.idle"][1] == pytest.approx(20000, rel=0.02)

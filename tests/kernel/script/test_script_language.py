@@ -57,8 +57,9 @@ def test_each_file_is_imported_once_from_beside_its_importer(library):
     assert hookline("-q", "tools/main.bt").stdout.split() == ["imported", "8"]
 
 
-def test_nothing_is_imported_from_a_folder_that_anyone_can_write(library):
-    library.chmod(0o777)
+@pytest.mark.parametrize("folder", ["tools", "tools/library"])
+def test_nothing_is_imported_from_a_folder_that_anyone_can_write(library, folder):
+    Path(folder).chmod(0o777)
     assert "anyone may write to its folder" in hookline("tools/main.bt", status=1).stderr
 
 

@@ -15,7 +15,7 @@ import pytest
 from harness import GUEST, HOOKLINE, TIMEOUT_S, hookline, not_on_5_10, run, wait_until, workload
 
 PROGRAM = """#include <pthread.h>
-volatile long total;
+volatile long total; int fork(void), wait(int *);
 static inline __attribute__((always_inline)) void add(long amount)
 {
     total += amount; /* line 5 */
@@ -28,6 +28,9 @@ int main(void)
         add(10); /* line 12 */
         add(100);
     }
+    if (!fork())
+        return total = 0; /* no probe on the command sees its child */
+    wait(0);
     pthread_create(&thread, 0, work, 0);
     return pthread_join(thread, 0);
 }

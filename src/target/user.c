@@ -1,4 +1,4 @@
-#include "target/account.h"
+#include "target/user.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -16,7 +16,7 @@ static const struct passwd *look_up(const char *user)
 	return !entry && parse_count(user, &uid) && uid < UINT32_MAX ? getpwuid((uid_t)uid) : entry;
 }
 
-static void find_groups(struct account *account)
+static void find_groups(struct user *account)
 {
 	/* A call with too little room says how much is needed. */
 	for (account->group_count = 1;; free(account->groups)) {
@@ -27,9 +27,9 @@ static void find_groups(struct account *account)
 	}
 }
 
-int account_find(struct account *account, const char *user, struct error *err)
+int user_find(struct user *account, const char *user, struct error *err)
 {
-	*account = (struct account){0};
+	*account = (struct user){0};
 	if (!user)
 		return 0;
 	const struct passwd *entry = look_up(user);
@@ -42,7 +42,7 @@ int account_find(struct account *account, const char *user, struct error *err)
 		error_set(err, "cannot run commands as %s: only root may change user", user);
 		return error_hint(err, "run it with sudo");
 	}
-	*account = (struct account){
+	*account = (struct user){
 		.name = mem_string(entry->pw_name),
 		.home = mem_string(entry->pw_dir),
 		.shell = mem_string(*entry->pw_shell ? entry->pw_shell : "/bin/sh"),
@@ -53,7 +53,7 @@ int account_find(struct account *account, const char *user, struct error *err)
 	return 0;
 }
 
-int account_become(const struct account *account)
+int user_become(const struct user *account)
 {
 	if (!account->name)
 		return 0;
@@ -69,11 +69,11 @@ int account_become(const struct account *account)
 	return setenv("SHELL", account->shell, true);
 }
 
-void account_free(struct account *account)
+void user_free(struct user *account)
 {
 	free(account->name);
 	free(account->home);
 	free(account->shell);
 	free(account->groups);
-	*account = (struct account){0};
+	*account = (struct user){0};
 }

@@ -4,13 +4,13 @@
 #include "prog/profile/code_map.h"
 #include "prog/profile/profile.h"
 
-struct collector;
+struct aggregator;
 
 /* Copies the code of every loaded program. Fails if the kernel hides its addresses. */
-struct collector *collector_open(struct profile *profile, struct error *err);
+struct aggregator *aggregator_open(struct profile *profile, struct error *err);
 
 /* To be told of the code that the kernel announces. */
-struct program_code_map *collector_map(struct collector *collector);
+struct program_code_map *aggregator_map(struct aggregator *aggregator);
 
 struct kernel_sample {
 	uint64_t time_ns;
@@ -21,10 +21,10 @@ struct kernel_sample {
 	size_t depth;
 };
 
-void collector_add_sample(struct collector *collector, const struct kernel_sample *sample);
+void aggregator_add_sample(struct aggregator *aggregator, const struct kernel_sample *sample);
 
 /* Gives the profile the programs that were sampled, or that it has chosen by id or by choice. */
-void collector_finish(struct collector *collector, const char *choice);
+void aggregator_finish(struct aggregator *aggregator, const char *choice);
 /* Makes their listings. */
-int collector_list(struct collector *collector, struct error *err);
-void collector_close(struct collector *collector);
+int aggregator_list(struct aggregator *aggregator, struct error *err);
+void aggregator_close(struct aggregator *aggregator);

@@ -1,4 +1,4 @@
-#include "prog/profile/collector.h"
+#include "prog/profile/aggregator.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -12,7 +12,7 @@
 #define HARDEN_PATH "/proc/sys/net/core/bpf_jit_harden"
 enum { MAX_DEPTH = 128, MOST_RESTORED = 2 };
 
-struct collector {
+struct aggregator {
 	struct profile *profile;
 	struct kernel_symbols *symbols;
 	struct program_code_map map;
@@ -47,29 +47,29 @@ static void check_settings(struct strings *warnings)
 				      "trampolines: set it to 1 to see them");
 }
 
-struct collector *collector_open(struct profile *profile, struct error *err)
+struct aggregator *aggregator_open(struct profile *profile, struct error *err)
 {
-	struct collector *collector = mem_alloc(sizeof(*collector));
+	struct aggregator *aggregator = mem_alloc(sizeof(*aggregator));
 	struct inventory programs = {0};
 
-	collector->profile = profile;
-	collector->symbols = kernel_symbols_create(NULL);
+	aggregator->profile = profile;
+	aggregator->symbols = kernel_symbols_create(NULL);
 	if (inventory_read(&programs, 0, err) < 0 ||
-	    kernel_symbols_load(collector->symbols, err) < 0) {
+	    kernel_symbols_load(aggregator->symbols, err) < 0) {
 		inventory_free(&programs);
-		collector_close(collector);
+		aggregator_close(aggregator);
 		return NULL;
 	}
 	vec_for_each(program, &programs)
-		code_map_add_program(&collector->map, 0, program->id);
+		code_map_add_program(&aggregator->map, 0, program->id);
 	inventory_free(&programs);
 	check_settings(&profile->warnings);
-	return collector;
+	return aggregator;
 }
 
-struct program_code_map *collector_map(struct collector *collector)
+struct program_code_map *aggregator_map(struct aggregator *aggregator)
 {
-	return &collector->map;
+	return &aggregator->map;
 }
 
 static void charge(const struct region *region, uint64_t address, size_t event, bool is_in_helper)
@@ -84,10 +84,10 @@ static void charge(const struct region *region, uint64_t address, size_t event, 
 	hits->helper_samples += is_in_helper && event == 0;
 }
 
-static void count_stack(struct collector *collector, const struct kernel_sample *sample,
+static void count_stack(struct aggregator *aggregator, const struct kernel_sample *sample,
 			const struct stack *stack, struct ids *programs)
 {
-	struct profile *profile = collector->profile;
+	struct profile *profile = aggregator->profile;
 	struct profile_stack row = {.pid = sample->pid,
 				    .comm = dict_intern(&profile->strings, sample->comm),
 				    .kernel = stack_pool_copy(&profile->stack_pool, stack),
@@ -99,7 +99,7 @@ static void count_stack(struct collector *collector, const struct kernel_sample 
 	vec_for_each(id, programs)
 		bytes_add(&key, id, sizeof(*id));
 	size_t *number =
-		dict_ensure(&collector->stacks, key.items, key.count, sizeof(*number))->value;
+		dict_ensure(&aggregator->stacks, key.items, key.count, sizeof(*number))->value;
 
 	if (!*number) {
 		vec_push(&profile->stacks, row);
@@ -122,23 +122,23 @@ static size_t add_outer_frame(struct frame *frames, size_t depth, const char *fu
  * A helper that ends by jumping to another function has no frame, and the verifier has calls of
  * map helpers go straight to the map's own code. Returns the new depth.
  */
-static size_t restore_helper(struct collector *collector, struct frame *frames, size_t depth,
+static size_t restore_helper(struct aggregator *aggregator, struct frame *frames, size_t depth,
 			     const struct region *caller, uint64_t return_address)
 {
 	uint64_t address = helper_called_before(caller, return_address);
 	const struct kernel_symbol *called =
-		address && !code_map_find(&collector->map, address, UINT64_MAX)
-			? kernel_symbols_at(collector->symbols, address)
+		address && !code_map_find(&aggregator->map, address, UINT64_MAX)
+			? kernel_symbols_at(aggregator->symbols, address)
 			: NULL;
 
 	if (called && called->address == address)
 		depth = add_outer_frame(
 			frames, depth,
-			kernel_symbols_frame(collector->symbols, address, false).frame.function);
+			kernel_symbols_frame(aggregator->symbols, address, false).frame.function);
 	return add_outer_frame(frames, depth, helper_replaced_by(frames[depth - 1].function));
 }
 
-void collector_add_sample(struct collector *collector, const struct kernel_sample *sample)
+void aggregator_add_sample(struct aggregator *aggregator, const struct kernel_sample *sample)
 {
 	struct frame frames[MAX_DEPTH + MOST_RESTORED];
 	struct stack stack = {.frames = frames};
@@ -149,11 +149,11 @@ void collector_add_sample(struct collector *collector, const struct kernel_sampl
 		/* A return address is past its call, which may be the last of its function. */
 		uint64_t address = sample->addresses[i] - (i > 0);
 		const struct region *region =
-			code_map_find(&collector->map, address, sample->time_ns);
+			code_map_find(&aggregator->map, address, sample->time_ns);
 		struct frame frame = region ? (struct frame){.function = region->frame_name,
 							     .object = "bpf",
 							     .file = ""}
-					    : kernel_symbols_frame(collector->symbols,
+					    : kernel_symbols_frame(aggregator->symbols,
 								   sample->addresses[i], i > 0)
 						      .frame;
 
@@ -166,7 +166,7 @@ void collector_add_sample(struct collector *collector, const struct kernel_sampl
 		if (is_charged)
 			charge(region, address, sample->event, i > 0);
 		if (is_charged && i > 0) {
-			stack.depth = restore_helper(collector, frames, stack.depth - 1, region,
+			stack.depth = restore_helper(aggregator, frames, stack.depth - 1, region,
 						     sample->addresses[i]);
 			frames[stack.depth++] = frame;
 		}
@@ -174,45 +174,45 @@ void collector_add_sample(struct collector *collector, const struct kernel_sampl
 	}
 	/* An idle CPU matters only where it runs a program, as for a packet. */
 	if (sample->event == 0 && (sample->pid || programs.count)) {
-		count_stack(collector, sample, &stack, &programs);
-		collector->unnamed_samples += is_unnamed;
+		count_stack(aggregator, sample, &stack, &programs);
+		aggregator->unnamed_samples += is_unnamed;
 	}
 	vec_free(&programs);
 }
 
-void collector_finish(struct collector *collector, const char *choice)
+void aggregator_finish(struct aggregator *aggregator, const char *choice)
 {
-	struct profile *profile = collector->profile;
+	struct profile *profile = aggregator->profile;
 	struct ids seen = {0};
 	size_t left = 0;
 
-	vec_for_each(code, &collector->map.codes)
+	vec_for_each(code, &aggregator->map.codes)
 		code_refresh(*code);
-	codes_choose(&collector->map.codes, choice, &profile->chosen);
+	codes_choose(&aggregator->map.codes, choice, &profile->chosen);
 	vec_for_each(stack, &profile->stacks)
 		vec_for_each(id, &stack->programs)
 			ids_add(&seen, *id);
-	vec_for_each(code, &collector->map.codes) {
+	vec_for_each(code, &aggregator->map.codes) {
 		if ((*code)->hits.count || ids_contain(&seen, (*code)->id) ||
 		    ids_contain(&profile->chosen, (*code)->id))
 			vec_push(&profile->codes, *code);
 		else
-			collector->map.codes.items[left++] = *code;
+			aggregator->map.codes.items[left++] = *code;
 	}
-	collector->map.codes.count = left;
+	aggregator->map.codes.count = left;
 	vec_free(&seen);
-	if (collector->unnamed_samples)
+	if (aggregator->unnamed_samples)
 		strings_add(
 			&profile->warnings,
 			"%s samples have a frame that the kernel gives no name%s",
-			format_count(collector->unnamed_samples).text,
+			format_count(aggregator->unnamed_samples).text,
 			access(HARDEN_PATH, R_OK) == 0
 				? ""
 				: "; the cause may be net.core.bpf_jit_harden, which only root can read");
 }
 
 struct naming {
-	struct collector *collector;
+	struct aggregator *aggregator;
 	const struct program_code *code;
 };
 
@@ -224,22 +224,23 @@ static const char *name_address(void *context, uint64_t address, bool *is_bpf)
 	vec_for_each(function, &naming->code->functions)
 		if (address - function->address < function->size_bytes)
 			return function->name;
-	const struct region *region = code_map_find(&naming->collector->map, address, UINT64_MAX);
-	const struct kernel_symbol *symbol = kernel_symbols_at(naming->collector->symbols, address);
+	const struct region *region = code_map_find(&naming->aggregator->map, address, UINT64_MAX);
+	const struct kernel_symbol *symbol =
+		kernel_symbols_at(naming->aggregator->symbols, address);
 
 	*is_bpf = region && region->code;
 	return region ? region->name : symbol && symbol->address == address ? symbol->name : NULL;
 }
 
-int collector_list(struct collector *collector, struct error *err)
+int aggregator_list(struct aggregator *aggregator, struct error *err)
 {
 	const struct kernel_symbol *base =
-		kernel_symbols_named(collector->symbols, "__bpf_call_base");
+		kernel_symbols_named(aggregator->symbols, "__bpf_call_base");
 
-	vec_for_each(code, &collector->profile->codes) {
+	vec_for_each(code, &aggregator->profile->codes) {
 		struct namer namer = {
 			.name = name_address,
-			.context = &(struct naming){.collector = collector, .code = *code},
+			.context = &(struct naming){.aggregator = aggregator, .code = *code},
 			.call_base = base ? base->address : 0};
 
 		if (code_list_machine(*code, ARCH_NATIVE, &namer, err) < 0)
@@ -249,10 +250,10 @@ int collector_list(struct collector *collector, struct error *err)
 	return 0;
 }
 
-void collector_close(struct collector *collector)
+void aggregator_close(struct aggregator *aggregator)
 {
-	code_map_free(&collector->map);
-	dict_free(&collector->stacks, NULL);
-	kernel_symbols_destroy(collector->symbols);
-	free(collector);
+	code_map_free(&aggregator->map);
+	dict_free(&aggregator->stacks, NULL);
+	kernel_symbols_destroy(aggregator->symbols);
+	free(aggregator);
 }

@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 /* A zeroed one is hookline's own user. */
-struct account {
+struct user {
 	char *name;
 	char *home;
 	char *shell;
@@ -17,10 +17,10 @@ struct account {
 };
 
 /* Looks up a name or a user id, and fails unless hookline may become that user. NULL is its own. */
-int account_find(struct account *account, const char *user, struct error *err);
+int user_find(struct user *account, const char *user, struct error *err);
 /*
  * For a child that is about to exec: takes the user's ids and groups, and sets HOME, USER, LOGNAME
  * and SHELL. Returns 0, or -1 with errno set.
  */
-int account_become(const struct account *account);
-void account_free(struct account *account);
+int user_become(const struct user *account);
+void user_free(struct user *account);
