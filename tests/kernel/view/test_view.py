@@ -33,9 +33,11 @@ def record_servers(spawn):
     front = spawn(sys.executable, script, front_port, port, closed_port, stdout=subprocess.PIPE)
     assert front.stdout.readline()
     paths = ["ok"] * 200 + ["nap"] * 4 + ["cart"] * 3 + ["refused"]
-    load = "curl -s " + " ".join(f"127.0.0.1:{front_port}/{path}" for path in paths)
+    # Tasks are first sampled once the interpreter's symbols have been read.
+    load = "sleep 1; curl -s " + " ".join(f"127.0.0.1:{front_port}/{path}" for path in paths)
     pids = f"{front.pid},{redis.pid}"
-    undisturbed(lambda: hookline("record", "-p", pids, "--during", load, "-o", "shop.hlt"))
+    argv = "record", "-p", pids, "--during", load, "-o", "shop.hlt"
+    undisturbed(lambda: hookline(*argv), every_event=False)
     load = f"redis-benchmark -p {port} -t get -c 8 -n 100000 -q"
     load += f"; redis-cli -p {port} eval 'for i = 1, 2e7 do end' 0"
     hookline("capture", "-p", redis.pid, "--during", load, "-o", "redis")

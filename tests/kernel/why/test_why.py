@@ -108,7 +108,8 @@ def test_a_pool_that_was_idle_before_tracing_began_is_healthy(spawn):
 
 
 def findings_for(*command):
-    return without_real_steal(undisturbed(lambda: ask("why", "--", *command))["findings"])
+    answer = undisturbed(lambda: ask("why", "--", *command), every_event=False)
+    return without_real_steal(answer["findings"])
 
 
 def kinds_beside_neighbours(*command):
