@@ -1,4 +1,4 @@
-"""What saturated servers lose to --light, beside the floor, and what it adds to others' syscalls.
+"""What saturated servers lose in each mode, and what --light adds to others' syscalls.
 
 Each server has one CPU and its client the other. The tracer goes where the scheduler puts it.
 """
@@ -32,6 +32,7 @@ def measure_server(bench: Bench, name: str, server: Argv, load: Load) -> None:
             "untraced": None,
             "the floor": [bench.build / "bench" / "floor"],
             "--light": [bench.hookline, "record", "--light", "-p", pid],
+            "the default": [bench.hookline, "record", "-p", pid],
         }
         times = bench.interleave(
             {side: partial(request_ns, load, tracer) for side, tracer in tracers.items()}
@@ -40,6 +41,7 @@ def measure_server(bench: Bench, name: str, server: Argv, load: Load) -> None:
     lost = {side: ((time - untraced) / time).scaled(100) for side, time in times.items()}
     show(f"{name}, requests a second", 1e9 / untraced.median)
     show("  throughput lost to the floor", lost["the floor"], "%")
+    show("  throughput lost to a default recording", lost["the default"], "%")
     show("  throughput lost to --light", lost["--light"], "%", at_most=3)
     over_floor = lost["--light"].median / lost["the floor"].median
     show("  --light's loss over the floor's", over_floor, "x", at_most=1 / 3)
