@@ -57,6 +57,7 @@ def measure(bench: Bench) -> None:
     lost = {name: (sample - untraced) / sample for name, sample in times.items()}
     for name, share in lost.items():
         show(f"throughput lost to {name}", share.scaled(100), "%")
-    show("the floor's loss over perf's", lost["the floor"] / lost["perf"], "x")
-    show("hookline's loss over perf's", lost["hookline"] / lost["perf"], "x", at_most=0.25)
+    # Not a ratio, since perf's loss can be zero or less.
+    excess = lost["hookline"] - lost["perf"].scaled(0.25)
+    show("hookline's loss beyond a quarter of perf's", excess.scaled(100), "%", at_most=0)
     measure_reading(bench)
