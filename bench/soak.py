@@ -128,7 +128,7 @@ def soak(hookline: Path, duration_s: float) -> bool:
             page, light_page = scrape(port), scrape(light_port)
             time.sleep(1)
     dumps = Path("record.log").read_text().count("wrote the last")
-    files = len(list(Path().glob("trace.hlt*")))
+    files = len(list(Path().glob("trace.hlt.*")))  # trace.hlt is a link to the newest
     connections = total(page, "hookline_tcp_connection_seconds_count")
     print(
         f"{total(page, 'hookline_events_total'):,.0f} events,",
