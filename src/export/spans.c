@@ -1,5 +1,4 @@
 /* The spans table as CSV. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "analysis/tables/tables.h"
@@ -9,16 +8,25 @@
 
 struct csv_rows {
 	FILE *out;
-	struct dict masked; /* each text's, as a char * */
+	struct dict cells; /* each text's, masked and quoted, as a char * */
 };
+
+static char *make_cell(const char *text)
+{
+	char *masked = secrets_mask(text);
+	char *cell = csv_quote(masked);
+
+	free(masked);
+	return cell;
+}
 
 static void write_text(struct csv_rows *rows, const char *text)
 {
-	char **masked = dict_ensure(&rows->masked, text, strlen(text), sizeof(char *))->value;
+	char **cell = dict_ensure(&rows->cells, text, strlen(text), sizeof(char *))->value;
 
-	if (!*masked)
-		*masked = secrets_mask(text);
-	csv_write_text(rows->out, *masked);
+	if (!*cell)
+		*cell = make_cell(text);
+	fputs_unlocked(*cell, rows->out);
 }
 
 static void end_cell(FILE *out, size_t column)
@@ -34,7 +42,7 @@ static void write_row(void *context, const struct row_value *row)
 		if (!row[i].is_null && spans_table.columns[i].type == CELL_TEXT)
 			write_text(rows, row[i].text);
 		else if (!row[i].is_null)
-			fprintf(rows->out, "%" PRId64, row[i].integer);
+			csv_write_integer(rows->out, row[i].integer);
 		end_cell(rows->out, i);
 	}
 }
@@ -61,6 +69,6 @@ int csv_export(struct source *source, const struct scope *scope, FILE *out,
 	if (status == 0)
 		strings_add_all(warnings, &job.result->warnings);
 	result_destroy(job.result);
-	dict_free(&rows.masked, release_text);
+	dict_free(&rows.cells, release_text);
 	return status;
 }

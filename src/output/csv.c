@@ -5,22 +5,49 @@
 #include "base/text.h"
 #include "output/formats.h"
 
-void csv_write_text(FILE *out, const char *text)
+char *csv_quote(const char *text)
 {
 	char *escaped = text_escape(text);
 	bool is_formula = *escaped && strchr("=+-@", *escaped);
-	bool is_quoted = is_formula || strpbrk(escaped, "\",;");
 
-	if (is_quoted)
-		fputs(is_formula ? "\"'" : "\"", out);
+	if (!is_formula && !strpbrk(escaped, "\",;"))
+		return escaped;
+	char *quoted = mem_array(strlen(escaped) + 2, 2);
+	char *end = stpcpy(quoted, is_formula ? "\"'" : "\"");
+
 	for (const char *at = escaped; *at; at++) {
 		if (*at == '"')
-			putc_unlocked('"', out);
-		putc_unlocked(*at, out);
+			*end++ = '"';
+		*end++ = *at;
 	}
-	if (is_quoted)
-		putc('"', out);
+	*end = '"';
 	free(escaped);
+	return quoted;
+}
+
+void csv_write_text(FILE *out, const char *text)
+{
+	char *cell = csv_quote(text);
+
+	fputs(cell, out);
+	free(cell);
+}
+
+/* fprintf() would take a third of an export's time. */
+void csv_write_integer(FILE *out, int64_t value)
+{
+	char digits[sizeof("-9223372036854775808")];
+	char *end = digits + sizeof(digits);
+	char *start = end;
+	uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+	do {
+		*--start = (char)('0' + rest % 10);
+		rest /= 10;
+	} while (rest);
+	if (value < 0)
+		*--start = '-';
+	fwrite_unlocked(start, 1, (size_t)(end - start), out);
 }
 
 static bool is_shown(const struct column *column)
@@ -89,7 +116,7 @@ static void write_cell(FILE *out, const struct cell *cell, enum cell_type type)
 	else if (type == CELL_STACK)
 		write_stack(out, cell->stack);
 	else
-		fprintf(out, "%" PRId64, cell->integer);
+		csv_write_integer(out, cell->integer);
 }
 
 /* Writes the names where cells is NULL. */

@@ -30,6 +30,9 @@ int csv_write_result(struct renderer *renderer, const struct result *result, str
 void csv_write_rows(struct renderer *renderer, const struct table *table, uint64_t start_ns);
 /* Quoted where needed, and never a formula to a spreadsheet. */
 void csv_write_text(FILE *out, const char *text);
+/* What csv_write_text() writes. The caller frees it. */
+char *csv_quote(const char *text) __attribute__((returns_nonnull));
+void csv_write_integer(FILE *out, int64_t value);
 
 int folded_write_result(FILE *out, const struct result *result, struct error *err);
 int pprof_write_result(FILE *out, const struct result *result, struct error *err);

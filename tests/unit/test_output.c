@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "output/formats.h"
 #include "output/render.h"
 #include "unit.h"
 
@@ -67,6 +68,22 @@ TEST(csv_never_holds_a_formula)
 			   "plain,5,0,1200\n");
 }
 
+TEST(csv_writes_integers_as_printf_does)
+{
+	const int64_t values[] = {0, 9, 10, -1, -10, INT64_MAX, INT64_MIN};
+
+	for (size_t i = 0; i < ARRAY_COUNT(values); i++) {
+		char expected[32];
+		char written[32] = "";
+		FILE *out = fmemopen(written, sizeof(written), "w");
+
+		csv_write_integer(out, values[i]);
+		fclose(out);
+		snprintf(expected, sizeof(expected), "%lld", (long long)values[i]);
+		assert_string_equal(written, expected);
+	}
+}
+
 TEST(a_name_cannot_add_a_folded_frame)
 {
 	expect(FORMAT_FOLDED, "=a:\"\\x1b<\\xff;user 2500\nplain;user 5\n");
@@ -78,6 +95,7 @@ int main(void)
 		cmocka_unit_test(text_aligns_escapes_and_shortens),
 		cmocka_unit_test(json_nests_dotted_keys),
 		cmocka_unit_test(csv_never_holds_a_formula),
+		cmocka_unit_test(csv_writes_integers_as_printf_does),
 		cmocka_unit_test(a_name_cannot_add_a_folded_frame),
 	};
 
