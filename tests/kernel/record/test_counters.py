@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import MS, ask, hookline, only, run, thorough_in
+from harness import GUEST, MS, ask, hookline, only, run, thorough_in
 from noise import stolen_ns, undisturbed
 from timeline import KNOWN, record
 
@@ -42,7 +42,11 @@ def test_threads_that_share_a_cpu_get_their_own_counts():
     for truth in spinners:
         row = only(answer["counters"], tid=truth["tid"])
         assert count_of(row, "cpu-clock") > truth["cpu_ns"] - 10 * MS
-        assert abs(row["counted_ns"] - on_cpu_ns(answer, truth["tid"])) < 3 * MS
+        skew_ns = row["counted_ns"] - on_cpu_ns(answer, truth["tid"])
+        # Two hooks of one switch read these clocks. An emulator can stop the CPU between them for
+        # many milliseconds, and reports no steal time by which to know it.
+        if not GUEST:
+            assert abs(skew_ns) < 3 * MS
         # Printing its own count takes a few more.
         assert count_of(row, "page-faults") < truth["faults"] + 20
         assert row["ipc"] is None and row["memory_bytes_per_s"] is None
