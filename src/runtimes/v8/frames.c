@@ -164,10 +164,14 @@ static struct visit frameless_caller(const struct visit *visit, uint64_t words)
 	return caller;
 }
 
-/* Most builtins have no frame. What looks like a return address must fit the frame that there is.
+/*
+ * Most builtins have no frame, even while they call the write barrier. What looks like a return
+ * address must fit the frame that there is.
  */
 static bool step_from_builtin(const struct visit *visit, struct unwind_frame *found)
 {
+	if (!v8_is_object(slot(visit, SLOT_CONTEXT)) || returns_to_interpreter(visit))
+		return false;
 	for (uint64_t words = 0; words < MAX_PUSHED_WORDS; words++) {
 		struct visit caller = frameless_caller(visit, words);
 
@@ -200,8 +204,8 @@ static enum unwind_verdict step(struct runtime_process *process, const struct us
 
 	if (place == PLACE_NATIVE)
 		return UNWIND_NOT_MINE;
-	if (frame->is_interrupted && (place == PLACE_BUILTIN ? step_from_builtin(&visit, caller)
-							     : step_from_compiled(&visit, caller)))
+	if (place == PLACE_BUILTIN ? step_from_builtin(&visit, caller)
+				   : frame->is_interrupted && step_from_compiled(&visit, caller))
 		return UNWIND_HAS_CALLER;
 	/* An outer frame can lead to the script in which an inner one's function is then sought. */
 	if (returns_to_interpreter(&visit))
