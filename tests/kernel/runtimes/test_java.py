@@ -125,7 +125,13 @@ def test_shares_agree_with_the_flight_recorder(java, spawn):
     worker.stdin.write("10000\n")
     worker.stdin.flush()
     worker.stdout.readline()
-    run(tools / "jcmd", worker.pid, "JFR.start", "settings=profile")
+    # At its usual 10 ms, chance alone moves one of the flight recorder's shares by 2 points.
+    Path("often.jfc").write_text(
+        """<configuration version="2.0"><event name="jdk.ExecutionSample">
+        <setting name="enabled">true</setting><setting name="period">1 ms</setting>
+        </event></configuration>"""
+    )
+    run(tools / "jcmd", worker.pid, "JFR.start", f"settings={Path.cwd()}/often.jfc")
     ours = shares(sample_work(worker, 80_000, 499))
     run(tools / "jcmd", worker.pid, "JFR.dump", f"filename={Path.cwd()}/work.jfr")
     what = "--events", "jdk.ExecutionSample", "--stack-depth", 64
