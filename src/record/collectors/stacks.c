@@ -159,6 +159,8 @@ static int attach(struct live *live, void *state, struct error *err)
 	stacks->namer.repeats =
 		stack_repeats_create(stacks->namer.runtimes, stack_feed_patterns(stacks->feed));
 	runtimes_find(stacks->namer.runtimes, &live->session);
+	/* Without an early sample of tasks, the waits of the first requests would have no cause. */
+	live->poll_by_ns = clock_now_ns();
 	if (!live->programs.is_legacy) {
 		stacks->naming_program_fd = programs_fd(&live->programs, "name_address");
 		kernel_symbols_ask_by(stacks->namer.kernel_symbols, describe_address, stacks);
@@ -266,8 +268,7 @@ static void sample_tasks(struct live *live, struct stacks *stacks)
 	task_sampler_poll(&stacks->task_sampler, stacks->namer.runtimes, live->session.start_ns,
 			  &batch);
 	lane_push(stacks->task_lane, &batch);
-	if (stacks->task_sampler.has_found_tasks)
-		live->poll_by_ns = stacks->task_sampler.next_ns;
+	live->poll_by_ns = task_sampler_due_ns(&stacks->task_sampler);
 }
 
 static void poll(struct live *live, void *state)

@@ -108,3 +108,10 @@ void task_sampler_poll(struct task_sampler *sampler, struct runtimes *runtimes, 
 	sampler->polled_ns =
 		batch->events.count ? max_u64(vec_last(&batch->events)->time_ns, now_ns) : now_ns;
 }
+
+uint64_t task_sampler_due_ns(const struct task_sampler *sampler)
+{
+	if (!sampler->next_ns)
+		return sampler->sampled_ns + NS_PER_MS;
+	return sampler->has_found_tasks ? sampler->next_ns : 0;
+}

@@ -18,3 +18,5 @@ struct task_sampler {
  */
 void task_sampler_poll(struct task_sampler *sampler, struct runtimes *runtimes, uint64_t start_ns,
 		       struct batch *batch);
+/* When to poll next, or 0 if there are no tasks to hurry for. */
+uint64_t task_sampler_due_ns(const struct task_sampler *sampler);

@@ -7,7 +7,8 @@ import conda
 import pytest
 import services
 from diagnosis import RUNS, findings_of, kinds
-from harness import GUEST, ROOT, ask, free_port, only
+from harness import GUEST, ROOT, ask, free_port, hookline, only
+from noise import undisturbed
 from parked import (
     STRIPPED,
     crowd,
@@ -190,11 +191,17 @@ def test_a_rare_wait_tops_the_tail(ledger, runs):
         assert usual["cause"] == "timer" and "main.writeJournal" in usual["stack"]
 
 
+def test_tasks_are_sampled_from_the_start(ledger):
+    undisturbed(lambda: hookline("record", "-p", ledger.pid, "-d", "1s"), every_event=False)
+    assert ask("offcputime", "-i", "trace.hlt", "--to", "90ms")["tasks"]
+
+
 @pytest.mark.parametrize("runs", RUNS)
 @pytest.mark.thorough
 def test_a_holder_that_never_waits_for_its_lock(ledger, runs):
     for _ in range(runs):
-        [finding] = diagnose([ledger], load(ledger.url, "/rates=100", seconds=2.5))
+        finding, *others = diagnose([ledger], load(ledger.url, "/rates=100", seconds=2.5))
+        assert [other["summary"] for other in others] == []
         assert verdict(finding) == ("lock_contention", "main.readRates", ["GET /rates"])
         assert "main.downloadRates" in finding["summary"]
 
