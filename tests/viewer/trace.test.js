@@ -189,11 +189,15 @@ pageTest("search highlights, totals and steps through its matches", async (page)
   assert.equal(Number(total), report.syscalls.find(({ name }) => name === "pwrite64").total_ns);
   await settle(page);
   assert.ok((await pixelsOf(page, "match")) > 100 && !(await pixelsOf(page, "user")));
-  await page.keyboard.press("Enter");
-  const { span } = await address(page, "span");
-  assert.match(await region(page, "Details").innerText(), /pwrite64\(fd 3\) = 262144/);
-  await page.keyboard.press("Enter");
-  assert.ok(parseInt((await address(page, `span=(?!${span})`)).span) > parseInt(span));
+  // Calls can overlap, and each stop is its call's longest span. So only the calls are in order.
+  const firstTwo = "SELECT * FROM syscalls WHERE name = 'pwrite64' ORDER BY start_ns LIMIT 2";
+  const { rows } = ask("query", TRACE, firstTwo);
+  for (const index of [0, 1]) {
+    await stepTo(page, `${index + 1} of ${4 * ORDERS}`);
+    const offsetNs = parseInt((await address(page, "span")).span) - rows[index].start_ns;
+    assert.ok(offsetNs >= 0 && offsetNs < rows[index].duration_ns);
+    assert.match(await region(page, "Details").innerText(), /pwrite64\(fd 3\) = 262144/);
+  }
   for (const [text, expected] of [
     ["refund", `${ORDERS / 4} requests`],
     ["journal", `${ORDERS} marks`],
