@@ -204,6 +204,7 @@ static int attach_together(struct attachments *attachments, int program_fd,
 int attach_probes(struct attachments *attachments, int program_fd, const struct probe_sites *sites,
 		  struct error *err)
 {
+	attachments->has_user_probes |= sites->path != NULL;
 	return (sites->is_multi ? attach_together : attach_singly)(attachments, program_fd, sites,
 								   err);
 }
@@ -320,5 +321,5 @@ void attachments_close(struct attachments *attachments)
 
 void attachments_hand_over(struct attachments *attachments)
 {
-	close_locked(attachments, 0);
+	close_locked(attachments, attachments->has_user_probes ? MAX_CLOSED_IN_PLACE : 0);
 }

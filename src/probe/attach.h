@@ -12,6 +12,7 @@
 /* A zeroed one is empty. */
 struct attachments {
 	VEC(int) fds;
+	bool has_user_probes;
 	bool is_closed;
 };
 
@@ -67,5 +68,8 @@ int attach_sampler_to(struct attachments *attachments, int program_fd,
  * programs still run. Any thread may call it, and what is attached afterwards is removed at once.
  */
 void attachments_close(struct attachments *attachments);
-/* The same, but it waits for none. For programs that have been switched off. */
+/*
+ * For programs that have been switched off. It waits for none, unless there are user probes: those
+ * change the target's code and semaphores.
+ */
 void attachments_hand_over(struct attachments *attachments);
