@@ -27,6 +27,7 @@ struct summariser {
 	uint64_t start_ns;
 	uint64_t command_end_ns;
 	uint64_t command_unknown_ns; /* the end of its last stretch in no known state */
+	bool has_command_exited;     /* or begun to: a recording can end before its last switch */
 	struct metric *cpu;
 	struct metric *calls;
 	struct metric *switches;
@@ -154,6 +155,9 @@ static void on_span(void *state, const struct span *span)
 {
 	struct summariser *self = state;
 
+	if (span->is_entry && span->state == STATE_SYSCALL && is_command(self, span->thread) &&
+	    model_syscall(self->query->model, span->syscall).traits & SYSCALL_ENDS_PROCESS)
+		self->has_command_exited = true;
 	if (span->state == STATE_UNKNOWN) {
 		self->summary->unknown_ns += span->end_ns - span->start_ns;
 		if (is_command(self, span->thread))
@@ -370,7 +374,7 @@ static bool shows_whole_command(const struct summariser *self, const struct resu
 
 	if (self->start_ns != model_info(model)->start_ns || !self->command_end_ns)
 		return false;
-	return self->command_end_ns < model_now_ns(model) ||
+	return self->has_command_exited || self->command_end_ns < model_now_ns(model) ||
 	       (result->lost_events && self->command_unknown_ns == self->command_end_ns &&
 		self->command_end_ns < self->query->end_ns);
 }

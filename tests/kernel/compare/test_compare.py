@@ -96,6 +96,13 @@ def test_fail_over_fails_only_what_is_that_much_worse(runs):
     hookline("compare", runs.old, runs.new)
 
 
+def test_a_trace_that_ends_inside_the_commands_exit_is_a_whole_run(runs):
+    last_call = "SELECT start_ns FROM spans WHERE syscall = 'exit_group' AND is_entry"
+    exit_ns = ask("query", runs.plain, last_call)["rows"][0]["start_ns"]
+    for end_ns, basis in (exit_ns + 1000, "run"), (exit_ns - 1000, "second"):
+        assert ask("compare", runs.plain, runs.plain, "--to", f"{end_ns}ns")["per"] == basis
+
+
 def test_without_requests_figures_are_per_run_or_per_second_unless_a_count_is_given(runs):
     answer = ask("compare", runs.plain, runs.old)
     assert answer["per"] == "run" and "--requests N" in " ".join(answer["warnings"])
