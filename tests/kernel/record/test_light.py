@@ -140,7 +140,9 @@ def test_within_the_budget_every_request_is_followed(spawn):
     }
     assert counts == {"GET": (40, 40), "INCR": (30, 30), "DEBUG": (1, 1)}
     slow = only(answer["endpoints"], name="DEBUG")
-    assert only(slow["causes"], cause="sleep")["total_ns"] >= 50 * MS
+    assert slow["latency"]["max_ns"] >= 50 * MS
+    # The timer is set before the thread leaves its CPU, so the wait itself can be shorter.
+    assert only(slow["causes"], cause="sleep")["total_ns"] >= (40 if GUEST else 49) * MS
     assert not [text for text in answer["warnings"] if "random" in text]
 
 
