@@ -69,7 +69,7 @@ int attach_sampler_to(struct attachments *attachments, int program_fd,
  */
 void attachments_close(struct attachments *attachments);
 /*
- * For programs that have been switched off. It waits for none, unless there are user probes: those
- * change the target's code and semaphores.
+ * For programs that have been switched off. It waits for none. With user probes, which change the
+ * target's code and semaphores, it is attachments_close(), and so waits only if they are few.
  */
 void attachments_hand_over(struct attachments *attachments);

@@ -155,9 +155,6 @@ static void on_span(void *state, const struct span *span)
 {
 	struct summariser *self = state;
 
-	if (span->is_entry && span->state == STATE_SYSCALL && is_command(self, span->thread) &&
-	    model_syscall(self->query->model, span->syscall).traits & SYSCALL_ENDS_PROCESS)
-		self->has_command_exited = true;
 	if (span->state == STATE_UNKNOWN) {
 		self->summary->unknown_ns += span->end_ns - span->start_ns;
 		if (is_command(self, span->thread))
@@ -171,8 +168,12 @@ static void on_span(void *state, const struct span *span)
 		return;
 	add_span(self, self->cpu, span);
 	add_span(self, cpu_of_thread(self, span->thread), span);
-	if (span->state == STATE_SYSCALL && span->syscall != NO_SYSCALL)
-		on_syscall_span(self, span);
+	if (span->state != STATE_SYSCALL || span->syscall == NO_SYSCALL)
+		return;
+	on_syscall_span(self, span);
+	if (span->is_entry && is_command(self, span->thread) &&
+	    model_syscall(self->query->model, span->syscall).traits & SYSCALL_ENDS_PROCESS)
+		self->has_command_exited = true;
 }
 
 static void on_call(void *state, const struct call *call)

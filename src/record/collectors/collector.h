@@ -52,7 +52,7 @@ struct live {
 	struct strings warnings; /* those added until the start are stored in the trace */
 	uint64_t end_ns;	 /* UINT64_MAX until the end has come */
 	unsigned privilege_uses; /* what the collectors go on doing after the start */
-	uint64_t poll_by_ns;	 /* a poll may set this, to have the next one no later */
+	uint64_t poll_by_ns;	 /* a collector may set this, to be polled no later */
 	/* Perf events die with their CPU, and cannot be opened on one that is offline. */
 	bool has_been_offline[MAX_CPUS];
 
