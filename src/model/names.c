@@ -166,8 +166,10 @@ void model_add_warnings(const struct model *model, struct strings *warnings)
 			    "events were being lost to a full ring when the window ended");
 	for (int cause = 0; cause < MISS_CAUSES; cause++)
 		if (counts->missed[cause])
-			strings_add(warnings, "%s events were lost: %s",
-				    format_count(counts->missed[cause]).text, causes[cause]);
+			strings_add(warnings, "%s %s lost: %s",
+				    format_count(counts->missed[cause]).text,
+				    counts->missed[cause] == 1 ? "event was" : "events were",
+				    causes[cause]);
 	add_light_warnings(model, warnings);
 	filter_add_warning(model, warnings);
 }

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 from pathlib import Path
 
@@ -26,6 +27,18 @@ def report(*argv):
         assert sum(cpu["time_ns"].values()) == answer["window_ns"]
         assert min(cpu["time_ns"].values()) >= 0
     return answer
+
+
+def skipped_hooks(answer):
+    """The most events that an answer may lack: none, but for the skips that Linux 7 counted.
+
+    It skips a hook while another thread is preempted inside it, which emulation makes common.
+    """
+    losses = [text for text in answer["warnings"] if " lost" in text]
+    can_skip = int(os.uname().release.split(".")[0]) >= 7
+    assert all(can_skip and "inside itself" in text for text in losses)
+    assert bool(losses) == bool(answer["lost_events"])
+    return answer["lost_events"]
 
 
 def calls_by_name(*source):

@@ -15,7 +15,8 @@ enum {
 	IDS_PER_STACK = 8, /* the room that an unwound stack gets in a map */
 	LEAST_OPEN_CALLS = 1 << 15,
 	LOG_BYTES = 1 << 22,
-	SHOWN_LOG_BYTES = 500
+	SHOWN_LOG_BYTES = 500,
+	OLD_KEY_BYTES = 512 /* the longest key before Linux 5.11 */
 };
 
 struct shape {
@@ -37,6 +38,11 @@ static void create(struct runtime *runtime, const char *name, struct shape shape
 	vec_push(&runtime->map_fds, fd);
 	if (fd < 0 && shape.entries) {
 		loader_explain(&script->error, fd, script_printf(script, "create %s", name));
+		if (fd == -E2BIG && shape.key_bytes > OLD_KEY_BYTES)
+			error_hint(
+				&script->error,
+				"its key has %zu bytes, and Linux 5.10 takes %d: lower max_strlen",
+				shape.key_bytes, OLD_KEY_BYTES);
 		fail_with(script, (struct position){0}, &script->error);
 	}
 }

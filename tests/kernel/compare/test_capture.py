@@ -98,7 +98,7 @@ def test_it_keeps_the_figures_of_the_targets_cgroup(spawn):
     (group / "cpu.max").write_text("10000 100000")
     spawn("sh", "-c", f"echo $$ >{group}/cgroup.procs; while :; do :; done")
     wait_until((group / "cgroup.procs").read_text)
-    figures = ask("capture", "--cgroup", group, "-d", 1)["cgroups"]
+    figures = ask("capture", "--cgroup", group, "-d", 3)["cgroups"]
     throttled = only(figures, cgroup="/captured", figure="cpu.stat.nr_throttled")
     since = int((group / "cpu.stat").read_text().split("nr_throttled")[1].split()[0])
     assert only(figures, figure="cpu.max.quota_usec")["last"] == 10000

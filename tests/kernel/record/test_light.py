@@ -12,7 +12,7 @@ import pytest
 from diagnosis import PLANT, findings_of, kinds, play
 from harness import GUEST, MS, ask, hookline, not_on_5_10, only, wait_until, workload
 from noise import undisturbed
-from timeline import start_attached
+from timeline import skipped_hooks, start_attached
 
 HEAVY_HOOKS = r"sys_e|page_fault|softirq|irq_handler|local_timer|reschedule|call_function|ipi_"
 NEEDS_FEXIT = not_on_5_10("a light recording has no requests")
@@ -138,7 +138,10 @@ def test_within_the_budget_every_request_is_followed(spawn):
     counts = {
         row["name"]: (row["latency"]["count"], row["followed"]) for row in answer["endpoints"]
     }
-    assert counts == {"GET": (40, 40), "INCR": (30, 30), "DEBUG": (1, 1)}
+    sent = {"GET": 40, "INCR": 30, "DEBUG": 1}
+    assert counts.keys() == sent.keys()
+    assert all(followed == seen <= sent[name] for name, (seen, followed) in counts.items())
+    assert sum(sent[name] - counts[name][0] for name in sent) <= skipped_hooks(answer)
     slow = only(answer["endpoints"], name="DEBUG")
     assert slow["latency"]["max_ns"] >= 50 * MS
     # The timer is set before the thread leaves its CPU, so the wait itself can be shorter.

@@ -119,17 +119,19 @@ def test_after_kill_9_what_was_written_opens(spawn):
 
 def test_after_kill_9_all_but_the_last_second_opens(spawn):
     target = spawn(*STEADY)
+    # Linux 5.10's symbols are read from /proc at the start, which takes seconds under emulation.
+    length_ns = (10_000 if GUEST else 1700) * MS
 
     def scene():
-        """Returns how long it recorded, and the longest stall of the machine meanwhile."""
+        """Returns how long it recorded, and the longest stall of the machine near the end."""
         tracer = start_attached(spawn, "record", "-p", target.pid)
         ticks_ns = [time.monotonic_ns()]
-        while ticks_ns[-1] < ticks_ns[0] + 1700 * MS:
+        while ticks_ns[-1] < ticks_ns[0] + length_ns:
             time.sleep(0.02)
             ticks_ns.append(time.monotonic_ns())
         tracer.kill()
         tracer.wait()
-        return ticks_ns[-1] - ticks_ns[0], max(b - a for a, b in pairwise(ticks_ns))
+        return ticks_ns[-1] - ticks_ns[0], max(b - a for a, b in pairwise(ticks_ns[-85:]))
 
     elapsed_ns, _ = undisturbed(scene, lambda times: times[1] < 200 * MS)
     answer = report(TRACE)

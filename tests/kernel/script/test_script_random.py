@@ -188,7 +188,7 @@ def random_block(dice, probe, own):
 @pytest.mark.parametrize("seed", seeds(GUEST == "6.1", 4) if GUEST else seeds(3, 60))
 def test_the_verifier_takes_what_the_checker_does(seed):
     dice = random.Random(seed)
-    text = DECLARATIONS
+    text = "config = { max_strlen = 200 }\n" * (GUEST == "5.10") + DECLARATIONS  # for its keys
     for n in range(2 if GUEST else 4):
         names = {
             "n": 100 + n,
@@ -221,3 +221,9 @@ def test_damaged_scripts_get_a_message_of_hooklines_own(seed):
             tokens[at] = dice.choice(like if len(tokens[at]) > 1 else dice.choice(texts))
         done = hookline("--dry-run", "-c", "true", "-e", "".join(tokens), status=None)
         assert done.returncode in (0, 1) and "verifier" not in done.stderr, "".join(tokens)
+
+
+@pytest.mark.guest("5.10")
+def test_a_key_too_long_for_the_kernel_is_explained():
+    done = hookline("-e", "BEGIN { @[str(0, 1000)] = 1; exit(); }", status=int(GUEST == "5.10"))
+    assert ("lower max_strlen" in done.stderr) == (GUEST == "5.10")

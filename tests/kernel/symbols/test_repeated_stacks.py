@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 
-
 import pytest
 from harness import ask, free_port, hookline, run, thorough_in
 from stack_support import build
+from timeline import skipped_hooks
 
 AUDITED = {**os.environ, "HOOKLINE_AUDIT_STACKS": "1"}
 NAPS = 300
@@ -18,31 +18,36 @@ def repeats(*flags, output="repeats"):
     return build("-fno-ipa-cp", *flags, source="repeats.c", output=output)
 
 
-def rows_by_thread_name(*command):
+def waits_by_thread_name(*command):
     """Gives the workload's own account too."""
     done = hookline("offcputime", "--json", "--", *command)
-    return json.loads(done.stdout)["stacks"], done.stderr
+    return json.loads(done.stdout), done.stderr
 
 
-def assert_follow_names(rows, *names):
+def assert_none_misnamed(answer, misnamed):
+    """A wait whose call's end was skipped is counted at the next, after the thread's next name."""
+    assert sum(row["count"] for row in misnamed) <= skipped_hooks(answer), misnamed
+
+
+def assert_follow_names(answer, *names):
     """The workload names each sleep's thread after the one of these functions that it is in."""
-    naps = [row for row in rows if "usleep" in row["user"]]
+    naps = [row for row in answer["stacks"] if "usleep" in row["user"]]
     assert {row["comm"] for row in naps} == set(names)
-    for row in naps:
-        assert set(row["user"]) & set(names) == {row["comm"]}, row
-        assert "[truncated]" not in row["user"]
+    assert not [row for row in naps if "[truncated]" in row["user"]]
+    misnamed = [row for row in naps if set(row["user"]) & set(names) != {row["comm"]}]
+    assert_none_misnamed(answer, misnamed)
 
 
 @pytest.mark.everywhere
 @thorough_in("5.10", "6.1", "6.12")
 def test_callers_that_differ_in_one_word():
-    rows, _ = rows_by_thread_name(repeats(), "twins", NAPS)
-    assert_follow_names(rows, "in_left", "in_right")
+    answer, _ = waits_by_thread_name(repeats(), "twins", NAPS)
+    assert_follow_names(answer, "in_left", "in_right")
 
 
 def test_a_frame_of_varying_size_over_an_image_of_another_stack():
-    rows, _ = rows_by_thread_name(repeats(), "alloca", 2 * NAPS)
-    assert_follow_names(rows, "in_small", "in_large")
+    answer, _ = waits_by_thread_name(repeats(), "alloca", 2 * NAPS)
+    assert_follow_names(answer, "in_small", "in_large")
 
 
 def test_libraries_that_take_each_others_place():
@@ -50,27 +55,27 @@ def test_libraries_that_take_each_others_place():
         repeats("-shared", "-fPIC", f"-DVARIANT={name}", output=f"{name}.so")
         for name in ("in_one", "in_two")
     ]
-    rows, places = rows_by_thread_name(repeats(), "libraries", 2 * NAPS, *libraries)
+    answer, places = waits_by_thread_name(repeats(), "libraries", 2 * NAPS, *libraries)
     assert len(set(re.findall("at 0x.*", places))) == 1
-    assert_follow_names(rows, "in_one", "in_two")
+    assert_follow_names(answer, "in_one", "in_two")
 
 
 def test_programs_with_the_same_addresses():
     one, two = (repeats(f"-DVARIANT={name}", output=name) for name in ("in_one", "in_two"))
-    rows, places = rows_by_thread_name("setarch", "-R", one, "exec", NAPS, two)
+    answer, places = waits_by_thread_name("setarch", "-R", one, "exec", NAPS, two)
     assert len(set(re.findall("at 0x.*", places))) == 1
-    assert_follow_names(rows, "in_one", "in_two")
+    assert_follow_names(answer, "in_one", "in_two")
 
 
 @pytest.mark.everywhere("6.12")
 @thorough_in("6.12")
 def test_kernel_stacks_follow_the_call():
-    rows, _ = rows_by_thread_name(repeats(), "calls", NAPS)
+    answer, _ = waits_by_thread_name(repeats(), "calls", NAPS)
     names = {"nanosleep", "poll", "select", "futex"}
-    calls = [row for row in rows if "vary_call" in row["user"] and "syscall" in row["user"]]
+    calls = [row for row in answer["stacks"] if {"vary_call", "syscall"} <= set(row["user"])]
     assert {row["comm"] for row in calls} == names
-    for row in calls:
-        assert any(row["comm"] in frame for frame in row["kernel"] if "sys_" in frame), row
+    misnamed = [row for row in calls if not re.search(rf"sys_\w*{row['comm']}", str(row["kernel"]))]
+    assert_none_misnamed(answer, misnamed)
 
 
 PYTHON = """

@@ -114,11 +114,19 @@ def test_a_lock_wait_names_its_waker():
     assert not rows_in(answer, "hold_lock")
 
 
+@pytest.fixture
+def slow_disk():
+    """The guest's own disk can finish a read before the emulated reader has gone to sleep."""
+    run("modprobe", "null_blk", "irqmode=2", "completion_nsec=10000000")
+    yield "/dev/nullb0"
+    run("modprobe", "-r", "null_blk")
+
+
 @pytest.mark.guest
 @pytest.mark.thorough
-def test_waits_in_page_faults():
-    live = ask("offcputime", "--min", 0, "--", WAITERS, "fault", "/dev/vda")
-    hookline("record", "--stack-min", 0, "--", WAITERS, "fault", "/dev/vda")
+def test_waits_in_page_faults(slow_disk):
+    live = ask("offcputime", "--min", 0, "--", WAITERS, "fault", slow_disk)
+    hookline("record", "--stack-min", 0, "--", WAITERS, "fault", slow_disk)
     for answer in live, ask("offcputime", "--min", 0, "-i", "trace.hlt"):
         faults = [row for row in rows_in(answer, "touch_pages") if "filemap_fault" in row["kernel"]]
         assert faults and all(row["user"][0] == "touch_pages" for row in faults)
