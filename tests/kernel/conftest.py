@@ -4,9 +4,10 @@ An unmarked test runs on the build machine's kernel only, and traces only what i
 """
 
 import os
+from pathlib import Path
 
 import pytest
-from harness import GUEST, starter
+from harness import GUEST, MS, run, starter
 
 os.environ.pop("DEBUGINFOD_URLS", None)  # with it, a stripped binary adds a warning
 
@@ -53,6 +54,16 @@ def pytest_collection_modifyitems(config, items):
         named = getattr(kernel_marker(item), "args", ())
         if GUEST == "7" or (GUEST == "5.10" and GUEST not in named):
             item.add_marker("thorough")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def whole_turns():
+    """Linux 7 skips a hook while another thread is preempted inside it. Emulation makes that
+    common, so threads there are left to finish. test_preemption.py forces it instead."""
+    if GUEST == "7":
+        run("mount", "-t", "debugfs", "none", "/sys/kernel/debug")
+        Path("/sys/kernel/debug/sched/features").write_text("NO_WAKEUP_PREEMPTION")
+        Path("/sys/kernel/debug/sched/base_slice_ns").write_text(str(100 * MS))
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 from pathlib import Path
 
@@ -30,13 +29,12 @@ def report(*argv):
 
 
 def skipped_hooks(answer):
-    """The most events that an answer may lack: none, but for the skips that Linux 7 counted.
+    """The runs of hooks that the kernel says it skipped, after checking that nothing else was lost.
 
-    It skips a hook while another thread is preempted inside it, which emulation makes common.
+    It skips a hook inside itself: in an interrupt, or on Linux 7 in a thread that has preempted it.
     """
     losses = [text for text in answer["warnings"] if " lost" in text]
-    can_skip = int(os.uname().release.split(".")[0]) >= 7
-    assert all(can_skip and "inside itself" in text for text in losses)
+    assert all("inside itself" in text for text in losses), losses
     assert bool(losses) == bool(answer["lost_events"])
     return answer["lost_events"]
 

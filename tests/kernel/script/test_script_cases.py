@@ -59,8 +59,8 @@ def parameter(case):
 @pytest.mark.everywhere
 @pytest.mark.parametrize("case", map(parameter, CASES))
 def test_case(case):
-    if (GUEST, case.stem) == ("5.10", "kstack"):
-        pytest.skip("on Linux 5.10, syscall tracepoints have no kernel stack, in bpftrace too")
+    if GUEST in ("5.10", "6.1") and case.stem == "kstack":
+        pytest.skip("this kernel's syscall tracepoints have no kernel stack, in bpftrace too")
     if KERNEL < tuple(map(int, setting(case, "needs", "0").split("."))):
         refusal = hookline("run", *arguments(case), status=1).stderr
         assert re.search("not supported before Linux|cannot tell that the loops", refusal)

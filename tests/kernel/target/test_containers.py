@@ -6,7 +6,9 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
+from urllib.error import HTTPError
 
 import pytest
 from diagnosis import cgroup
@@ -158,6 +160,7 @@ def test_cgroups_that_are_gone_keep_their_names_in_a_report_and_leave_the_keyfra
     names = [secrets.token_hex(120) for _ in range(150)]
     (CGROUPS / "cgroup.subtree_control").write_text("+cpu")
     target = spawn("sh", "-c", 'while read job; do sh -c "$job"; echo; done', **PIPES)
+    hookline("record", "--no-stacks", "-d", 1, "-o", "none.hlt", "-p", target.pid)
     whole = start_attached(spawn, "record", "--no-stacks", "-p", target.pid)
     flight = start_attached(
         spawn, "record", "--no-stacks", "--last", "1s", "-o", "last.hlt", "-p", target.pid
@@ -171,7 +174,8 @@ def test_cgroups_that_are_gone_keep_their_names_in_a_report_and_leave_the_keyfra
     assert whole.wait() == flight.wait() == 0
     named = {row["cgroup"] for row in report("trace.hlt")["contained"]}
     assert len(named & {f"/{name}" for name in names}) > 100  # one that is read too late has none
-    assert Path("last.hlt").stat().st_size < 75 * 120
+    # A name takes 120 bytes, and some 35 wait for the next sweep.
+    assert Path("last.hlt").stat().st_size < Path("none.hlt").stat().st_size + 50 * 120
 
 
 @pytest.mark.guest("6.1")
@@ -193,6 +197,8 @@ def test_a_full_node_of_cri_o_fits_the_default_groups(spawn):
     start = 'for f; do (read never <&3) & echo $! >"$f/cgroup.procs"; done 3<&0; echo; wait'
     node = spawn("sh", "-c", start, "sh", *folders, **PIPES)
     node.stdout.readline()
+    with suppress(HTTPError):  # under emulation, that burst can outlast a scrape's patience
+        scrape()
     assert scrape()['hookline_threads{group="[unnamed]"}'] == len(folders)
     Path("/var/log/containers").mkdir()
     for link in links.values():

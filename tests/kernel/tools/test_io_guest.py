@@ -13,7 +13,7 @@ import pytest
 from harness import GUEST, MS, ask, not_on_5_10, only, run, starter, wait_until, workload
 from networks import connected_pair, move, own_network, port_of, tcp_counter
 from pytest import approx
-from timeline import start_attached
+from timeline import skipped_hooks, start_attached
 from twins import buckets_in, start_twin, stop_twin
 
 pytestmark = [pytest.mark.guest("6.1", "6.12"), *[pytest.mark.thorough] * (GUEST == "6.12")]
@@ -131,8 +131,7 @@ def test_requests_and_bytes_are_those_that_the_disk_counts_when_some_are_merged(
     writes = disk_row(seen, "vda", "write")
     assert (writes["latency"]["count"], writes["bytes"]) == (25, seen.disks["vda", "write"][1])
     # With a whole machine traced, an interrupt may fire some other hook inside itself.
-    losses = [text for text in seen.ask("biolatency")["warnings"] if "lost" in text]
-    assert all("inside itself" in text for text in losses)
+    assert skipped_hooks(seen.ask("biolatency")) < seen.ask("biolatency")["events"] / 100
 
 
 def test_a_requeued_request_counts_once_from_its_last_issue(seen):

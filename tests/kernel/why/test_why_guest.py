@@ -30,6 +30,7 @@ scene commits sick disk/log {large_quota}
 scene commits healthy disk/log {large_quota}
 rm -f disk/data # pages that an earlier round cached do not count against the limit
 scene working_set sick disk/data {small_memory}
+cat disk/data >/dev/null # or the twin would start cold
 scene working_set healthy disk/data {large_quota}
 redis redis.sick always
 redis redis.healthy no
