@@ -4,6 +4,10 @@ import re
 import socket
 import time
 import urllib.request
+from http import HTTPStatus
+from urllib.error import HTTPError
+
+from harness import GUEST, wait_until
 
 PORT = 9743
 
@@ -21,9 +25,20 @@ def is_served(path="/healthz", port=PORT, host="127.0.0.1"):
         return probe.connect_ex((host.strip("[]"), port)) == 0 and fetch(path, port, host)
 
 
+def is_reading(port, host):
+    try:
+        return fetch("/metrics", port, host)
+    except HTTPError as refusal:
+        with refusal:
+            assert refusal.code == HTTPStatus.SERVICE_UNAVAILABLE
+        return False
+
+
 def scrape(port=PORT, host="127.0.0.1"):
     """The metrics, once they have caught up with all that has happened before the call."""
     asked_s = time.monotonic()
+    if GUEST:  # under emulation, a burst of events can outlast the patience of one scrape
+        wait_until(lambda: is_reading(port, host))
     while True:
         waited_s = time.monotonic() - asked_s
         lines = [line for line in fetch("/metrics", port, host).split("\n") if line[:1].isalpha()]

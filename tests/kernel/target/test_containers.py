@@ -6,9 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import suppress
 from pathlib import Path
-from urllib.error import HTTPError
 
 import pytest
 from diagnosis import cgroup
@@ -197,8 +195,6 @@ def test_a_full_node_of_cri_o_fits_the_default_groups(spawn):
     start = 'for f; do (read never <&3) & echo $! >"$f/cgroup.procs"; done 3<&0; echo; wait'
     node = spawn("sh", "-c", start, "sh", *folders, **PIPES)
     node.stdout.readline()
-    with suppress(HTTPError):  # under emulation, that burst can outlast a scrape's patience
-        scrape()
     assert scrape()['hookline_threads{group="[unnamed]"}'] == len(folders)
     Path("/var/log/containers").mkdir()
     for link in links.values():

@@ -32,12 +32,14 @@ def shop(spawn):
 def choose(terminal, text):  # noqa: F811
     """Rows change places, but the cursor stays on the one that it was moved to."""
 
+    row_start = r".\s*(?!\d+ more)(\d|now)"
+
     def cursor():
         return next((line for line in terminal.lines() if line.startswith(">")), "")
 
     def step():
         terminal.press("Home")
-        rows = [line for line in terminal.lines()[2:-1] if re.match(r".\s*(\d|now)", line)]
+        rows = [line for line in terminal.lines()[2:-1] if re.match(row_start, line)]
         terminal.press(
             *["Down"] * next((i for i, row in enumerate(rows) if text in row), 0), "Up", "Down"
         )
