@@ -405,7 +405,7 @@ def kernel_preemptions_ms(text, tid):
 @pytest.mark.guest("6.1")
 def test_perf_sched_record_agrees_with_perf_sched_latency():
     # Three processes compute on one CPU.
-    script = "for i in 1 2 3; do (n=0; while [ $((n+=1)) -lt 1000 ]; do :; done) & done; wait"
+    script = "for i in 1 2 3; do (n=0; while [ $((n+=1)) -lt 8000 ]; do :; done) & done; wait"
     options = ["--no-buildid", "--synth=no", "--no-bpf-event", "-m", 256, "-o", "perf.data"]
     # This perf's own analysis ignores the sched_waking that it records.
     options += ["-e", "sched:sched_wakeup"]

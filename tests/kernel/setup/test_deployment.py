@@ -6,6 +6,7 @@ that has booted systemd."""
 import json
 import os
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -29,7 +30,7 @@ def run_in_guest(name, **variables):
 
 
 def test_the_unit_under_systemd(package):
-    run_in_guest("unit.py", PACKAGE=package)
+    run_in_guest("unit.py", PACKAGE=shutil.copy(package, BUILD))  # that guest has its own /tmp
 
 
 def test_the_image_under_podman():
