@@ -3,6 +3,7 @@
 import ctypes
 import os
 import struct
+import threading
 import time
 import warnings
 from contextlib import contextmanager
@@ -58,10 +59,43 @@ def witness():
 
 
 @contextmanager
+def skips_of_programs():
+    """For a guest only. Gives a function that reads how often the kernel has skipped the BPF
+    programs that were loaded meanwhile. It holds them open, so that their counts outlive them."""
+    library, fds, is_over = ctypes.CDLL("libbpf.so.1"), [], threading.Event()
+
+    def hold():
+        last_id = ctypes.c_uint32()
+        while not is_over.wait(0.2):
+            while library.bpf_prog_get_next_id(last_id, ctypes.byref(last_id)) == 0:
+                if (fd := library.bpf_prog_get_fd_by_id(last_id)) >= 0:
+                    fds.append(fd)
+
+    def skips():
+        infos = (Path(f"/proc/self/fdinfo/{fd}").read_text() for fd in fds)
+        return sum(int(info.split("recursion_misses:")[1].split()[0]) for info in infos)
+
+    holder = threading.Thread(target=hold)
+    holder.start()
+    try:
+        yield skips
+    finally:
+        is_over.set()
+        holder.join()
+        for fd in fds:
+            os.close(fd)
+
+
+@contextmanager
 def measured_noise():
     """Afterwards it holds the steal time, and the switches and wakeups that the kernel withheld
-    about processes started meanwhile. The guests have neither."""
-    noise = SimpleNamespace(stolen_ns=0, withheld_events=0)
+    about processes started meanwhile. The guests have neither, but Linux 7's skips hooks."""
+    noise = SimpleNamespace(stolen_ns=0, withheld_events=0, skipped_hooks=0)
+    if GUEST == "7":
+        with skips_of_programs() as skips:
+            yield noise
+            noise.skipped_hooks = skips()
+        return
     if GUEST:
         yield noise
         return
@@ -84,7 +118,8 @@ def undisturbed(play, is_sound=lambda result: True, every_event=True):
             result = play()
         # /proc/stat counts in steps of 10 ms, over all CPUs. Steal that goes on is put up with.
         is_calm = noise.stolen_ns <= 10 * MS + 0.04 * attempt * (time.monotonic_ns() - began_ns)
-        if is_calm and not (every_event and noise.withheld_events) and is_sound(result):
+        is_whole = not (noise.withheld_events or noise.skipped_hooks)
+        if is_calm and (is_whole or not every_event) and is_sound(result):
             return result
     warnings.warn(f"the scene was disturbed {ATTEMPTS} times, and last had {noise}")
     return result

@@ -1,8 +1,10 @@
 """Helpers for the tests of the recorder and the model."""
 
 import csv
+import ctypes
 import json
 import re
+import struct
 from pathlib import Path
 
 from harness import HOOKLINE, ask, hookline, run, wait_until, workload
@@ -53,6 +55,26 @@ def until_first(syscall, *options):
     spans = csv.DictReader(Path("spans.csv").read_text().splitlines())
     end_ns = min(int(span["start_ns"]) for span in spans if span["syscall"] == syscall)
     return *options, "--to", f"{end_ns}ns"
+
+
+def unpacked(trace):
+    """Every column of every chunk, as docs/development/format.md describes them."""
+    zstd = ctypes.CDLL("libzstd.so.1")
+    content, at, columns = Path(trace).read_bytes(), 24, []
+    while at < len(content):
+        kind, body_bytes = struct.unpack_from("<II", content, at + 4)
+        at, end = at + 48, at + 48 + body_bytes
+        while kind != 4 and at < end:
+            size, stored = struct.unpack_from("<II", content, at)
+            column = content[at + 8 : at + 8 + stored]
+            if stored != size:
+                room = ctypes.create_string_buffer(size)
+                assert zstd.ZSTD_decompress(room, size, column, stored) == size
+                column = room.raw
+            columns.append(column)
+            at += 8 + stored
+        at = end
+    return b"".join(columns)
 
 
 def start_attached(spawn, *argv, **options):

@@ -16,6 +16,8 @@ struct worker *requests_add_worker(struct requests *requests, const struct threa
 	worker->thread = thread;
 	worker->server =
 		map_ensure(&requests->servers, thread->process->serial, sizeof(struct server));
+	worker->server->serial = thread->process->serial;
+	worker->server->workers++;
 	worker->since_ns = worker->running_ns = worker_task(worker)->span.start_ns;
 	return *vec_slot(&requests->workers, thread->index) = worker;
 }
@@ -282,14 +284,18 @@ static void end_server(struct requests *requests, struct server *server)
 void requests_end_worker(struct requests *requests, struct worker *worker)
 {
 	const struct thread *thread = worker->thread;
+	struct server *server = worker->server;
+	/* A thread whose birth was lost begins in a process of its own, and later leaves it. */
+	bool is_last =
+		thread->process->thread_count == 1 || thread->process->serial != server->serial;
 
 	worker_turn(requests, worker, NULL);
 	worker_stop_writing(worker);
 	requests->workers.items[thread->index] = NULL;
 	free(worker->past);
 	free(worker);
-	if (thread->process->thread_count == 1)
-		end_server(requests, map_remove(&requests->servers, thread->process->serial));
+	if (!--server->workers && is_last)
+		end_server(requests, map_remove(&requests->servers, server->serial));
 }
 
 /* The model has dismissed its observers by now, so nobody is told. */

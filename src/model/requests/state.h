@@ -60,6 +60,8 @@ struct open_call {
 
 /* A process. */
 struct server {
+	uint64_t serial; /* of its process */
+	uint32_t workers;
 	struct map marked; /* struct open_request by id */
 	struct open_request *newest;
 	uint32_t unanswered; /* requests */

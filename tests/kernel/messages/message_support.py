@@ -1,16 +1,14 @@
 """What the tests of requests' names share: a trace's exchanges, real servers, and a secret."""
 
-import ctypes
 import os
 import signal
 import socket
-import struct
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 from harness import ROOT, TIMEOUT_S, free_port, hookline, run, wait_until, workload
-from timeline import start_attached
+from timeline import start_attached, unpacked
 
 SECRET = "hunter2zebra"  # the workloads in web/ have it too
 WEB = ROOT / "tests/workloads/web"
@@ -36,26 +34,6 @@ def exchanges(trace="trace.hlt"):
             names.pop((socket_id, exchange), None)
             counts["abandoned"] += 1
     return dict(counts)
-
-
-def unpacked(trace):
-    """Every column of every chunk, as docs/development/format.md describes them."""
-    zstd = ctypes.CDLL("libzstd.so.1")
-    content, at, columns = Path(trace).read_bytes(), 24, []
-    while at < len(content):
-        kind, body_bytes = struct.unpack_from("<II", content, at + 4)
-        at, end = at + 48, at + 48 + body_bytes
-        while kind != 4 and at < end:
-            size, stored = struct.unpack_from("<II", content, at)
-            column = content[at + 8 : at + 8 + stored]
-            if stored != size:
-                room = ctypes.create_string_buffer(size)
-                assert zstd.ZSTD_decompress(room, size, column, stored) == size
-                column = room.raw
-            columns.append(column)
-            at += 8 + stored
-        at = end
-    return b"".join(columns)
 
 
 def assert_keeps_the_secret(name, trace="trace.hlt"):

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from harness import GUEST, ask, hookline, run, wait_until, workload
 from message_support import SECRET, assert_keeps_the_secret, exchanges, nginx, recording, serve
-from message_support import unpacked, wait_until_idle
-from timeline import calls_by_name
+from message_support import wait_until_idle
+from timeline import calls_by_name, unpacked
 
 WAYS = "write send writev sendmsg sendfile splice".split()
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -13,7 +13,7 @@ from diagnosis import cgroup
 from engines import PODMAN
 from harness import HOOKLINE, ask, hookline, not_on_5_10, only, run, wait_until, workload
 from scraping import groups, scrape
-from timeline import report, start_attached
+from timeline import report, start_attached, unpacked
 
 ISOLATE = "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -158,7 +158,6 @@ def test_cgroups_that_are_gone_keep_their_names_in_a_report_and_leave_the_keyfra
     names = [secrets.token_hex(120) for _ in range(150)]
     (CGROUPS / "cgroup.subtree_control").write_text("+cpu")
     target = spawn("sh", "-c", 'while read job; do sh -c "$job"; echo; done', **PIPES)
-    hookline("record", "--no-stacks", "-d", 1, "-o", "none.hlt", "-p", target.pid)
     whole = start_attached(spawn, "record", "--no-stacks", "-p", target.pid)
     flight = start_attached(
         spawn, "record", "--no-stacks", "--last", "1s", "-o", "last.hlt", "-p", target.pid
@@ -172,8 +171,8 @@ def test_cgroups_that_are_gone_keep_their_names_in_a_report_and_leave_the_keyfra
     assert whole.wait() == flight.wait() == 0
     named = {row["cgroup"] for row in report("trace.hlt")["contained"]}
     assert len(named & {f"/{name}" for name in names}) > 100  # one that is read too late has none
-    # A name takes 120 bytes, and some 35 wait for the next sweep.
-    assert Path("last.hlt").stat().st_size < Path("none.hlt").stat().st_size + 50 * 120
+    stored = unpacked("last.hlt").decode("latin-1")
+    assert 0 < sum(name in stored for name in names) <= 40  # those that wait for the next sweep
 
 
 @pytest.mark.guest("6.1")
