@@ -106,7 +106,6 @@ static void *read_piece(void *argument)
 	const struct analysis *analysis = piece->all->analysis;
 	struct error err;
 
-	thread_enter_pipeline();
 	struct source *source = reader_open(piece->query.path, &err);
 
 	create_model(piece);
@@ -210,8 +209,8 @@ struct pieces *pieces_start(const struct job *job, const struct trace_info *info
 			break;
 		piece->query.end_ns = piece[1].start_ns;
 		piece->query.has_next_piece = true;
-		piece->has_thread = start_thread(&piece->thread, "hookline-piece", read_piece,
-						 piece, &ignored) == 0;
+		piece->has_thread = start_pipeline_thread(&piece->thread, "hookline-piece",
+							  read_piece, piece, &ignored) == 0;
 	}
 	return self;
 }

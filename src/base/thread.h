@@ -16,8 +16,12 @@ int start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void
 /* The threads that events pass through beside the main one, and that need its priority. */
 enum { MAX_PIPELINE_THREADS = 32 };
 
-void thread_enter_pipeline(void);
+/* It counts at once, since it may need that priority to run at all. It must leave before it ends.
+ */
+int start_pipeline_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
+			  struct error *err);
 void thread_leave_pipeline(void);
+unsigned thread_pipeline_count(void);
 /* Whether they and the main one leave a CPU for another. */
 bool thread_has_spare_cpu(void);
 /* The id of one of them, or 0. */

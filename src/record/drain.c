@@ -21,8 +21,6 @@
 #define BACKLOG_BYTES (32 * MIB)
 
 enum { BATCH_EVENTS = 4096, BATCHES_PER_TURN = 16 };
-/* A worker is behind once a ring is a quarter full. */
-enum { BEHIND_PART = 4 };
 enum { BUSY_PAUSE_MS = 5, MANY_EVENTS = 2000 };
 /* Each round wakes two threads, which costs as much as hundreds of events do. */
 enum { EVENTS_PER_ROUND = 16000, MOST_BUSY_PAUSE_MS = 20 };
@@ -202,14 +200,13 @@ static int next_pause_ms(const struct drain *drain, uint64_t last_ms, size_t mov
 	return (int)max_u64(min_u64(last_ms * EVENTS_PER_ROUND / moved, busy_ms), BUSY_PAUSE_MS);
 }
 
-static bool is_behind(const struct worker *worker)
+static double fullest_share(const struct worker *worker)
 {
-	uint64_t limit_bytes = worker->drain->programs->config.ring_usable_bytes / BEHIND_PART;
+	uint64_t most_bytes = 0;
 
 	for (size_t i = 0; i < worker->outlet_count; i++)
-		if (ring_unread_bytes(&worker->outlets[i].ring) > limit_bytes)
-			return true;
-	return false;
+		most_bytes = max_u64(most_bytes, ring_unread_bytes(&worker->outlets[i].ring));
+	return ratio(most_bytes, worker->drain->programs->config.ring_usable_bytes);
 }
 
 static void *work(void *argument)
@@ -231,7 +228,7 @@ static void *work(void *argument)
 		if (worker->submerge.merge)
 			are_empty &= submerge_flush(&worker->submerge,
 						    worker->outlet_count * drain->lane_limit_bytes);
-		catch_up_update(&catch_up, is_behind(worker), are_empty);
+		catch_up_update(&catch_up, fullest_share(worker), are_empty);
 		if (are_empty && is_last_round)
 			break;
 		if (moved >= MANY_EVENTS || !are_empty)

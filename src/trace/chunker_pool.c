@@ -35,7 +35,6 @@ static void *encode_stretches(void *argument)
 	struct member *member = argument;
 	struct chunker *chunker = chunker_create();
 
-	thread_enter_pipeline();
 	for (int slot; (slot = queue_wait_for_item(&member->queue)) >= 0;) {
 		struct stretch *stretch = &member->slots[slot];
 
@@ -61,8 +60,8 @@ struct chunker_pool *chunker_pool_create(unsigned thread_count, uint64_t start_n
 		struct member *member = &pool->members[pool->member_count];
 
 		queue_init(&member->queue, SLOTS);
-		if (start_thread(&member->thread, "hookline-write", encode_stretches, member,
-				 &ignored) < 0)
+		if (start_pipeline_thread(&member->thread, "hookline-write", encode_stretches,
+					  member, &ignored) < 0)
 			break;
 	}
 	if (!pool->member_count) {

@@ -68,7 +68,6 @@ static void *fill_slots(void *argument)
 	struct read_ahead *self = argument;
 	bool has_more = true;
 
-	thread_enter_pipeline();
 	for (int index; has_more && (index = queue_wait_for_room(&self->queue)) >= 0;) {
 		has_more = fill_slot(self, &self->slots[index]);
 		queue_push(&self->queue);
@@ -129,8 +128,8 @@ static void start(struct read_ahead *self)
 	struct error ignored;
 
 	queue_init(&self->queue, SLOTS);
-	self->has_thread =
-		start_thread(&self->thread, "hookline-read", fill_slots, self, &ignored) == 0;
+	self->has_thread = start_pipeline_thread(&self->thread, "hookline-read", fill_slots, self,
+						 &ignored) == 0;
 	if (self->has_thread)
 		return;
 	queue_free(&self->queue);
