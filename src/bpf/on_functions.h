@@ -19,7 +19,7 @@ static __always_inline __u64 go_frame(__u64 goroutine, __u64 stack_pointer)
 	__u64 top = 0;
 
 	bpf_probe_read_user(&top, sizeof(top), (void *)goroutine + STACK_TOP_OFFSET);
-	return goroutine * 0x9e3779b97f4a7c15 + (top - stack_pointer);
+	return goroutine * GOLDEN_RATIO + (top - stack_pointer);
 }
 
 /* Another tracer's return probe replaces the address, and the kernel then has the real one. */

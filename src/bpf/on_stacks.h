@@ -115,7 +115,7 @@ static __always_inline __u64 futex_of(struct task_struct *task)
 static __always_inline bool samples_futex(__u64 address, enum stack_cause cause, __u64 now_ns)
 {
 	struct stack_scratch *scratch = address ? this_scratch() : NULL;
-	__u64 slot = (address + cause) * 0x9e3779b97f4a7c15 >> 32;
+	__u64 slot = (address + cause) * GOLDEN_RATIO >> 32;
 
 	asm volatile("" : "+r"(slot));
 	slot &= FUTEX_SLOTS - 1;
@@ -123,6 +123,17 @@ static __always_inline bool samples_futex(__u64 address, enum stack_cause cause,
 		return false;
 	charge(&scratch->futex_spent_until_ns[slot], now_ns, FUTEX_PRICE_NS);
 	return true;
+}
+
+/*
+ * One other short wait in 64 gets a stack too, within one more futex's allowance. That finds the
+ * code behind many quick calls to a server, which computes too little for a sample.
+ */
+static __always_inline bool samples_short_wait(struct task_struct *task, __u64 now_ns)
+{
+	bool is_drawn = records(EVENTS_MESSAGES) && !(now_ns * GOLDEN_RATIO >> 58);
+
+	return samples_futex(futex_of(task) ?: is_drawn, STACK_WAIT, now_ns);
 }
 
 /* For a thread that is off its CPU. A new one has never slept, and is_awake does not know it. */
@@ -147,8 +158,7 @@ static __always_inline void stacks_on_arrival(struct cpu_page *page, struct task
 	bool is_long = slept_ns >= config.stack_min_ns;
 	__u64 credit_ns = slept_ns >= RARE_WAIT_NS ? 2 * STACK_CREDIT_NS : STACK_CREDIT_NS;
 
-	if (!is_long &&
-	    !(records(CALL_GROUPS) && samples_futex(futex_of(next), STACK_WAIT, now_ns)))
+	if (!is_long && !(records(CALL_GROUPS) && samples_short_wait(next, now_ns)))
 		return;
 	struct raw_stack *stack =
 		open_stack(page, next, STACK_WAIT, now_ns, is_long ? credit_ns : SAMPLED_CREDIT_NS);

@@ -162,7 +162,7 @@ static __always_inline __u64 hash_code(const struct python_code *code)
 
 #pragma unroll
 	for (__u64 i = 1; i < HASHED_CODE_WORDS; i++) {
-		hash = (hash ^ ((const __u64 *)code)[i]) * 0x9e3779b97f4a7c15;
+		hash = (hash ^ ((const __u64 *)code)[i]) * GOLDEN_RATIO;
 		hash ^= hash >> 32;
 	}
 	return hash | 2;
@@ -237,7 +237,7 @@ static __always_inline __u64 code_id_at(struct python_walk *walk, struct user_me
 {
 	const struct python_layout *layout = &walk->process.layout;
 	struct python_met *met =
-		&walk->met[capped(address * 0x9e3779b97f4a7c15 >> 60, PYTHON_MET_SLOTS - 1)];
+		&walk->met[capped(address * GOLDEN_RATIO >> 60, PYTHON_MET_SLOTS - 1)];
 
 	if (address && met->address == address)
 		return met->code_id;

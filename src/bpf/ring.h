@@ -44,7 +44,7 @@ static __always_inline bool records_now(__u32 groups)
 /* An id for a kernel object that does not give its address away. */
 static __always_inline __u64 id_of(const void *address)
 {
-	__u64 mixed = ((__u64)address ^ config.address_key) * 0x9e3779b97f4a7c15;
+	__u64 mixed = ((__u64)address ^ config.address_key) * GOLDEN_RATIO;
 
 	return (mixed ^ mixed >> 29) * (config.address_key | 1) >> 16 | 1;
 }

@@ -111,7 +111,7 @@ static __always_inline __u64 listener_key(const struct sock *sock, __u32 address
 {
 	__u64 place = (__u64)network_of(sock) << 16 | BPF_CORE_READ(sock, __sk_common.skc_num);
 
-	return place * 0x9e3779b97f4a7c15 + address;
+	return place * GOLDEN_RATIO + address;
 }
 
 static __always_inline const struct listener *listener_of(const struct sock *child)

@@ -136,7 +136,7 @@ static __always_inline void announce(struct cpu_page *page, struct task_struct *
 static __always_inline void announce_stranger(struct cpu_page *page, struct task_struct *task)
 {
 	const __u64 *comm = (const __u64 *)task->comm;
-	__u64 key = ((__u64)READ(task, pid) * 0x9e3779b97f4a7c15 ^ read_word(comm)) * 31 +
+	__u64 key = ((__u64)READ(task, pid) * GOLDEN_RATIO ^ read_word(comm)) * 31 +
 		    read_word(comm + 1);
 	struct thread_record record;
 

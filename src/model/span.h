@@ -176,7 +176,7 @@ struct wait {
 	uint64_t end_ns;
 	uint64_t throttled_ns;
 	struct waker waker;   /* or the parent, for a new thread */
-	struct stacks stacks; /* for a wait over --stack-min, and a sample of short futex waits */
+	struct stacks stacks; /* for a wait over --stack-min, and a sample of the shorter ones */
 	uint64_t object;      /* as in a call, or the id of a kernel lock */
 	uint32_t fd;
 	int16_t syscall;
