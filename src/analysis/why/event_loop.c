@@ -5,6 +5,8 @@
  * calls, so a loop that is merely busy with many sockets has only short ones. A turn's long gaps
  * count once it is clear that work was waiting.
  */
+#include <string.h>
+
 #include "analysis/step_text.h"
 #include "analysis/why/detector.h"
 #include "analysis/why/request_claims.h"
@@ -20,6 +22,7 @@ struct loop {
 	bool is_interleaving;	/* it has come back to a socket after reading another */
 	uint64_t late_input_ns; /* when a thread last read input that had been left waiting */
 	uint32_t pollers;
+	bool is_tokio;
 	struct cost stalls[MANNERS];
 };
 
@@ -205,6 +208,9 @@ static void on_poll(struct event_loops *self, struct thread_totals *totals, cons
 					  sizeof(struct loop));
 		record->loop->model = self->detection.context->query->model;
 		record->loop->pollers++;
+		/* Its workers are tokio-runtime-worker, or tokio-rt-worker in newer versions. */
+		record->loop->is_tokio |=
+			strncmp(call->thread->comm, "tokio-r", strlen("tokio-r")) == 0;
 		record->thread = call->thread;
 	}
 	record->uses_epoll |= (call->traits & SYSCALL_IS_EPOLL) != 0;
@@ -220,10 +226,10 @@ static void on_poll(struct event_loops *self, struct thread_totals *totals, cons
 	record->owes_reply = false;
 }
 
-/* A runtime has a worker for each CPU. A pool with more threads than that means them to block. */
+/* A runtime has a worker for each CPU. An unknown pool with more than that means them to block. */
 static bool is_blocking_pool(const struct why_context *context, const struct loop *loop)
 {
-	return loop->pollers > model_info(context->query->model)->cpu_count;
+	return !loop->is_tokio && loop->pollers > model_info(context->query->model)->cpu_count;
 }
 
 static void see_input(const struct why_context *context, struct record *record,
