@@ -61,6 +61,7 @@ struct holder_activity {
 	uint8_t cause;		      /* enum cause: what it did for most of the time */
 	uint8_t lock_type;	      /* enum lock_type, if the lock is of a known kind */
 	bool is_in_transaction;
+	bool is_latch; /* the lock guards the database's own structures, and no row or table */
 };
 
 /* The time of one kind that a request spent in one endpoint: its own, or one further down. */

@@ -102,7 +102,8 @@ def postgres():
     shutil.chown(folder, "postgres")
     owner = {"user": "postgres", "cwd": folder}
     run(programs / "initdb", "-N", "-A", "trust", "-D", "data", **owner)
-    settings = "listen_addresses=127.0.0.1", "fsync=off", "autovacuum=off"
+    # Zeroing a new file of the log would really hold up every commit, for some 20 ms.
+    settings = "listen_addresses=127.0.0.1", "fsync=off", "autovacuum=off", "wal_init_zero=off"
     options = [word for setting in settings for word in ("-c", setting)]
     command = programs / "postgres", "-D", "data", "-k", folder, "-p", str(port), *options
     address = {"PGHOST": "127.0.0.1", "PGPORT": str(port), "PGUSER": "postgres"}

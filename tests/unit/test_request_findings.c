@@ -363,6 +363,54 @@ static void an_idle_holder_is_told_by_the_statement_before_the_wait(void **state
 	expect_in_summary(table_locked_between_statements, "after LOCK TABLES");
 }
 
+/* Sessions 2 to 4 queue for session 1's row. On its way out, 2 waits briefly for 1's latch. */
+static void sessions_in_line_for_a_row(struct batch *play, bool is_sick)
+{
+	add_threads(play, 4, true);
+	read_request(play, MS, 1, DATABASE, MESSAGE_POSTGRES);
+	reply(play, MS, 1, DATABASE);
+	play_block(play, MS, 1, EPOLL_WAIT);
+	for (uint32_t tid = 2; tid <= 4; tid++) {
+		read_request(play, 2 * MS, tid, DATABASE + tid, MESSAGE_POSTGRES);
+		play_block(play, 2 * MS, tid, EPOLL_WAIT);
+	}
+	end_wait(play, 200 * MS, 1, 0);
+	read_request(play, 200 * MS, 1, DATABASE, MESSAGE_POSTGRES);
+	end_wait(play, 200 * MS, 2, 1);
+	play_block(play, 201 * MS, 2, FUTEX);
+	end_wait(play, 202 * MS, 2, 1);
+	end_wait(play, 203 * MS, 3, 2);
+	end_wait(play, 204 * MS, 4, 3);
+	for (uint32_t tid = 1; tid <= 4; tid++) {
+		reply(play, 204 * MS, tid, tid == 1 ? DATABASE : DATABASE + tid);
+		play_block(play, 204 * MS, tid, EPOLL_WAIT);
+	}
+}
+
+static void a_line_is_put_down_to_whoever_kept_its_head_waiting_longest(void **state)
+{
+	expect_in_summary(sessions_in_line_for_a_row, "process 1. It was waiting for its client");
+}
+
+static void commit_behind_a_busy_session(struct batch *play, bool is_sick)
+{
+	add_threads(play, 2, true);
+	read_request(play, MS, 1, DATABASE, MESSAGE_POSTGRES);
+	read_request(play, MS, 2, CLIENT, MESSAGE_POSTGRES);
+	play_block(play, MS, 2, FUTEX);
+	wait_in(play, MS, 2 * MS, 1, NANOSLEEP);
+	end_wait(play, 200 * MS, 2, 1);
+	for (uint32_t tid = 1; tid <= 2; tid++) {
+		reply(play, 200 * MS, tid, tid == 1 ? DATABASE : CLIENT);
+		play_block(play, 200 * MS, tid, EPOLL_WAIT);
+	}
+}
+
+static void a_futex_of_postgres_is_no_row_lock(void **state)
+{
+	expect_in_summary(commit_behind_a_busy_session, "for an internal lock");
+}
+
 static void one_request_stalls_the_loop(struct batch *play, bool is_sick)
 {
 	struct message login = {.socket_id = CLIENT, .name = 1, .protocol = MESSAGE_HTTP1};
@@ -439,6 +487,8 @@ int main(void)
 		tests[i] = test_of_scene(&scenes[i]);
 	const struct CMUnitTest wordings[] = {
 		cmocka_unit_test(an_idle_holder_is_told_by_the_statement_before_the_wait),
+		cmocka_unit_test(a_line_is_put_down_to_whoever_kept_its_head_waiting_longest),
+		cmocka_unit_test(a_futex_of_postgres_is_no_row_lock),
 		cmocka_unit_test(a_stalled_loop_names_the_request_that_stalled_it),
 		cmocka_unit_test(a_full_pool_names_the_call_that_keeps_it_busy),
 	};

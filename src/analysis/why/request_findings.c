@@ -252,30 +252,46 @@ static struct wording word_downstream(const struct request_cause *cause)
 	};
 }
 
+struct lock_wording {
+	const char *name;
+	const char *advice;
+};
+
+static struct lock_wording word_database_lock(const struct holder_activity *holder)
+{
+	if (holder->is_latch)
+		return (struct lock_wording){
+			.name = "an internal lock",
+			.advice =
+				"No row is locked: the sessions share a part of the database, such as its log or a buffer. wait_event in pg_stat_activity names it.",
+		};
+	return (struct lock_wording){
+		.name = holder->is_in_transaction ? "a row lock or table lock"
+						  : "another session's lock",
+		.advice =
+			"Keep transactions short: do slow work before the first write or after the commit, and spread updates over more rows.",
+	};
+}
+
 static struct wording word_lock(const struct request_cause *cause)
 {
 	const struct endpoint *endpoint = cause->step.endpoint;
 	bool is_database = endpoint_is_database(endpoint);
+	struct lock_wording lock =
+		is_database ? word_database_lock(&cause->holder)
+			    : (struct lock_wording){.name = "a lock",
+						    .advice = cause_advice(CAUSE_LOCK)};
 	char *holder = holder_sentence(&cause->step, &cause->holder);
 	char *summary = mem_printf(
 		"%s waited on average %s%s for %s in %s, %.0f%% of their time%s%s.%s",
 		count_of(cause->requests, "request").text, mean_of(cause).text,
-		cost_where(&cause->cost).text,
-		!is_database			  ? "a lock"
-		: cause->holder.is_in_transaction ? "a row lock or table lock"
-						  : "another session's lock",
-		service_text(endpoint->service).text, 100 * cause->share, is_database ? ": " : "",
+		cost_where(&cause->cost).text, lock.name, service_text(endpoint->service).text,
+		100 * cause->share, is_database ? ": " : "",
 		is_database ? name_text(endpoint->name).text : "", holder);
 
 	free(holder);
 	return (struct wording){
-		.kind = "lock_contention",
-		.summary = summary,
-		.advice =
-			is_database
-				? "Keep transactions short: do slow work before the first write or after the commit, and spread updates over more rows."
-				: cause_advice(CAUSE_LOCK),
-	};
+		.kind = "lock_contention", .summary = summary, .advice = lock.advice};
 }
 
 static struct wording word_plain(const struct request_cause *cause, enum cause as)

@@ -155,7 +155,11 @@ struct worker {
 	const struct stack *sampled_stack;
 	uint64_t sampled_ns;
 	struct holder_activity
-		lock_holder;  /* in its last wait for a lock, or for a pool's thread */
+		lock_holder; /* in its last wait for a lock, or for a pool's thread */
+	/* The same for its last wait, leaving aside brief ones on the way out of a long one. */
+	struct holder_activity main_holder;
+	uint64_t main_wait_ns;
+	uint64_t main_wait_end_ns;
 	struct stretch *past; /* a ring of KEPT_STRETCHES, once its process serves */
 	uint64_t stretch_count;
 	uint64_t queued_ns;    /* in the run queue, in all its stretches */

@@ -45,13 +45,16 @@ static struct holder_activity describe_holder(const struct requests *requests,
 	const struct connection *session = map_get(&requests->connections, holder->session);
 	const struct socket *socket = model_socket(requests->model, holder->session);
 
+	/* PostgreSQL waits for rows in epoll, and for its own locks on a futex. */
+	activity.is_latch = holder->served && holder->served->protocol == MESSAGE_POSTGRES &&
+			    wait->reason == REASON_FUTEX;
 	if (session && socket && endpoint_is_database(holder->served)) {
 		struct who client = socket_peer_owner(requests->model, socket);
 
 		activity.client_pid = client.pid;
 		memcpy(activity.client_comm, client.comm, COMM_BYTES);
 		activity.is_in_transaction = session->transaction_end_ns >= wait->start_ns;
-		if (activity.is_in_transaction && session->statement &&
+		if (activity.is_in_transaction && session->statement && !activity.is_latch &&
 		    activity.cause != CAUSE_DISK)
 			activity.endpoint = session->statement;
 	}
@@ -60,20 +63,29 @@ static struct holder_activity describe_holder(const struct requests *requests,
 	return activity;
 }
 
+/* Who kept a thread from a lock while another waited behind that thread. */
+static const struct holder_activity *earlier_holder(const struct worker *holder,
+						    const struct wait *wait)
+{
+	return holder->main_wait_end_ns > wait->start_ns ? &holder->main_holder
+							 : &holder->lock_holder;
+}
+
 /* One that itself waited nearly all that time only passed the lock on from whoever had kept it. */
 static bool was_next_in_line(const struct worker *holder, const struct wait *wait)
 {
 	const struct stretch *stretch;
+	const struct holder_activity *earlier = earlier_holder(holder, wait);
 	uint64_t waited_ns = 0;
 
-	/* Its last wait may have been for another lock, such as Python's interpreter lock. */
-	if (holder->lock_holder.lock_type != wait->lock_type)
+	/* It may have waited for another lock, such as Python's interpreter lock. */
+	if (earlier->lock_type != wait->lock_type)
 		return false;
 	for (size_t age = 0; (stretch = past_at(holder, age)) && stretch->end_ns > wait->start_ns;
 	     age++)
 		if (stretch->cause == CAUSE_LOCK)
 			waited_ns += stretch_overlap_ns(stretch, wait->start_ns, wait->ready_ns);
-	return holder->lock_holder.pid && waited_ns > (wait->ready_ns - wait->start_ns) / 4 * 3;
+	return earlier->pid && waited_ns > (wait->ready_ns - wait->start_ns) / 4 * 3;
 }
 
 static enum cause cause_of_lock(const struct requests *requests, struct worker *worker,
@@ -82,12 +94,16 @@ static enum cause cause_of_lock(const struct requests *requests, struct worker *
 	if (!holder)
 		worker->lock_holder = (struct holder_activity){0};
 	else if (was_next_in_line(holder, wait))
-		worker->lock_holder = holder->lock_holder;
+		worker->lock_holder = *earlier_holder(holder, wait);
 	else
 		worker->lock_holder = describe_holder(requests, holder, wait);
 	worker->lock_holder.lock_type = wait->lock_type;
-	/* PostgreSQL waits for rows in epoll, and on a futex for the session that writes its log.
-	 */
+	if (wait->ready_ns >= worker->main_wait_end_ns + worker->main_wait_ns / 3) {
+		worker->main_holder = worker->lock_holder;
+		worker->main_wait_ns = wait->ready_ns - wait->start_ns;
+		worker->main_wait_end_ns = wait->ready_ns;
+	}
+	/* It waits for the session that writes the log. */
 	if (worker->request && worker->request->request.endpoint->protocol == MESSAGE_POSTGRES &&
 	    wait->reason == REASON_FUTEX && worker->lock_holder.cause == CAUSE_DISK)
 		return CAUSE_DISK;
