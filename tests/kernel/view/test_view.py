@@ -32,7 +32,8 @@ def record_servers(spawn):
     script = ROOT / "tests" / "workloads" / "services" / "storefront.py"
     front = spawn(sys.executable, script, front_port, port, closed_port, stdout=subprocess.PIPE)
     assert front.stdout.readline()
-    paths = ["ok"] * 200 + ["nap"] * 4 + ["cart"] * 3 + ["refused"]
+    # A short nap can fall between two samples of the tasks.
+    paths = ["ok"] * 200 + ["nap?long"] * 4 + ["cart"] * 3 + ["refused"]
     # Tasks are first sampled once the interpreter's symbols have been read.
     load = "sleep 1; curl -s " + " ".join(f"127.0.0.1:{front_port}/{path}" for path in paths)
     pids = f"{front.pid},{redis.pid}"

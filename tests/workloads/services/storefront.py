@@ -33,9 +33,10 @@ async def ask_redis(redis, *words):
     await reader.readline()
 
 
-async def handle(path, redis):
+async def handle(target, redis):
+    path, _, query = target.partition("?")
     if path == "/nap":
-        await asyncio.sleep(0.04)
+        await asyncio.sleep(0.15 if query == "long" else 0.04)
     elif path == "/cart":
         for item in range(6):
             await ask_redis(redis, "EXISTS", f"item{item}")
@@ -53,7 +54,7 @@ async def main():
     async def serve(reader, writer):
         while line := await reader.readline():
             await reader.readuntil(b"\r\n\r\n")
-            await handle(line.split()[1].decode().split("?")[0], redis)
+            await handle(line.split()[1].decode(), redis)
             writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
         writer.close()
 
