@@ -404,8 +404,8 @@ def kernel_preemptions_ms(text, tid):
 @pytest.mark.thorough
 @pytest.mark.guest("6.1")
 def test_perf_sched_record_agrees_with_perf_sched_latency():
-    # Three processes compute on one CPU.
-    script = "for i in 1 2 3; do (n=0; while [ $((n+=1)) -lt 8000 ]; do :; done) & done; wait"
+    # Three processes compute on one CPU, for a second each.
+    script = "for i in 1 2 3; do (ulimit -t 1; while :; do :; done) & done; wait"
     options = ["--no-buildid", "--synth=no", "--no-bpf-event", "-m", 256, "-o", "perf.data"]
     # This perf's own analysis ignores the sched_waking that it records.
     options += ["-e", "sched:sched_wakeup"]
