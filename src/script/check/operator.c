@@ -36,9 +36,11 @@ static bool promotes_to_signed(const struct operator_spec *operation, const stru
 bool operation_is_signed(const struct operator_spec *operation, const struct type *left,
 			 const struct type *right)
 {
-	if (shifts(operation) || (right == &type_mask && !left->is_literal))
+	bool clears_bits = is_arithmetic(operation, BPF_AND);
+
+	if (shifts(operation) || (right == &type_mask && (clears_bits || !left->is_literal)))
 		return promotes_to_signed(operation, left);
-	if (left == &type_mask && !right->is_literal)
+	if (left == &type_mask && (clears_bits || !right->is_literal))
 		return promotes_to_signed(operation, right);
 	return promotes_to_signed(operation, left) && promotes_to_signed(operation, right);
 }

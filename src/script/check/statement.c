@@ -163,7 +163,7 @@ const struct type *check_if_value(struct checker *checker, struct node *node)
 		fail(script, node->at, "one side of this choice is %s and the other is %s",
 		     type_name(script, first), type_name(script, second));
 	if (first && second && type->kind == TYPE_INTEGER && !first->literal_bytes &&
-	    !second->literal_bytes && !type->is_difference &&
+	    !second->literal_bytes && !first->is_difference && !second->is_difference &&
 	    !operation_is_signed(NULL, first, second) && first != second)
 		type = TYPE_UINT64;
 	if (is_known(node->left) && chosen)
