@@ -16,8 +16,7 @@ int start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void
 /* The threads that events pass through beside the main one, and that need its priority. */
 enum { MAX_PIPELINE_THREADS = 32 };
 
-/* It counts at once, since it may need that priority to run at all. It must leave before it ends.
- */
+/* It counts at once, as it may need that priority to run at all. It must leave before its end. */
 int start_pipeline_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
 			  struct error *err);
 void thread_leave_pipeline(void);
