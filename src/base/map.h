@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "bpf/shared_hash.h"
+
 struct map_entry {
 	uint64_t key;
 	void *value; /* NULL in a free slot */
@@ -17,7 +19,7 @@ struct map {
 
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
-	return ((key ^ key >> 32) * 0x9e3779b97f4a7c15 >> 32) & (map->capacity - 1);
+	return ((key ^ key >> 32) * GOLDEN_RATIO >> 32) & (map->capacity - 1);
 }
 
 /* Returns NULL if the key is absent. */

@@ -1,6 +1,7 @@
 /* Tells the application's own frames from those of libraries and runtimes. */
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/stack.h"
 
 /* The higher, the more a frame tells someone who works on the application. */
@@ -100,7 +101,7 @@ static bool meets(const struct frame *frame, const struct rule *rule)
 
 	for (const char *const *part = rule->texts; *text && *part; part++)
 		if (is_anywhere ? strstr(text, *part) != NULL
-				: *text == **part && strncmp(text, *part, strlen(*part)) == 0)
+				: *text == **part && starts_with(text, *part))
 			return true;
 	return false;
 }

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/affix.h"
+
 #define MASK "***"
 #define SPACES " \t\r\n"
 
@@ -41,11 +43,6 @@ static bool is_among(char letter, const char *set)
 static bool is_in_name(char letter)
 {
 	return isalnum((unsigned char)letter) || is_among(letter, "_-.");
-}
-
-static bool begins_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /* As in api-key, PGPASSWORD and secretId, but not keyspace or max-tokens. */
@@ -101,7 +98,7 @@ static struct secret next_word(const char *at)
 {
 	const char *word = at + strspn(at, SPACES);
 
-	return word == at || begins_with(word, "--") ? (struct secret){0}
+	return word == at || starts_with(word, "--") ? (struct secret){0}
 						     : rest_of_word(word, '\0', SPACES);
 }
 
@@ -151,8 +148,8 @@ static struct secret dsn_password(const struct name *name)
 {
 	struct secret secret = url_password(name->start);
 
-	return secret.end && (begins_with(secret.end, "@tcp(") ||
-			      begins_with(secret.end, "@unix(") || begins_with(secret.end, "@/"))
+	return secret.end && (starts_with(secret.end, "@tcp(") ||
+			      starts_with(secret.end, "@unix(") || starts_with(secret.end, "@/"))
 		       ? secret
 		       : (struct secret){0};
 }
@@ -163,19 +160,19 @@ static struct secret login_password(const struct name *name)
 	struct secret login = *name->end == '=' ? named_value(name) : next_word(name->end);
 	const char *colon = login.end ? memchr(login.start, ':', login.end - login.start) : NULL;
 
-	if (!colon || begins_with(colon, "://"))
+	if (!colon || starts_with(colon, "://"))
 		return (struct secret){0};
 	return (struct secret){.start = colon + 1, .end = login.end};
 }
 
 static bool is_named(const struct name *name, const char *text)
 {
-	return begins_with(name->start, text) && name->start + strlen(text) == name->end;
+	return starts_with(name->start, text) && name->start + strlen(text) == name->end;
 }
 
 static struct secret secret_after(const struct name *name, const struct password_option *special)
 {
-	if (special && begins_with(name->start, special->option)) {
+	if (special && starts_with(name->start, special->option)) {
 		const char *rest = name->start + strlen(special->option);
 
 		if (!is_among(*rest, SPACES))
@@ -183,11 +180,11 @@ static struct secret secret_after(const struct name *name, const struct password
 		if (!special->is_joined)
 			return next_word(rest);
 	}
-	if (begins_with(name->end, "://")) {
+	if (starts_with(name->end, "://")) {
 		const char *authority = name->end + strlen("://");
 		struct secret password = url_password(authority);
 
-		return password.end || !begins_with(name->start, "http") ? password
+		return password.end || !starts_with(name->start, "http") ? password
 									 : url_token(authority);
 	}
 	if (*name->end == ':' && is_among(name->before, SPACES "='\"") && dsn_password(name).end)
@@ -219,7 +216,7 @@ char *secrets_mask(const char *text)
 			name.end > at ? secret_after(&name, special) : (struct secret){0};
 
 		for (size_t i = 0; i < ARRAY_COUNT(password_options); i++)
-			if (begins_with(at, password_options[i].program))
+			if (starts_with(at, password_options[i].program))
 				special = &password_options[i];
 		at = name.end > at ? name.end : at + 1;
 		if (is_blank(secret))

@@ -6,8 +6,7 @@
 
 #include <linux/types.h>
 
-/* 2^64 over the golden ratio. Multiplying by it spreads a number's bits into the high ones. */
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15
+#include "bpf/shared_hash.h"
 
 /* The groups of events. An analysis names those it needs, and only their hooks are attached. */
 enum event_group {

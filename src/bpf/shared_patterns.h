@@ -9,6 +9,8 @@
 
 #include <linux/types.h>
 
+#include "bpf/shared_hash.h"
+
 enum {
 	STACK_REGISTER_WORDS = 34, /* struct pt_regs, as far as it holds user registers */
 	STACK_COPY_BYTES = 30 << 10,
@@ -58,7 +60,7 @@ struct pattern_match {
 
 static inline __attribute__((always_inline)) __u64 pattern_mix(__u64 hash, __u64 word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	hash = (hash ^ word) * GOLDEN_RATIO;
 	return hash ^ hash >> 29;
 }
 

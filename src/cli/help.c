@@ -2,13 +2,15 @@
 
 #include <string.h>
 
+#include "base/affix.h"
+
 void help_list(FILE *out, const char *prefix)
 {
 	fputs("hookline " HELP_SUMMARY ".\n\n"
 	      "Usage: hookline COMMAND [OPTIONS]\n\nCommands:\n",
 	      out);
 	for (const struct command *const *command = commands_all(); *command; command++)
-		if (strncmp((*command)->name, prefix, strlen(prefix)) == 0)
+		if (starts_with((*command)->name, prefix))
 			fprintf(out, "  %-18s %s\n", (*command)->name, (*command)->summary);
 	fputs("\n'hookline COMMAND --help' gives a command's options and an example.\n", out);
 }

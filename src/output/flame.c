@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "output/calltree.h"
@@ -49,7 +50,7 @@ static void write_color(FILE *out, const char *name)
 	uint64_t hash = hash_bytes(name, strlen(name));
 	unsigned low = hash & 0xff, high = hash >> 8 & 0xff;
 
-	if (strstr(name, "[bpf]") || strncmp(name, "bpf_prog_", strlen("bpf_prog_")) == 0)
+	if (strstr(name, "[bpf]") || starts_with(name, "bpf_prog_"))
 		fprintf(out, "#%02x%02x%02x", 100 + low / 5, 195 + high / 6, 120);
 	else
 		fprintf(out, "#%02x%02x%02x", 230 + low / 10, 125 + high / 3, 70);

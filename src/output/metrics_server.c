@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/library.h"
 #include "base/mem.h"
 #include "base/units.h"
@@ -89,7 +90,7 @@ static int listen_on(struct metrics_server *self, const char *address, struct er
 	int fd = self->listener_fd =
 		socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-	if (fd < 0 && errno == EAFNOSUPPORT && strncmp(address, "[::]:", strlen("[::]:")) == 0) {
+	if (fd < 0 && errno == EAFNOSUPPORT && starts_with(address, "[::]:")) {
 		char *without_ipv6 = mem_printf("0.0.0.0%s", strrchr(address, ':'));
 		int status = listen_on(self, without_ipv6, err);
 

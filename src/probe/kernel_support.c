@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "probe/loader.h"
 
 /* Its type is a pointer to a function, whose first parameter is not one of the arguments. */
@@ -30,7 +31,7 @@ int kernel_support_load(struct kernel_support *support, struct error *err)
 			continue;
 		const char *name = btf__name_by_offset(support->btf, type->name_off);
 
-		if (strncmp(name, prefix, strlen(prefix)) == 0)
+		if (starts_with(name, prefix))
 			add_tracepoint(support, name + strlen(prefix), type);
 	}
 	return 0;

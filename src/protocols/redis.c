@@ -1,6 +1,7 @@
 /* Redis's RESP2 and RESP3, and its inline commands. */
 
 #include "base/units.h"
+#include "bpf/shared_hash.h"
 #include "protocols/ascii.h"
 #include "protocols/parser.h"
 #include "protocols/redis_commands.h"
@@ -134,7 +135,7 @@ static struct redis_command look_up(struct conversation *conversation, struct ex
 	for (size_t i = 0; i < word.size_bytes; i++)
 		packed = packed << 8 | word.data[i];
 	struct redis_command *cached =
-		&state->cache[(packed * 0x9e3779b97f4a7c15 >> 32) % CACHED_COMMANDS];
+		&state->cache[(packed * GOLDEN_RATIO >> 32) % CACHED_COMMANDS];
 	bool is_short = word.size_bytes < sizeof(packed);
 
 	if (is_short && cached->word == packed)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "base/proc.h"
 #include "target/session.h"
@@ -292,7 +293,7 @@ static void meet_mapping(void *context, const struct mapping *mapping)
 	for (size_t i = 0; languages[i]; i++) {
 		const char *library = languages[i]->early_library;
 
-		is_early |= library && !strncmp(basename(mapping->path), library, strlen(library));
+		is_early |= library && starts_with(basename(mapping->path), library);
 	}
 	if (!is_early)
 		return;

@@ -7,6 +7,7 @@
 #include <setjmp.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/dict.h"
 #include "probe/kernel_functions.h"
 #include "script/script.h"
@@ -180,11 +181,6 @@ static inline size_t string_room(const struct config *config, size_t length)
 static inline bool is_same(const char *left, const char *right)
 {
 	return strcmp(left, right) == 0;
-}
-
-static inline bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /* Where word stands in a list of words between spaces, or -1. */

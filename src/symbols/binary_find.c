@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/proc.h"
 #include "symbols/binary.h"
 
@@ -31,7 +32,7 @@ struct search {
 /* "libc" is libc.so.6 or libc-2.31.so, but not libcap.so or libc-client.so. */
 static bool has_stem(const char *file_name, const char *stem)
 {
-	if (strncmp(file_name, stem, strlen(stem)) != 0)
+	if (!starts_with(file_name, stem))
 		return false;
 	const char *rest = file_name + strlen(stem);
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/units.h"
 
 #define MAX_FUNCTION_BYTES (16 * MIB)
@@ -212,7 +213,7 @@ static bool keeps_stack_and_goes_on(const cs_insn *instruction)
 	static const char *const prefixes[] = {"endbr", "mov", "lea", "xor", "test", "cmp"};
 
 	for (size_t i = 0; instruction && i < ARRAY_COUNT(prefixes); i++)
-		if (strncmp(instruction->mnemonic, prefixes[i], strlen(prefixes[i])) == 0)
+		if (starts_with(instruction->mnemonic, prefixes[i]))
 			return !strstr(instruction->op_str, "sp") &&
 			       instruction->id != X86_INS_LEAVE;
 	return false;

@@ -3,6 +3,7 @@
 #include <fts.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 
 enum { ID_DIGITS = 64, MAX_LISTED = 20 };
@@ -92,8 +93,7 @@ static enum match match_of(const struct container *container, const char *wanted
 		return MATCH_ID;
 	if (strings_contain(&container->names, wanted))
 		return MATCH_NAME;
-	return *wanted && strncmp(container->id, wanted, strlen(wanted)) == 0 ? MATCH_ID_PREFIX
-									      : MATCH_NONE;
+	return *wanted && starts_with(container->id, wanted) ? MATCH_ID_PREFIX : MATCH_NONE;
 }
 
 /* Adds the running containers that match this well as the hint. */

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "target/container.h"
@@ -72,7 +73,7 @@ static void add_name(struct containers *containers, const char *id, const char *
 		return;
 	struct container *container = containers_get(containers, id);
 	char *copy = mem_string(name += *name == '/');
-	bool is_in_pod = strncmp(name, "k8s_", strlen("k8s_")) == 0;
+	bool is_in_pod = starts_with(name, "k8s_");
 	char *parts[6];
 
 	/* The one named POD only holds the pod's namespaces open. */

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 
 /* Both stay empty unless the kernel has given this process more than its user has. */
@@ -17,7 +18,7 @@ static bool is_harmless(const char *variable)
 	static const char *const names[] = {"TERM=", "COLUMNS=", "LINES=", "NO_COLOR=", "PATH="};
 
 	for (size_t i = 0; i < ARRAY_COUNT(names); i++)
-		if (strncmp(variable, names[i], strlen(names[i])) == 0)
+		if (starts_with(variable, names[i]))
 			return true;
 	return false;
 }

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "base/varint.h"
+#include "bpf/shared_hash.h"
 #include "trace/format.h"
 
 enum { CACHE_BITS = 13, PAYLOADS_ENOUGH_BYTES = 4 << 20, COMPRESSION_LEVEL = 1 };
@@ -71,7 +72,7 @@ static uint64_t tag_of(const struct event *event)
 
 static uint16_t *cache_slot(struct encoder *encoder, const struct event *event, uint64_t b)
 {
-	uint64_t hash = event->a * 0x9e3779b97f4a7c15 + b * 0xc2b2ae3d27d4eb4f +
+	uint64_t hash = event->a * GOLDEN_RATIO + b * 0xc2b2ae3d27d4eb4f +
 			tag_of(event) * 0xd6e8feb86659fd93;
 
 	return &encoder->cache[hash >> (64 - CACHE_BITS)];

@@ -10,6 +10,7 @@
 #include "analysis/step_text.h"
 #include "analysis/why/detector.h"
 #include "analysis/why/request_claims.h"
+#include "base/affix.h"
 #include "model/streams.h"
 
 enum manner { MANNER_SLEEP, MANNER_CALL, MANNER_PARK, MANNER_COMPUTE, MANNERS };
@@ -209,8 +210,7 @@ static void on_poll(struct event_loops *self, struct thread_totals *totals, cons
 		record->loop->model = self->detection.context->query->model;
 		record->loop->pollers++;
 		/* Its workers are tokio-runtime-worker, or tokio-rt-worker in newer versions. */
-		record->loop->is_tokio |=
-			strncmp(call->thread->comm, "tokio-r", strlen("tokio-r")) == 0;
+		record->loop->is_tokio |= starts_with(call->thread->comm, "tokio-r");
 		record->thread = call->thread;
 	}
 	record->uses_epoll |= (call->traits & SYSCALL_IS_EPOLL) != 0;

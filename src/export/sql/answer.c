@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analysis/tables/tables.h"
+#include "base/affix.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "output/formats.h"
@@ -73,12 +74,6 @@ static void describe_columns(struct answer *answer)
 					     .column_count = count,
 					     .empty = "No rows."};
 	answer->table = table_create(&answer->shape);
-}
-
-static bool ends_with(const char *text, const char *ending)
-{
-	return strlen(text) >= strlen(ending) &&
-	       strcmp(text + strlen(text) - strlen(ending), ending) == 0;
 }
 
 /* That of the declared column of this name, or else the one that the user's own name gives. */

@@ -1,6 +1,7 @@
 /* A statement is prepared twice: once to learn what it needs, and again when that is there. */
 #include <string.h>
 
+#include "base/affix.h"
 #include "export/sql/answer.h"
 #include "export/sql/database.h"
 #include "export/sql/percentile.h"
@@ -61,7 +62,7 @@ static int fail_to_prepare(const struct sql_query *query, struct error *err)
 	int offset = sqlite.error_offset(query->database.handle);
 	const char *at = offset >= 0 ? query->text + offset : NULL;
 
-	if (offset < 0 && strncmp(message, no_table, strlen(no_table)) == 0)
+	if (offset < 0 && starts_with(message, no_table))
 		at = strstr(query->text, message + strlen(no_table));
 	else if (offset < 0 && strcmp(message, "incomplete input") == 0)
 		at = end_of_words(query->text);

@@ -36,6 +36,12 @@ static uint64_t held_since_ns(const struct worker *holder, const struct wait *wa
 	return idle ? idle->end_ns : wait->start_ns;
 }
 
+/* PostgreSQL waits for rows in epoll, and for its own locks on a futex. */
+static bool is_latch_wait(const struct endpoint *endpoint, const struct wait *wait)
+{
+	return endpoint && endpoint->protocol == MESSAGE_POSTGRES && wait->reason == REASON_FUTEX;
+}
+
 /* The holder may itself have queued for the lock for most of the wait, which tells nothing. */
 static struct holder_activity describe_holder(const struct requests *requests,
 					      const struct worker *holder, const struct wait *wait)
@@ -45,9 +51,7 @@ static struct holder_activity describe_holder(const struct requests *requests,
 	const struct connection *session = map_get(&requests->connections, holder->session);
 	const struct socket *socket = model_socket(requests->model, holder->session);
 
-	/* PostgreSQL waits for rows in epoll, and for its own locks on a futex. */
-	activity.is_latch = holder->served && holder->served->protocol == MESSAGE_POSTGRES &&
-			    wait->reason == REASON_FUTEX;
+	activity.is_latch = is_latch_wait(holder->served, wait);
 	if (session && socket && endpoint_is_database(holder->served)) {
 		struct who client = socket_peer_owner(requests->model, socket);
 
@@ -104,8 +108,8 @@ static enum cause cause_of_lock(const struct requests *requests, struct worker *
 		worker->main_wait_end_ns = wait->ready_ns;
 	}
 	/* It waits for the session that writes the log. */
-	if (worker->request && worker->request->request.endpoint->protocol == MESSAGE_POSTGRES &&
-	    wait->reason == REASON_FUTEX && worker->lock_holder.cause == CAUSE_DISK)
+	if (worker->request && is_latch_wait(worker->request->request.endpoint, wait) &&
+	    worker->lock_holder.cause == CAUSE_DISK)
 		return CAUSE_DISK;
 	return CAUSE_LOCK;
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "prog/inventory/origin.h"
 
 /* Link types that are newer than the oldest headers this builds with. */
@@ -56,7 +57,7 @@ static void add_function(struct loaded_program *program, const struct bpf_link_i
 			btf__load_from_kernel_by_id_split(program->attach_btf_object, *kernel_btf);
 	const char *name = type_name(module_btf ?: *kernel_btf, id);
 
-	if (strncmp(name, lsm_prefix, strlen(lsm_prefix)) == 0)
+	if (starts_with(name, lsm_prefix))
 		origin_add(program, "lsm:%s", name + strlen(lsm_prefix));
 	else
 		origin_add(program, "%s:%s", strchr(kind, '_') ? strchr(kind, '_') + 1 : kind,
@@ -165,7 +166,7 @@ static void add_cgroup(struct inventory *programs, const char *path)
 		const char *name = libbpf_bpf_attach_type_str(type);
 		uint32_t ids[MAX_CGROUP_PROGRAMS], count = MAX_CGROUP_PROGRAMS, flags;
 
-		if (!name || strncmp(name, "cgroup_", strlen("cgroup_")) != 0 ||
+		if (!name || !starts_with(name, "cgroup_") ||
 		    bpf_prog_query(fd, type, 0, &flags, ids, &count) != 0)
 			continue;
 		for (uint32_t i = 0; i < count; i++)

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "prog/inventory/origin.h"
@@ -23,7 +24,7 @@ static uint32_t program_of_descriptor(pid_t pid, int fd)
 	if (!file)
 		return 0;
 	while (!id && fgets(line, sizeof(line), file))
-		if (strncmp(line, "prog_id:", strlen("prog_id:")) == 0)
+		if (starts_with(line, "prog_id:"))
 			id = strtoul(line + strlen("prog_id:"), NULL, 10);
 	fclose(file);
 	return id;
@@ -61,7 +62,7 @@ static struct loaded_program *inspect_descriptor(struct inventory *programs, pid
 		return NULL;
 	if (strcmp(kind, "anon_inode:[perf_event]") == 0)
 		return add_perf_event(programs, pid, fd);
-	if (strncmp(kind, "anon_inode:bpf", strlen("anon_inode:bpf")) == 0)
+	if (starts_with(kind, "anon_inode:bpf"))
 		return inventory_find(programs, program_of_descriptor(pid, fd));
 	return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/affix.h"
 #include "prog/profile/profile.h"
 
 enum { PAGE_BITS = 12 };
@@ -53,8 +54,7 @@ static const char *tag_in(const char *name)
 {
 	static const char prefix[] = "bpf_prog_";
 
-	return strncmp(name, prefix, strlen(prefix)) == 0 &&
-			       strlen(name) >= strlen(prefix) + 2 * BPF_TAG_SIZE
+	return starts_with(name, prefix) && strlen(name) >= strlen(prefix) + 2 * BPF_TAG_SIZE
 		       ? name + strlen(prefix)
 		       : NULL;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "prog/profile/code.h"
 #include "prog/profile/helpers.h"
 
@@ -180,11 +181,6 @@ static void write_insn(struct writer *writer, const struct bpf_insn *insn)
 	}
 }
 
-static bool begins_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static const char *callee_of(const struct listed_instruction *call)
 {
 	return helper_replaced_by(strrchr(call->text, ' ') + 1);
@@ -194,11 +190,11 @@ static const char *callee_of(const struct listed_instruction *call)
 static bool is_same_call(const struct listed_instruction *bytecode,
 			 const struct listed_instruction *machine)
 {
-	if (!begins_with(bytecode->text, "call ") ||
+	if (!starts_with(bytecode->text, "call ") ||
 	    strcmp(bytecode->text, "call bpf_tail_call") == 0)
 		return false;
-	return begins_with(machine->text, "blr ") ||
-	       ((begins_with(machine->text, "call ") || begins_with(machine->text, "bl ")) &&
+	return starts_with(machine->text, "blr ") ||
+	       ((starts_with(machine->text, "call ") || starts_with(machine->text, "bl ")) &&
 		strcmp(callee_of(machine), callee_of(bytecode)) == 0);
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "prog/profile/code.h"
 #include "symbols/disassembler.h"
 
@@ -162,7 +163,7 @@ static const char *match_map(struct lister *lister, const char *operands, uint64
 		const char *map = code_map_name(code, load);
 		uint64_t value = (uint32_t)load->imm | (uint64_t)load[1].imm << 32;
 
-		if (strncmp(operands, name, strlen(name)) != 0 || operands[strlen(name)] != ',' ||
+		if (!starts_with(operands, name) || operands[strlen(name)] != ',' ||
 		    (!map && value != address))
 			continue;
 		lister->next_insn = i + 1;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/units.h"
 #include "prog/inventory/program.h"
 
@@ -67,11 +68,6 @@ bool profile_shows(const struct profile *profile, uint32_t id)
 	return !profile->chosen.count || ids_contain(&profile->chosen, id);
 }
 
-static bool begins_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool frame_is_bpf(const struct frame *frame)
 {
 	return strstr(frame->function, BPF_FRAME_SUFFIX) != NULL;
@@ -79,7 +75,7 @@ bool frame_is_bpf(const struct frame *frame)
 
 bool frame_is_trampoline(const struct frame *frame)
 {
-	return begins_with(frame->function, "bpf_trampoline_") &&
+	return starts_with(frame->function, "bpf_trampoline_") &&
 	       strspn(frame->function + strlen("bpf_trampoline_"), "0123456789");
 }
 
@@ -90,8 +86,8 @@ int stack_charged_depth(const struct stack *stack)
 
 		if (frame_is_bpf(&stack->frames[depth]))
 			return (int)depth;
-		if (begins_with(name, "asm_sysvec_") || begins_with(name, "asm_common_interrupt") ||
-		    begins_with(name, "el1h_64_irq"))
+		if (starts_with(name, "asm_sysvec_") || starts_with(name, "asm_common_interrupt") ||
+		    starts_with(name, "el1h_64_irq"))
 			break;
 	}
 	return -1;

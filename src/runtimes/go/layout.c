@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/units.h"
 
 enum { OLDEST_MINOR = 18, NEWEST_MINOR = 26 };
@@ -29,7 +30,7 @@ int go_read_version(struct section_bytes build_info, struct go_layout *layout, s
 	/* A byte gives the length, which the text that follows the number makes needless. */
 	memcpy(version, build_info.start + INFO_VERSION + 1,
 	       min_u64(sizeof(version) - 1, build_info.size_bytes - INFO_VERSION - 1));
-	if (strncmp(version, "go1.", strlen("go1.")) != 0)
+	if (!starts_with(version, "go1."))
 		return error_set(err, "it was not built by a release of Go");
 	unsigned long minor = strtoul(version + strlen("go1."), NULL, 10);
 

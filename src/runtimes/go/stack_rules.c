@@ -1,7 +1,7 @@
 /* What Go's stacks tell: whose runtime they are in, and when they allocate or collect. */
 #include "runtimes/stack_rules.h"
 
-#include "runtimes/names.h"
+#include "base/affix.h"
 
 static const char advice[] =
 	"Allocate less in this code, or collect less often: raise GOGC, and GOMEMLIMIT if the heap is near it.";

@@ -1,7 +1,7 @@
 /* The runtime's own waitreason is numbered anew in most versions, and knows of no library. */
 #include "runtimes/go/waits.h"
 
-#include "runtimes/names.h"
+#include "base/affix.h"
 
 /* By the start of a function's name. A caller's row wins over that of what it calls. */
 static const struct {

@@ -1,6 +1,7 @@
 /* Names a Java method, its file and its lines from HotSpot's metadata. */
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/clock.h"
 #include "runtimes/hotspot/jvm.h"
 
@@ -173,7 +174,7 @@ static struct java_method *read_method(struct jvm *jvm, uint64_t header, struct 
 	method->bytecode = header + items[VM_CONST_BYTES];
 	method->bytecode_bytes = jvm_number(jvm, header + items[VM_CONST_CODE_BYTES], 2);
 	/* Only the JVM's own class loaders may define these, and they unload nothing. */
-	method->is_permanent = !is_generated && !strncmp(name, "java.", strlen("java."));
+	method->is_permanent = !is_generated && starts_with(name, "java.");
 	read_lines(jvm, header, method);
 	method->since_ns =
 		max_u64(known ? jvm->now_ns : 0, method->is_permanent ? 0 : jvm_settled_ns(jvm));

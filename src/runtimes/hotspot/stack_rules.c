@@ -1,8 +1,8 @@
 /* What HotSpot's thread names and stacks tell: its own threads, its locks, and why it pauses. */
 #include "runtimes/stack_rules.h"
 
+#include "base/affix.h"
 #include "base/units.h"
-#include "runtimes/names.h"
 
 enum { SEARCHED_FRAMES = 24, PARTS_PER_ACTIVITY = 4 };
 

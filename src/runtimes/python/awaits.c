@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/units.h"
-#include "runtimes/names.h"
 
 enum { OLDEST_MINOR = 9, MAX_AWAITS = 128, REFERENCE_TAGS = 3 };
 /* In a frame of any version: where its stack of values begins until 3.10, and its top after. */

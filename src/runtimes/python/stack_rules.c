@@ -1,8 +1,8 @@
 /* What Python's stacks tell: which lock a thread waits for, and what it imports. */
 #include "runtimes/stack_rules.h"
 
+#include "base/affix.h"
 #include "base/units.h"
-#include "runtimes/names.h"
 
 /* A wait's own frames are at most this many, even with the inlined ones. */
 enum { WAIT_FRAMES = 24 };

@@ -4,8 +4,8 @@
  */
 #include "runtimes/tokio/futures.h"
 
+#include "base/affix.h"
 #include "base/stack.h"
-#include "runtimes/names.h"
 #include "runtimes/tokio/waits.h"
 
 enum { MAX_AWAITS = 64, MAX_NESTING = 256, MAX_VISITS = 4096 };

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtimes/names.h"
+#include "base/affix.h"
 #include "symbols/search.h"
 #include "symbols/source.h"
 

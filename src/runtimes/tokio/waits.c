@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/task_wait.h"
-#include "runtimes/names.h"
 
 enum { MAX_NESTING = 128 };
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/affix.h"
 #include "runtimes/runtime.h"
 
 #define PREFIX "v8dbg_"
@@ -128,10 +129,10 @@ static void read_symbol(const struct binary *binary, const struct symbol *symbol
 {
 	if (strcmp(symbol->name, BYTECODE_SIZES) == 0)
 		read_bytecode_sizes(binary, symbol, layout);
-	if (strncmp(symbol->name, PREFIX, strlen(PREFIX)) != 0)
+	if (!starts_with(symbol->name, PREFIX))
 		return;
 	for (const struct field *field = fields; field < fields + ARRAY_COUNT(fields); field++)
-		if (strncmp(symbol->name + strlen(PREFIX), field->name, strlen(field->name)) == 0)
+		if (starts_with(symbol->name + strlen(PREFIX), field->name))
 			elf_file_read(binary->file, symbol->address, field_in(layout, field),
 				      sizeof(uint16_t));
 }

@@ -1,8 +1,8 @@
 /* What Node's stacks tell: which threads are V8's own, and when it collects garbage. */
 #include "runtimes/stack_rules.h"
 
+#include "base/affix.h"
 #include "base/units.h"
-#include "runtimes/names.h"
 
 static bool is_in_node(const struct frame *frame)
 {

@@ -4,6 +4,7 @@
  * mappings are still known. The kernel's own stack maps would confuse two stacks that share a
  * 32-bit hash. A user stack that is unwound gets its id from bpf/script_stacks.bpf.c instead.
  */
+#include "bpf/shared_hash.h"
 #include "bpf/shared_script_stacks.h"
 #include "script/codegen/generate.h"
 
@@ -76,7 +77,7 @@ static void hash_frames(struct emitter *emitter, struct place event, size_t most
 	int done = label_new(emitter);
 
 	emit_load(emitter, 8, R0, EVENT(event, pid));
-	emit_op_number(emitter, BPF_MOV, R5, 0x9e3779b97f4a7c15);
+	emit_op_number(emitter, BPF_MOV, R5, GOLDEN_RATIO);
 	emit_op(emitter, BPF_MUL, R0, R5);
 	emit_op_number(emitter, BPF_MOV, R4, 0);
 	label_here(emitter, again);

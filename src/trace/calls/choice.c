@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/text.h"
 #include "trace/syscalls.h"
 
@@ -102,7 +103,7 @@ int calls_choose(const struct strings *expressions, enum architecture architectu
 	vec_for_each(expression, expressions) {
 		const char *list = *expression;
 
-		list += strncmp(list, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0;
+		list += starts_with(list, prefix) ? strlen(prefix) : 0;
 		bool excludes = *list == '!';
 
 		wants_all &= excludes;

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "trace/import/importer.h"
 #include "trace/syscalls.h"
@@ -81,7 +82,7 @@ static int refuse_binary(const char *name, const char *head, struct error *err)
 	};
 
 	for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
-		if (strncmp(head, kinds[i].magic, strlen(kinds[i].magic)) == 0) {
+		if (starts_with(head, kinds[i].magic)) {
 			error_set(err, "%s is %s", name, kinds[i].what);
 			return error_hint(err, "%s", kinds[i].fix);
 		}

@@ -1,4 +1,4 @@
-/* For the tables that know a wait by the name of a function, file or type. */
+/* Whether a string begins or ends with another. */
 #pragma once
 
 #include <stdbool.h>
