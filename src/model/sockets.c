@@ -179,6 +179,15 @@ static bool is_another(const struct live_socket *live, const struct socket_recor
 	       (record->inode && live->inode && record->inode != live->inode);
 }
 
+/* The kernel queues a Unix connection before it says so, and another CPU can accept it between. */
+static bool is_overtaken_by_accept(const struct live_socket *live,
+				   const struct socket_record *record)
+{
+	return record->news == SOCKET_OPENED && record->ends.kind == FD_UNIX &&
+	       live->socket.ends.kind == FD_UNIX && live->socket.accepted_ns &&
+	       record->peer_id == live->peer_id && (!record->inode || record->inode == live->inode);
+}
+
 static struct live_socket *begin_socket(struct model *model, struct sockets *sockets, uint64_t id,
 					const struct socket_record *record)
 {
@@ -258,6 +267,8 @@ static void apply_socket(struct model *model, struct sockets *sockets, struct li
 	const struct socket_record *record = event_payload(event, struct socket_record);
 
 	if (!record || !record->ends.kind || (record->news == SOCKET_UPDATED && !live))
+		return;
+	if (live && is_overtaken_by_accept(live, record))
 		return;
 	if (live && is_another(live, record)) {
 		end_socket(model, sockets, live, true);

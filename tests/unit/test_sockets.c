@@ -106,6 +106,32 @@ TEST(a_unix_connection_stays_the_same_through_its_accept)
 	expect(&play, "established 10 accepted 50 readable 20; ");
 }
 
+static struct batch accept_before_news(uint64_t later_peer_id)
+{
+	struct batch play = queue_connection(FD_UNIX, SOCKET_STREAM);
+	struct socket_record later = {.ends = {.kind = FD_UNIX, .flags = SOCKET_STREAM | QUEUED},
+				      .news = SOCKET_OPENED,
+				      .peer_id = later_peer_id};
+
+	accept_at(&play, 20);
+	play_add(&play, 30, SERVER,
+		 (struct event){.kind = EVENT_SOCKET,
+				.a = SOCKET_ID,
+				.payload = &later,
+				.payload_bytes = sizeof(later)});
+	play_call(&play, 60, SERVER, READ, SOCKET_ID);
+	return play;
+}
+
+TEST(news_of_a_unix_connection_can_follow_its_accept)
+{
+	struct batch same = accept_before_news(0);
+	struct batch another = accept_before_news(SOCKET_ID + 1);
+
+	expect(&same, "established 10 accepted 20 readable -1; ");
+	expect(&another, "established 30 accepted -1 readable -1; ");
+}
+
 TEST(one_that_was_never_accepted_leaves_nothing_to_the_next_with_its_id)
 {
 	struct batch play = queue_connection(FD_UNIX, SOCKET_STREAM);
@@ -139,6 +165,7 @@ int main(void)
 		cmocka_unit_test(a_connection_and_its_data_wait_for_the_accept),
 		cmocka_unit_test(data_that_came_with_the_handshake_dates_from_it),
 		cmocka_unit_test(a_unix_connection_stays_the_same_through_its_accept),
+		cmocka_unit_test(news_of_a_unix_connection_can_follow_its_accept),
 		cmocka_unit_test(
 			one_that_was_never_accepted_leaves_nothing_to_the_next_with_its_id),
 		cmocka_unit_test(a_tls_record_is_taken_whole_however_little_a_read_returns),
