@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
@@ -15,6 +16,7 @@
 #include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -399,18 +401,19 @@ static void exec_from_thread(void)
 	pthread_join(start(exec_self, NULL), NULL);
 }
 
-/* Run it in a PID namespace of its own, where it can choose the next id. */
+/* Run it in a PID namespace of its own, where it can choose an id. */
 static void reuse_id(void)
 {
-	for (int round = 0; round < 2; round++) {
-		int fd = open("/proc/sys/kernel/ns_last_pid", O_WRONLY);
+	pid_t id = 500;
+	struct clone_args child = {
+		.exit_signal = SIGCHLD, .set_tid = (uintptr_t)&id, .set_tid_size = 1};
 
-		check(write(fd, "499", 3) == 3);
-		if (fork() == 0) {
+	for (int round = 0; round < 2; round++) {
+		if (syscall(SYS_clone3, &child, sizeof(child)) == 0) {
 			prctl(PR_SET_NAME, round ? "second" : "first");
 			_exit(0);
 		}
-		check(wait(NULL) == 500);
+		check(wait(NULL) == id);
 	}
 }
 

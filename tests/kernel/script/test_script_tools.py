@@ -49,6 +49,15 @@ def is_waiting_for_events(process):
     return Path(f"/proc/{process.pid}/syscall").read_text().split()[0] == EPOLL_WAIT
 
 
+def wait_for_bpftrace(process):
+    """Debian's bpftrace misses a SIGINT that comes between two of its calls of epoll_wait."""
+    try:
+        return process.wait(20)
+    except subprocess.TimeoutExpired:
+        process.send_signal(signal.SIGINT)
+        return process.wait(TIMEOUT_S)
+
+
 def observe(spawn, tools, tracers):
     """Runs the workload once under all of these, and returns what each saw of it."""
     running = {}
@@ -72,7 +81,7 @@ def observe(spawn, tools, tracers):
         process.send_signal(signal.SIGINT)
     seen = {}
     for (tool, tracer), process in running.items():
-        status = process.wait(TIMEOUT_S)
+        status = process.wait(TIMEOUT_S) if tracer == "hookline" else wait_for_bpftrace(process)
         output = Path(f"{tool}.{tracer}").read_text(errors="replace")
         assert status == 0, output
         seen[tool, tracer] = re.findall(FACTS[tool][0].replace("PORT", str(port)), output, re.M)
