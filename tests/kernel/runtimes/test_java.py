@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import subprocess
-from collections import Counter
 from pathlib import Path
 
 import conda
@@ -91,7 +90,7 @@ def test_a_class_does_not_get_the_name_of_one_that_was_unloaded(java, options):
 
 
 def sample_work(worker, rounds, rate):
-    work = f"echo {rounds} >/proc/{worker.pid}/fd/0; head -1 <&3"
+    work = f"echo {rounds} >/proc/{worker.pid}/fd/0; head -1 <&3 >answer"
     during = f"exec 3</proc/{worker.pid}/fd/1; {work}"
     hookline("record", "--sample", rate, "-p", worker.pid, "--during", during)
     return [functions(stack) for stack in stacks(SAMPLE)]
@@ -111,33 +110,20 @@ def test_samples_of_a_running_process_have_their_frames(java, spawn):
     assert sum(names.count("Work.descend") == 31 for names in working) >= 0.99 * len(working)
 
 
-def shares(samples):
-    wanted = "Work.hash", "Work.index", "Work.sort"
-    counts = Counter(name for names in samples for name in wanted if name in names)
-    return {name: counts[name] / counts.total() for name in wanted}
-
-
 @THOROUGH
-def test_shares_agree_with_the_flight_recorder(java, spawn):
+def test_shares_agree_with_the_programs_own_clock(java, spawn):
+    """Java's flight recorder is no truth here: it overstates hash by several points."""
     exact = "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"
-    worker = spawn(*java, *exact, "Work", **PIPES)
-    tools = java[0].resolve().parent
+    worker = spawn(*java, *exact, "Shares", **PIPES)
     worker.stdin.write("10000\n")
     worker.stdin.flush()
     worker.stdout.readline()
-    # At its usual 10 ms, chance alone moves one of the flight recorder's shares by 2 points.
-    Path("often.jfc").write_text(
-        """<configuration version="2.0"><event name="jdk.ExecutionSample">
-        <setting name="enabled">true</setting><setting name="period">1 ms</setting>
-        </event></configuration>"""
-    )
-    run(tools / "jcmd", worker.pid, "JFR.start", f"settings={Path.cwd()}/often.jfc")
-    ours = shares(sample_work(worker, 80_000, 499))
-    run(tools / "jcmd", worker.pid, "JFR.dump", f"filename={Path.cwd()}/work.jfr")
-    what = "--events", "jdk.ExecutionSample", "--stack-depth", 64
-    events = run(tools / "jfr", "print", *what, "work.jfr").stdout.split("jdk.ExecutionSample")
-    print(ours, shares(events))
-    assert ours == pytest.approx(shares(events), abs=0.05)
+    samples = sample_work(worker, 40_000, 999)
+    parts = "Work.hash", "Work.index", "Work.sort"
+    counts = [sum(part in names for names in samples) for part in parts]
+    spent_ns = [int(word) for word in Path("answer").read_text().split()]
+    truth = [part_ns / sum(spent_ns) for part_ns in spent_ns]
+    assert [count / sum(counts) for count in counts] == pytest.approx(truth, abs=0.04)
 
 
 def test_an_unknown_version_keeps_native_frames_and_warns_once(spawn):
