@@ -1,4 +1,5 @@
 #include "base/new_file.h"
+#include "base/affix.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,8 +56,8 @@ static int open_pending(struct new_file *file, mode_t mode)
 /* Such a link stands for a descriptor, whose file the shell has opened and must keep. */
 static bool is_descriptor_link(const char *path)
 {
-	return strncmp(path, "/dev/std", 8) == 0 || strncmp(path, "/dev/fd/", 8) == 0 ||
-	       strncmp(path, "/proc/", 6) == 0;
+	return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") ||
+	       starts_with(path, "/proc/");
 }
 
 static int check_opened(struct new_file *file, const char *path, struct error *err)

@@ -10,6 +10,8 @@
 size_t utf8_decode(const char *text, uint32_t *code_point);
 /* Writes a character's one to four bytes, and returns how many. */
 size_t utf8_put(uint32_t code_point, uint8_t *out);
+/* The length of the mark that some editors put first in a file, or 0. */
+size_t byte_order_mark_bytes(const char *text);
 
 /* Whether printing the character could disturb a terminal. */
 bool text_is_control(uint32_t code);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/destination.h"
 
 enum { FOLDER_PRIVATE = 0700, FOLDER_PUBLIC = 0777 };
@@ -221,7 +222,7 @@ char *folder_read_label(const char *folder)
 	if (file_read(path, 4096, &content, &ignored) == 0) {
 		const char *text = (const char *)content.items;
 
-		text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+		text += byte_order_mark_bytes(text);
 		text += strspn(text, " \t\r\n");
 		size_t length = strcspn(text, "\r\n");
 

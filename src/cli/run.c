@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/destination.h"
@@ -358,7 +359,7 @@ static void take_parameters(struct run_settings *settings, const struct argument
 	for (size_t i = !settings->program; i < arguments->words.count; i++) {
 		const char *word = arguments->words.items[i];
 
-		if (strncmp(word, "--", 2) == 0 && isalpha((unsigned char)word[2]))
+		if (starts_with(word, "--") && isalpha((unsigned char)word[2]))
 			strings_add(&settings->script.named_parameters, "%s", word + 2);
 		else
 			strings_add(positional, "%s", word);

@@ -76,7 +76,7 @@ static void name_listener(struct metrics_server *self)
 	self->url = mem_printf(bound.ss_family == AF_INET6 ? "http://[%s]:%s/metrics"
 							   : "http://%s:%s/metrics",
 			       host, port);
-	self->is_loopback = strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
+	self->is_loopback = starts_with(host, "127.") || strcmp(host, "::1") == 0;
 }
 
 static int listen_on(struct metrics_server *self, const char *address, struct error *err)

@@ -23,7 +23,6 @@ void saved_write(FILE *out, const char *kind, json_t *body)
 
 static json_t *parse(const char *path, struct error *err)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
 	struct bytes content = {0};
 	json_error_t problem;
 	json_t *root = NULL;
@@ -31,8 +30,7 @@ static json_t *parse(const char *path, struct error *err)
 	if (file_read(path, LIMIT_BYTES, &content, err) == 0) {
 		const char *text = (const char *)content.items;
 
-		root = json_loads(text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0), 0,
-				  &problem);
+		root = json_loads(text + byte_order_mark_bytes(text), 0, &problem);
 		if (!root)
 			error_set(err, "%s is damaged, or was not written by --save: %s", path,
 				  problem.text);

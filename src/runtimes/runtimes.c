@@ -187,7 +187,7 @@ static const char *program_of(const char *path, char *line, size_t line_bytes)
 {
 	char *rest = NULL;
 
-	if (!file_read_line(path, line, line_bytes) || strncmp(line, "#!", 2) != 0)
+	if (!file_read_line(path, line, line_bytes) || !starts_with(line, "#!"))
 		return path;
 	const char *word = strtok_r(line + 2, " \t", &rest);
 

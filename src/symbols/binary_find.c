@@ -44,7 +44,7 @@ static bool has_stem(const char *file_name, const char *stem)
 static bool is_called(const char *file_name, const char *name)
 {
 	return has_stem(file_name, name) ||
-	       (strncmp(file_name, "lib", 3) == 0 && has_stem(file_name + 3, name));
+	       (starts_with(file_name, "lib") && has_stem(file_name + 3, name));
 }
 
 /* A search among a process's mappings. */

@@ -12,6 +12,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "base/units.h"
 
@@ -232,7 +233,7 @@ static char *path_from_top(const char *path)
 {
 	const char *end = strchr(namespace_top, '\0');
 
-	for (; end > namespace_top && !strncmp(path, "/..", 3) && strchr("/", path[3]); path += 3)
+	for (; end > namespace_top && starts_with(path, "/..") && strchr("/", path[3]); path += 3)
 		end = memrchr(namespace_top, '/', end - namespace_top);
 	if (end == namespace_top)
 		return mem_string(*path ? path : "/");

@@ -35,17 +35,22 @@ static void expect(struct batch *play, const char *wanted)
 	vec_free(&log);
 }
 
+static void add_record(struct batch *play, uint64_t time_us, struct socket_record record)
+{
+	play_add(play, time_us, SERVER,
+		 (struct event){.kind = EVENT_SOCKET,
+				.a = SOCKET_ID,
+				.payload = &record,
+				.payload_bytes = sizeof(record)});
+}
+
 static void describe(struct batch *play, uint64_t time_us, enum socket_news news, enum fd_kind kind,
 		     uint8_t flags)
 {
 	struct socket_record record = {
 		.ends = {.kind = kind, .phase = PHASE_ESTABLISHED, .flags = flags}, .news = news};
 
-	play_add(play, time_us, SERVER,
-		 (struct event){.kind = EVENT_SOCKET,
-				.a = SOCKET_ID,
-				.payload = &record,
-				.payload_bytes = sizeof(record)});
+	add_record(play, time_us, record);
 }
 
 static void tell(struct batch *play, uint64_t time_us, enum event_kind kind, uint32_t flags,
@@ -114,11 +119,7 @@ static struct batch accept_before_news(uint64_t later_peer_id)
 				      .peer_id = later_peer_id};
 
 	accept_at(&play, 20);
-	play_add(&play, 30, SERVER,
-		 (struct event){.kind = EVENT_SOCKET,
-				.a = SOCKET_ID,
-				.payload = &later,
-				.payload_bytes = sizeof(later)});
+	add_record(&play, 30, later);
 	play_call(&play, 60, SERVER, READ, SOCKET_ID);
 	return play;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/tools/io_columns.h"
+#include "base/affix.h"
 #include "model/tracker.h"
 
 enum { OPCODES = URING_OPCODE_MASK + 1 };
@@ -136,7 +137,7 @@ static void on_span(void *state, const struct span *span)
 	struct uring_latency *self = state;
 	const struct thread *thread = span->thread;
 
-	if (!thread->is_kernel || span->state > STATE_IRQ || strncmp(thread->comm, "iou-", 4) != 0)
+	if (!thread->is_kernel || span->state > STATE_IRQ || !starts_with(thread->comm, "iou-"))
 		return;
 	struct who owner = model_uring_owner(self->query->model, thread);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/affix.h"
 #include "runtimes/python/layout.h"
 
 struct splice {
@@ -66,10 +67,10 @@ static bool is_hidden(const struct splice *splice, size_t index)
 	const struct symbol *symbol = symtab_at(binary_symtab(process->binary), address - bias);
 	const char *file = basename(process->binary->path);
 
-	if (strncmp(file + (strncmp(file, "lib", 3) ? 0 : 3), "python", strlen("python")) == 0)
+	if (starts_with(file, "python") || starts_with(file, "libpython"))
 		return splice->has_begun || !symbol;
 	return splice->has_begun && symbol &&
-	       strncmp(symbol->name + (symbol->name[0] == '_'), "Py", 2) == 0;
+	       starts_with(symbol->name + (symbol->name[0] == '_'), "Py");
 }
 
 /* The frames are another program's if this one took its place before user space knew. */

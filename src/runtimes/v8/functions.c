@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "runtimes/v8/positions.h"
@@ -78,7 +79,7 @@ static const struct v8_script *script_of(struct v8_heap *heap, uint64_t shared)
 	if (script->address)
 		return script;
 	char *name = v8_read_name(heap, v8_field(heap, address, SCRIPT_NAME));
-	size_t skipped = name && strncmp(name, "file:///", 8) == 0 ? strlen("file://") : 0;
+	size_t skipped = name && starts_with(name, "file:///") ? strlen("file://") : 0;
 
 	script->address = address;
 	script->path = mem_printf("%s", name ? name + skipped : "(eval)");

@@ -6,7 +6,6 @@
 #include "script/parse/token.h"
 
 #define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 /* By hand, since iconv would load a module, which a static build cannot. */
@@ -49,8 +48,7 @@ struct lexer lexer_start(struct script *script, const char *name, const struct b
 		if (in.items[i] != '\n' || !i || in.items[i - 1] != '\r')
 			clean[length++] = (char)(in.items[i] == '\r' ? '\n' : in.items[i]);
 	}
-	*file = (struct script_file){.name = name,
-				     .text = clean + (starts_with(clean, BYTE_ORDER_MARK) ? 3 : 0)};
+	*file = (struct script_file){.name = name, .text = clean + byte_order_mark_bytes(clean)};
 	return (struct lexer){.script = script, .file = file, .next = file->text};
 }
 

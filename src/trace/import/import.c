@@ -9,6 +9,7 @@
 
 #include "base/affix.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "trace/import/importer.h"
 #include "trace/syscalls.h"
 
@@ -99,7 +100,7 @@ static int choose_dialect(struct importer *importer, struct error *err)
 	importer->head_bytes = gzread(importer->file, head, sizeof(importer->head) - 1);
 	if (refuse_binary(importer->name, head, err) < 0)
 		return -1;
-	importer->head_used = strncmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+	importer->head_used = byte_order_mark_bytes(head);
 	while (isspace(byte = importer_next_byte(importer)))
 		continue;
 	if (byte != EOF && importer->head_used)

@@ -1,5 +1,6 @@
 #include "trace/import/samples.h"
 
+#include "base/affix.h"
 #include "trace/import/scan.h"
 #include "trace/import/tracepoints.h"
 #include "trace/stack_event.h"
@@ -87,7 +88,7 @@ static const char *function_name(struct sample_reader *reader, const char *start
 {
 	const char *plus = memrchr(start, '+', end - start);
 
-	if (plus && strncmp(plus, "+0x", 3) == 0)
+	if (plus && starts_with(plus, "+0x"))
 		end = plus;
 	while (end > start && isblank((unsigned char)end[-1]))
 		end--;

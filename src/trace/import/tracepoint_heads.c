@@ -7,6 +7,7 @@
  *   bash-812  1d..2.  75.403371: sched_switch: ...               trace-cmd report -l
  *   bash-812  1d..2.  403371us+: sched_switch: ...               ftrace's latency-format
  */
+#include "base/affix.h"
 #include "trace/import/scan.h"
 #include "trace/import/tracepoints.h"
 
@@ -33,8 +34,8 @@ static bool take_last_id(const char *start, const char **end, uint32_t *id)
 
 	if (!scan_number(&at, MAX_TID, &value) || at != *end)
 		return false;
-	bool is_gone = value == 1 && first - start >= 5 && strncmp(start, ":-1 ", 4) == 0 &&
-		       first[-1] == '-';
+	bool is_gone =
+		value == 1 && first - start >= 5 && starts_with(start, ":-1 ") && first[-1] == '-';
 
 	*id = is_gone ? TID_OTHER : (uint32_t)value;
 	*end = first - is_gone;
@@ -74,7 +75,7 @@ static bool parse_thread(struct importer *importer, const char *start, const cha
 	if (note->pid == TID_OTHER)
 		note->pid = 0;
 	/* Both tools have a spelling for a name that they do not know. */
-	if (end > start && *start != ':' && strncmp(start, "<...>", 5) != 0)
+	if (end > start && *start != ':' && !starts_with(start, "<...>"))
 		note->comm = importer_intern(importer, start, min_u64(end - start, COMM_BYTES - 1));
 	return true;
 }
