@@ -202,9 +202,18 @@ static long blocked_ns(void)
 	return now_ns - awake_ns;
 }
 
+struct waiter {
+	const char *how;
+	pthread_t thread;
+	pid_t tid;
+	long blocked_ns;
+};
+
+/* It prints nothing, because a wait for the lock of stdout would be one more on a futex. */
 static void *wait_in(void *argument)
 {
-	const char *how = argument;
+	struct waiter *waiter = argument;
+	const char *how = waiter->how;
 	char byte;
 
 	prctl(PR_SET_NAME, how);
@@ -220,8 +229,8 @@ static void *wait_in(void *argument)
 		wait(NULL);
 	else
 		check(read(strcmp(how, "pipe") == 0 ? pipe_fds[0] : socket_fds[0], &byte, 1) == 1);
-	printf("{\"tid\": %d, \"reason\": \"%s\", \"blocked_ns\": %ld}\n", gettid(), how,
-	       blocked_ns() - before_ns);
+	waiter->blocked_ns = blocked_ns() - before_ns;
+	waiter->tid = gettid();
 	return NULL;
 }
 
@@ -241,8 +250,7 @@ static void connect_on_loopback(void)
 /* A thread for each way to wait, named after it. The main thread ends the waits that need that. */
 static void waits(void)
 {
-	char *ways[] = {"sleep", "poll", "futex", "child", "pipe", "net"};
-	pthread_t threads[6];
+	struct waiter waiters[] = {{"sleep"}, {"poll"}, {"futex"}, {"child"}, {"pipe"}, {"net"}};
 
 	/* From Linux 6.12, schedstat takes a whole sleep for queueing if the sleeper is migrated.
 	 */
@@ -256,12 +264,15 @@ static void waits(void)
 	check(pipe(pipe_fds) == 0 && sem_init(&semaphore, 0, 0) == 0);
 	connect_on_loopback();
 	for (int i = 0; i < 6; i++)
-		threads[i] = start(wait_in, ways[i]);
+		waiters[i].thread = start(wait_in, &waiters[i]);
 	sleep_ms(number);
 	check(write(pipe_fds[1], "", 1) == 1 && write(socket_fds[1], "", 1) == 1 &&
 	      !sem_post(&semaphore));
-	for (int i = 0; i < 6; i++)
-		pthread_join(threads[i], NULL);
+	for (int i = 0; i < 6; i++) {
+		pthread_join(waiters[i].thread, NULL);
+		printf("{\"tid\": %d, \"reason\": \"%s\", \"blocked_ns\": %ld}\n", waiters[i].tid,
+		       waiters[i].how, waiters[i].blocked_ns);
+	}
 }
 
 static void *echo(void *unused)

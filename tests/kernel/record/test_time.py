@@ -59,7 +59,8 @@ def test_waits_land_under_their_reason_with_their_waker():
     for truth in truths:
         thread = only(answer["threads"], tid=truth["tid"])
         slack_ns = 0.03 * truth["blocked_ns"] + stolen
-        assert thread["blocked_ns"][truth["reason"]] == approx(truth["blocked_ns"], abs=slack_ns)
+        blocked_ns = thread["blocked_ns"][truth["reason"]]
+        assert blocked_ns == approx(truth["blocked_ns"], abs=slack_ns), (truth, thread)
     longest = {}
     for row in answer["wakers"]:
         longest.setdefault(row["comm"], (row["context"], row["waker_comm"]))
