@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from diagnosis import PLANT, RUNS, cgroup, kinds
 from harness import MS, ask, hookline, only, run
+from timeline import until_first
 
 pytestmark = pytest.mark.guest("6.1")
 
@@ -21,7 +22,7 @@ redis() {{
 }}
 scene() {{
     /bin/true begin "$1.$2"
-    (echo 0 >"$4"; exec {plant} "$1" "$2" 600 "$3" >/dev/null)
+    (echo 0 >"$4"; exec {plant} "$1" "$2" 600 "$3" >"$1.$2.json")
     /bin/true end "$1.$2"
 }}
 scene quota sick - {small_quota}
@@ -60,9 +61,12 @@ def record():
     return int(words[words.index("throttled_usec") + 1]) * 1000
 
 
+def time_of(execs, edge, name):
+    return f"{only(execs, argv=['/bin/true', edge, name])['time_ns']}ns"
+
+
 def findings_in(execs, name):
-    begin, end = (only(execs, argv=["/bin/true", edge, name]) for edge in ("begin", "end"))
-    window = "--from", f"{begin['time_ns']}ns", "--to", f"{end['time_ns']}ns"
+    window = "--from", time_of(execs, "begin", name), "--to", time_of(execs, "end", name)
     comm = "redis-server" if name.startswith("redis") else "plant"
     findings = ask("why", "trace.hlt", "--comm", comm, *window)["findings"]
     print(name, json.dumps([[row["kind"], row["cost_ns"], row["summary"]] for row in findings]))
@@ -87,7 +91,12 @@ def test_a_quota_a_disk_and_a_memory_limit(disk, runs):
             assert kind not in kinds(healthy[name])
         quota = sick["quota"][0]
         # The kernel also counts the start-up, before the scene has its name.
-        assert throttled_ns / 3 <= quota["cost_ns"] <= throttled_ns + 20 * MS
+        assert quota["cost_ns"] >= throttled_ns / 3
+        # A wait lasts until the thread runs again, so its own run-queue time is the upper limit.
+        scope = "--comm", "plant", "--from", time_of(execs, "begin", "quota.sick")
+        played = ask("why", "trace.hlt", *until_first("getdents64", *scope))["findings"]
+        queued_ns = json.loads(Path("quota.sick.json").read_text())["queued_ns"]
+        assert only(played, kind="cpu_throttling")["cost_ns"] <= queued_ns + 20 * MS
         assert "cpu_contention" not in kinds(sick["quota"])
         assert sick["redis"][0]["evidence"]["syscalls"][0]["name"] == "fdatasync"
         parts = sick["working_set"][0]["evidence"]["parts"]
