@@ -21,6 +21,7 @@ const char *const lock_type_names[LOCK_TYPES] = {
 	[LOCK_TYPE_MONITOR] = "Java monitor",
 	[LOCK_TYPE_JAVA] = "java.util.concurrent lock",
 	[LOCK_TYPE_PYTHON] = "Python threading lock",
+	[LOCK_TYPE_PARKING_LOT] = "parking_lot lock",
 	[LOCK_TYPE_FILE] = "file lock",
 	[LOCK_TYPE_SEMAPHORE] = "System V semaphore",
 };

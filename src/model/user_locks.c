@@ -45,8 +45,8 @@ static enum lock_type type_in_stack(const struct stack *stack)
 		{"lock_contended", LOCK_TYPE_MUTEX},
 		{"read_contended", LOCK_TYPE_READ_WRITE},
 		{"write_contended", LOCK_TYPE_READ_WRITE},
-		{"RawMutex::lock_slow", LOCK_TYPE_MUTEX},
-		{"RawRwLock::lock_", LOCK_TYPE_READ_WRITE},
+		{"RawMutex::lock_slow", LOCK_TYPE_PARKING_LOT},
+		{"RawRwLock::lock_", LOCK_TYPE_PARKING_LOT},
 	};
 	enum lock_type in_python = python_lock_type(stack);
 

@@ -61,7 +61,7 @@ def go_program(name, folder=SERVICES):
     return program
 
 
-def tokio_program(name, crate=ROOT / "tests/workloads/tokio_server", built_in="tokio"):
+def cargo_program(name, crate=ROOT / "tests/workloads/tokio_server", built_in="tokio"):
     folder = BUILD / built_in
     path = folder / "target/release" / name
     if not GUEST:

@@ -66,8 +66,7 @@ static struct lock *lock_at(struct locks *self, const struct thread_totals *tota
 /* A release wakes one waiter, who then wakes the next. That one has waited for the first holder. */
 static const struct stack *find_holder(struct locks *self, const struct wait *wait)
 {
-	/* Each Java thread parks on a futex of its own, whatever the lock. */
-	uint64_t lock = lock_is_java(wait->lock_type) ? wait->lock_type : wait->object;
+	uint64_t lock = lock_parks_each_thread(wait->lock_type) ? wait->lock_type : wait->object;
 	const struct handover *before = &self->handovers[wait->waker.who.tid % HANDOVER_SLOTS];
 	bool mostly_waited_too = before->tid == wait->waker.who.tid && before->lock == lock &&
 				 before->ready_ns <= wait->ready_ns &&
@@ -242,13 +241,10 @@ static const char *advice_for(const struct lock *lock)
 
 static char *name_of(const struct model *model, const struct lock *lock)
 {
-	/* Its address is that of a waiter. */
-	if (lock_is_java(lock->type))
-		return mem_printf("the %s", lock_type_names[lock->type]);
 	const char *type = lock_type_names[lock->type];
 	const char *others = lock->has_others ? " and others like it" : "";
 
-	if (is_interpreter_lock(lock) || lock->type == LOCK_TYPE_PYTHON || !lock->address)
+	if (is_interpreter_lock(lock) || lock_parks_each_thread(lock->type) || !lock->address)
 		return mem_printf("the %s", type);
 	if (lock->type == LOCK_TYPE_FILE)
 		return mem_printf("the %s on inode %" PRIu64 "%s", type, lock->address, others);

@@ -4,7 +4,7 @@ import os
 
 from harness import ROOT, run
 from incidents import PYTHON, Scene, peer, serve
-from services import go_program, load, tokio_program
+from services import go_program, load, cargo_program
 
 PROGRAMS = ROOT / "tests/workloads/runtime_incidents"
 
@@ -16,7 +16,7 @@ def under_load(server, name, *paths, options=(), warm_seconds=0.5):
 
 
 def model_server(spawn, fault):
-    library = tokio_program("libfrontend.so", PROGRAMS / "frontend", "frontend")
+    library = cargo_program("libfrontend.so", PROGRAMS / "frontend", "frontend")
     return serve(spawn, *PYTHON, PROGRAMS / "model_server.py", "PORT", library, fault)
 
 

@@ -11,6 +11,7 @@ from diagnosis import PLANT, RUNS, examine, findings_of, kinds, play, without_re
 from harness import GUEST, HOOKLINE, MS, ROOT, ask, free_port, hookline, not_on_5_10, only, run
 from harness import wait_until
 from noise import record_undisturbed, undisturbed
+from services import cargo_program
 from timeline import until_first
 
 # The kind that each scene plants, and the function that the evidence must name.
@@ -129,6 +130,16 @@ def test_rust_waits_are_told_from_its_locks():
     assert kinds_beside_neighbours("./pool", "working") == []
     finding = only(findings_for("./pool", "contended"), kind="lock_contention")
     assert "pool::update_stock" in finding["summary"]
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(bool(GUEST), reason="the lock is told by its stack, whatever the kernel")
+def test_a_parking_lot_lock_is_blamed_on_its_holder_and_not_on_the_next_waiter():
+    crate = ROOT / "tests/workloads/parked_lock"
+    program = cargo_program(crate.name, crate, crate.name)
+    summary = only(findings_for(program), kind="lock_contention")["summary"]
+    assert "in parked_lock::look_up for the parking_lot lock:" in summary
+    assert "released in parked_lock::rebuild_index" in summary
 
 
 @pytest.mark.slow

@@ -10,14 +10,14 @@ from http.client import HTTPConnection
 import pytest
 from diagnosis import cgroup, examine, findings_of, kinds, queued_ns
 from harness import ROOT, ask
-from services import tokio_program
+from services import cargo_program
 
 pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture(scope="module")
 def program():
-    return tokio_program("shop")
+    return cargo_program("shop")
 
 
 @pytest.fixture

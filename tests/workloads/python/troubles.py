@@ -43,7 +43,7 @@ def held():
         while not done.wait(0.002):
             look_up()
 
-    together(write, read, read)
+    together(write, read, read, read)  # two of three are woken by another reader
 
 
 def render_page():
