@@ -364,7 +364,7 @@ static void an_idle_holder_is_told_by_the_statement_before_the_wait(void **state
 }
 
 /* Sessions 2 to 4 queue for session 1's row. On its way out, 2 waits briefly for 1's latch. */
-static void sessions_in_line_for_a_row(struct batch *play, bool is_sick)
+static void line_up_for_a_row(struct batch *play, bool head_times_out)
 {
 	add_threads(play, 4, true);
 	read_request(play, MS, 1, DATABASE, MESSAGE_POSTGRES);
@@ -373,6 +373,10 @@ static void sessions_in_line_for_a_row(struct batch *play, bool is_sick)
 	for (uint32_t tid = 2; tid <= 4; tid++) {
 		read_request(play, 2 * MS, tid, DATABASE + tid, MESSAGE_POSTGRES);
 		play_block(play, 2 * MS, tid, EPOLL_WAIT);
+	}
+	if (head_times_out) {
+		end_wait(play, 190 * MS, 2, 0);
+		play_block(play, 190 * MS, 2, EPOLL_WAIT);
 	}
 	end_wait(play, 200 * MS, 1, 0);
 	read_request(play, 200 * MS, 1, DATABASE, MESSAGE_POSTGRES);
@@ -387,9 +391,22 @@ static void sessions_in_line_for_a_row(struct batch *play, bool is_sick)
 	}
 }
 
+static void sessions_in_line_for_a_row(struct batch *play, bool is_sick)
+{
+	line_up_for_a_row(play, false);
+}
+
+static void a_timer_wakes_the_head_of_the_line(struct batch *play, bool is_sick)
+{
+	line_up_for_a_row(play, true);
+}
+
 static void a_line_is_put_down_to_whoever_kept_its_head_waiting_longest(void **state)
 {
-	expect_in_summary(sessions_in_line_for_a_row, "process 1. It was waiting for its client");
+	const char *holder = "process 1. It was waiting for its client";
+
+	expect_in_summary(sessions_in_line_for_a_row, holder);
+	expect_in_summary(a_timer_wakes_the_head_of_the_line, holder);
 }
 
 static void commit_behind_a_busy_session(struct batch *play, bool is_sick)

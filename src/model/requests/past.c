@@ -81,6 +81,20 @@ const struct stretch *past_last_idle(const struct worker *worker, uint64_t from_
 	return NULL;
 }
 
+uint64_t past_take_timeouts(struct worker *worker, uint64_t from_ns, uint64_t to_ns)
+{
+	const struct stretch *stretch;
+
+	for (size_t age = 0; (stretch = past_at(worker, age)) && stretch->start_ns >= from_ns;
+	     age++) {
+		if (stretch->cause != CAUSE_SLEEP)
+			continue;
+		worker->past[stretch - worker->past].cause = CAUSE_LOCK;
+		to_ns = stretch->start_ns;
+	}
+	return to_ns;
+}
+
 struct holder_activity past_activity(const struct worker *worker, uint64_t from_ns, uint64_t to_ns,
 				     enum cause ignored)
 {

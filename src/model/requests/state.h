@@ -337,6 +337,8 @@ void past_add_run(struct worker *worker, uint64_t end_ns);
 uint64_t past_queued_since(const struct worker *worker, uint64_t time_ns);
 /* The last wait for work that ended in this time, or NULL. */
 const struct stretch *past_last_idle(const struct worker *worker, uint64_t from_ns, uint64_t to_ns);
+/* Takes its sleeps since this time for waits for a lock. Returns when the first began, or to_ns. */
+uint64_t past_take_timeouts(struct worker *worker, uint64_t from_ns, uint64_t to_ns);
 /* What it did for most of this time, apart from waiting for a CPU and the kind that is ignored. */
 struct holder_activity past_activity(const struct worker *worker, uint64_t from_ns, uint64_t to_ns,
 				     enum cause ignored);

@@ -92,9 +92,23 @@ static bool was_next_in_line(const struct worker *holder, const struct wait *wai
 	return earlier->pid && waited_ns > (wait->ready_ns - wait->start_ns) / 4 * 3;
 }
 
-static enum cause cause_of_lock(const struct requests *requests, struct worker *worker,
-				const struct worker *holder, const struct wait *wait)
+/* A database's timers wake a session that waits for a lock, which then goes on waiting. */
+static struct wait with_timeouts(struct worker *worker, const struct wait *last)
 {
+	const struct open_request *request = worker->request;
+	struct wait whole = *last;
+
+	if (request && endpoint_is_database(request->request.endpoint))
+		whole.start_ns =
+			past_take_timeouts(worker, request->request.read_ns, last->start_ns);
+	return whole;
+}
+
+static enum cause cause_of_lock(const struct requests *requests, struct worker *worker,
+				const struct worker *holder, const struct wait *last)
+{
+	const struct wait whole = with_timeouts(worker, last), *wait = &whole;
+
 	if (!holder)
 		worker->lock_holder = (struct holder_activity){0};
 	else if (was_next_in_line(holder, wait))
