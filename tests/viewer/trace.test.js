@@ -36,10 +36,19 @@ const reportOf = (from, to, ...more) =>
 
 pageTest("it opens on why's findings, report's totals and a row for everything", async (page) => {
   await open(page, PAGE);
+  const shown = await page.locator(".finding .summary").allTextContents();
   assert.deepEqual(
-    await page.locator(".finding .summary").allTextContents(),
+    shown.slice(0, findings.length),
     findings.map(({ summary }) => summary),
   );
+  // The tail's follow. On a busy machine it has a cause of its own.
+  const tail = ask("why", TRACE, "--tail").findings;
+  const added = shown.slice(findings.length);
+  for (const summary of added)
+    assert.ok(
+      tail.some((finding) => finding.summary === summary && finding.kind !== lock.kind),
+      summary,
+    );
   assert.deepEqual(await figures(region(page, "Where the time went")), statesOf(report.total));
   const names = (type) => page.locator(`.label.${type} .name`).allTextContents();
   assert.deepEqual((await names("thread")).sort(), report.threads.map(({ comm }) => comm).sort());

@@ -98,7 +98,8 @@ def test_a_build_s_path_names_the_command_of_the_slow_file(spawn):
 @pytest.mark.thorough
 @pytest.mark.guest
 def test_a_write_to_disk_is_followed_to_the_disk():
-    record("sh", "-c", "dd if=/dev/zero of=/dev/vda bs=64k count=20 oflag=direct status=none")
+    # An emulated disk can finish a small write before the writer has gone to sleep.
+    record("sh", "-c", "dd if=/dev/zero of=/dev/vda bs=4M count=20 oflag=direct status=none")
     assert total_ns(path()["summary"], comm="dd", reason="disk", waker="disk") > 0
 
 

@@ -67,7 +67,8 @@ def test_a_thread_that_never_sleeps_is_counted_to_both_edges(spawn):
     pid = undisturbed(scene)
     answer = ask("report", "trace.hlt")
     counted_ns = count_of(only(answer["counters"]), "cpu-clock")
-    assert 0 < counted_ns < answer["window_ns"] + MS
+    # An emulator can stop the CPU between a reading and its timestamp.
+    assert 0 < counted_ns < answer["window_ns"] + (10 if GUEST else 1) * MS
     assert abs(counted_ns - on_cpu_ns(answer, pid)) < 10 * MS
 
 
