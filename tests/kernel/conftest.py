@@ -64,6 +64,8 @@ def whole_turns():
         run("mount", "-t", "debugfs", "none", "/sys/kernel/debug")
         Path("/sys/kernel/debug/sched/features").write_text("NO_WAKEUP_PREEMPTION")
         Path("/sys/kernel/debug/sched/base_slice_ns").write_text(str(100 * MS))
+        # Only with this does the slice outlast a test that takes a CPU offline.
+        Path("/sys/kernel/debug/sched/tunable_scaling").write_text("0")
 
 
 @pytest.fixture(autouse=True)
