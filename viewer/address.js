@@ -78,16 +78,25 @@ export async function followAddress(session) {
   let timer = 0;
   /** What is done in one turn, such as changing the tab and then zooming, is one jump. */
   let isLeaving = false;
+  /** @type {string | undefined} */
+  let written;
   /** @param {"pushState" | "replaceState"} how */
   const write = (how) => {
+    const position = describe(session);
+    // A write cancels a Back that is under way, so none is made without need.
+    if (how === "replaceState" && position === written) return;
+    written = position;
     try {
-      history[how](null, "", `#${describe(session)}`);
+      history[how](null, "", `#${position}`);
     } catch {
       // A sandboxed frame, such as a ticket's preview, has no address of its own.
     }
   };
   // By the time of the event, the timer may have written the old position over the new address.
-  addEventListener("hashchange", ({ newURL }) => restore(session, newURL));
+  addEventListener("hashchange", ({ newURL }) => {
+    written = undefined;
+    return restore(session, newURL);
+  });
   await restore(session, location.href);
   session.on("tab view selection search note", () => {
     clearTimeout(timer);
@@ -96,7 +105,10 @@ export async function followAddress(session) {
   session.on("leave", () => {
     if (isLeaving) return;
     isLeaving = true;
-    queueMicrotask(() => (isLeaving = false));
+    queueMicrotask(() => {
+      isLeaving = false;
+      write("replaceState");
+    });
     write("replaceState");
     write("pushState");
   });

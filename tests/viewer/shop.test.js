@@ -92,7 +92,13 @@ pageTest(
     await region(page, "Its steps").getByText("EVAL").waitFor();
     assert.equal(sum(await timesIn(region(page, "Its steps"))), evalNs);
 
-    await page.getByRole("button", { name: "Show it on the timeline" }).click();
+    // The address is written with the jump, because a later write would cancel Back.
+    const jump = page.getByRole("button", { name: "Show it on the timeline" });
+    const hash = await jump.evaluate(async (button) => {
+      await button.click();
+      return location.hash;
+    });
+    assert.match(hash, /[#&]request=/);
     await page.locator(".panel-head").getByText("EVAL").waitFor();
     await page.evaluate(() => history.back());
     await tree.waitFor();
