@@ -73,7 +73,9 @@ def test_recorded_waits_in_every_format():
 
 
 def test_short_waits_have_no_stack_but_keep_their_time():
-    record_undisturbed(WAITERS, "naps", 10, 5, options=["--stack-min", "20s"])
+    # Where requests are named, one short wait in 64 has a stack.
+    options = "--stack-min", "20s", "--no-request-names"
+    record_undisturbed(WAITERS, "naps", 10, 5, options=options)
     answer = ask("offcputime", "-i", "trace.hlt")
     assert not rows_in(answer, "nap") and total(answer, "[no stack]") >= 45 * MS
     assert any("--stack-min" in warning for warning in answer["warnings"])
