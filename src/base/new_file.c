@@ -1,5 +1,4 @@
 #include "base/new_file.h"
-#include "base/affix.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "base/units.h"
 

@@ -41,7 +41,6 @@ size_t utf8_put(uint32_t code_point, uint8_t *out)
 	return more + 1;
 }
 
-/* Besides C0 and C1, the marks that reverse or break the line they stand in. */
 size_t byte_order_mark_bytes(const char *text)
 {
 	static const char mark[] = "\xef\xbb\xbf";
@@ -49,6 +48,7 @@ size_t byte_order_mark_bytes(const char *text)
 	return starts_with(text, mark) ? strlen(mark) : 0;
 }
 
+/* Besides C0 and C1, the marks that reverse or break the line they stand in. */
 bool text_is_control(uint32_t code)
 {
 	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
