@@ -81,18 +81,26 @@ const struct stretch *past_last_idle(const struct worker *worker, uint64_t from_
 	return NULL;
 }
 
-uint64_t past_take_timeouts(struct worker *worker, uint64_t from_ns, uint64_t to_ns)
+/* A short wait may have no stack. */
+static bool is_same_place(const struct stretch *a, const struct stretch *b)
+{
+	return a->reason == b->reason && (!a->stack || !b->stack || a->stack == b->stack);
+}
+
+uint64_t past_join_timeouts(struct worker *worker, uint64_t from_ns, struct stretch *wait)
 {
 	const struct stretch *stretch;
+	uint64_t start_ns = wait->start_ns;
 
 	for (size_t age = 0; (stretch = past_at(worker, age)) && stretch->start_ns >= from_ns;
 	     age++) {
-		if (stretch->cause != CAUSE_SLEEP)
+		if (stretch->cause != CAUSE_SLEEP || !is_same_place(stretch, wait))
 			continue;
 		worker->past[stretch - worker->past].cause = CAUSE_LOCK;
-		to_ns = stretch->start_ns;
+		wait->timed_out_ns += stretch->end_ns - stretch->start_ns;
+		start_ns = stretch->start_ns;
 	}
-	return to_ns;
+	return start_ns;
 }
 
 struct holder_activity past_activity(const struct worker *worker, uint64_t from_ns, uint64_t to_ns,

@@ -116,6 +116,7 @@ struct stretch {
 	uint64_t start_ns;
 	uint64_t end_ns;
 	uint64_t earlier_queued_ns; /* the thread's time in the run queue before it */
+	uint64_t timed_out_ns;	    /* in a wait for a lock: what passed for sleep before it */
 	const struct stack *stack;
 	const struct endpoint *endpoint; /* of the request that it held, or NULL */
 	const struct endpoint *served;	 /* of the last that it had taken up, or NULL */
@@ -123,6 +124,7 @@ struct stretch {
 	uint64_t waker_serial; /* of a thread of the same process, or 0 */
 	uint32_t waker;	       /* its index */
 	uint8_t cause;	       /* enum cause */
+	uint8_t reason;	       /* of a blocked wait */
 	bool is_timed_out;
 };
 
@@ -337,8 +339,11 @@ void past_add_run(struct worker *worker, uint64_t end_ns);
 uint64_t past_queued_since(const struct worker *worker, uint64_t time_ns);
 /* The last wait for work that ended in this time, or NULL. */
 const struct stretch *past_last_idle(const struct worker *worker, uint64_t from_ns, uint64_t to_ns);
-/* Takes its sleeps since this time for waits for a lock. Returns when the first began, or to_ns. */
-uint64_t past_take_timeouts(struct worker *worker, uint64_t from_ns, uint64_t to_ns);
+/*
+ * Makes its sleeps since this time, if they were in the same place, earlier parts of this wait for
+ * a lock. Returns when the first part began.
+ */
+uint64_t past_join_timeouts(struct worker *worker, uint64_t from_ns, struct stretch *wait);
 /* What it did for most of this time, apart from waiting for a CPU and the kind that is ignored. */
 struct holder_activity past_activity(const struct worker *worker, uint64_t from_ns, uint64_t to_ns,
 				     enum cause ignored);

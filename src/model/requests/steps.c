@@ -85,16 +85,18 @@ static inline struct step *add_piece(struct open_request *request, const struct 
 	return step;
 }
 
-/* A database wakes a session that waits for a lock now and then, to look for a deadlock. */
-static uint64_t take_timeouts(struct steps *steps)
+/* Returns as much of this time as the request had been charged for sleeping. */
+static uint64_t take_back_sleep(struct steps *steps, uint64_t time_ns)
 {
 	vec_for_each(step, steps) {
-		uint64_t total_ns = step->total_ns;
-
 		if (step->cause != CAUSE_SLEEP || step->caller)
 			continue;
-		*step = steps->items[--steps->count];
-		return total_ns;
+		time_ns = min_u64(time_ns, step->total_ns);
+		step->total_ns -= time_ns;
+		step->longest_ns = min_u64(step->longest_ns, step->total_ns);
+		if (!step->total_ns)
+			*step = steps->items[--steps->count];
+		return time_ns;
 	}
 	return 0;
 }
@@ -107,9 +109,8 @@ static void add_wait(struct open_request *request, const struct worker *worker,
 		request->awaiting_stack = wait->stack ? wait->stack : request->awaiting_stack;
 		return;
 	}
-	bool is_lock = wait->cause == CAUSE_LOCK;
-	uint64_t earlier_ns = is_lock && endpoint_is_database(request->request.endpoint)
-				      ? take_timeouts(&request->request.steps)
+	uint64_t earlier_ns = wait->timed_out_ns && wait->start_ns >= request->cursor_ns
+				      ? take_back_sleep(&request->request.steps, wait->timed_out_ns)
 				      : 0;
 	struct step *step =
 		add_piece(request, worker, wait->cause == CAUSE_IDLE ? CAUSE_PEER : wait->cause,
@@ -118,7 +119,7 @@ static void add_wait(struct open_request *request, const struct worker *worker,
 	if (!step)
 		return;
 	step->longest_start_ns = max_u64(wait->start_ns, request->cursor_ns) - earlier_ns;
-	if (is_lock || wait->cause == CAUSE_QUEUED)
+	if (wait->cause == CAUSE_LOCK || wait->cause == CAUSE_QUEUED)
 		step->holder = worker->lock_holder;
 }
 

@@ -92,23 +92,10 @@ static bool was_next_in_line(const struct worker *holder, const struct wait *wai
 	return earlier->pid && waited_ns > (wait->ready_ns - wait->start_ns) / 4 * 3;
 }
 
-/* A database's timers wake a session that waits for a lock, which then goes on waiting. */
-static struct wait with_timeouts(struct worker *worker, const struct wait *last)
-{
-	const struct open_request *request = worker->request;
-	struct wait whole = *last;
-
-	if (request && endpoint_is_database(request->request.endpoint))
-		whole.start_ns =
-			past_take_timeouts(worker, request->request.read_ns, last->start_ns);
-	return whole;
-}
-
+/* Notes who held the lock. The wait's cause is the lock, unless the holder stood for a disk. */
 static enum cause cause_of_lock(const struct requests *requests, struct worker *worker,
-				const struct worker *holder, const struct wait *last)
+				const struct worker *holder, const struct wait *wait)
 {
-	const struct wait whole = with_timeouts(worker, last), *wait = &whole;
-
 	if (!holder)
 		worker->lock_holder = (struct holder_activity){0};
 	else if (was_next_in_line(holder, wait))
@@ -138,8 +125,8 @@ static enum cause cause_without_request(const struct requests *requests, const s
 }
 
 /* For a wait that is idle or for a peer, going by the thread alone. */
-static enum cause cause_with_request(const struct requests *requests, struct worker *worker,
-				     const struct worker *waker, const struct wait *wait)
+static enum cause cause_with_request(const struct worker *worker, const struct worker *waker,
+				     const struct wait *wait)
 {
 	const struct open_request *request = worker->request;
 	bool is_parked = wait->reason == REASON_FUTEX || wait->reason == REASON_POLL;
@@ -158,18 +145,16 @@ static enum cause cause_with_request(const struct requests *requests, struct wor
 	if (is_parked && wait->waker.context == WAKER_TIMER)
 		return CAUSE_SLEEP;
 	if (wait->reason != REASON_NET && is_rival(waker, worker, wait->ready_ns))
-		return cause_of_lock(requests, worker, waker, wait);
+		return CAUSE_LOCK;
 	return CAUSE_PEER;
 }
 
-static enum cause cause_of(const struct requests *requests, struct worker *worker,
+static enum cause cause_of(const struct requests *requests, const struct worker *worker,
 			   const struct worker *waker, const struct wait *wait)
 {
-	if (wait->cause == CAUSE_LOCK)
-		return cause_of_lock(requests, worker, waker, wait);
 	if (wait->cause != CAUSE_IDLE && wait->cause != CAUSE_PEER)
 		return wait->cause;
-	return worker->request ? cause_with_request(requests, worker, waker, wait)
+	return worker->request ? cause_with_request(worker, waker, wait)
 			       : cause_without_request(requests, wait);
 }
 
@@ -225,6 +210,17 @@ static void split_off_queue(struct worker *worker, struct worker *helper, const 
 	rest->start_ns = queue.end_ns;
 }
 
+/* A database's timers wake a session that waits for a lock, which then goes on waiting. */
+static void see_lock_wait(const struct requests *requests, struct worker *worker,
+			  const struct worker *holder, struct wait whole, struct stretch *last)
+{
+	const struct open_request *request = worker->request;
+
+	if (request && endpoint_is_database(request->request.endpoint))
+		whole.start_ns = past_join_timeouts(worker, request->request.read_ns, last);
+	last->cause = cause_of_lock(requests, worker, holder, &whole);
+}
+
 static void add_blocking(struct requests *requests, struct worker *worker, const struct wait *wait)
 {
 	struct worker *waker = waker_of(requests, wait);
@@ -234,8 +230,11 @@ static void add_blocking(struct requests *requests, struct worker *worker, const
 				  .stack = wait->stacks.user,
 				  .callee = cause == CAUSE_CALL ? worker->request->callee : NULL,
 				  .cause = cause,
+				  .reason = wait->reason,
 				  .is_timed_out = wait->waker.context == WAKER_TIMER};
 
+	if (cause == CAUSE_LOCK)
+		see_lock_wait(requests, worker, waker, *wait, &stretch);
 	if (cause == CAUSE_IDLE && waker && waker->server == worker->server) {
 		stretch.waker = waker->thread->index;
 		stretch.waker_serial = waker->thread->serial;

@@ -89,6 +89,22 @@ def test_a_row_that_an_idle_transaction_has_locked(tiers, runs):
         assert diagnose(tiers, beside_batch(3)) == []
 
 
+def test_a_sleep_is_told_from_a_lock_wait_that_a_timer_interrupts(tiers):
+    """The look for a deadlock wakes the waiter after 0.3 s. psql gives the statement's time."""
+    update = "update books set copies = 0 where id = 4"
+    statement = f"{update} and (select pg_sleep(0.2)) is not null"
+    Path("waiter.sql").write_text(f"set deadlock_timeout = 300;\n\\timing\n{statement};\n")
+    waiter = "psql -q -f waiter.sql & sleep 0.9"
+    holder = f"psql -q -c begin -c '{update}' -c '\\! {waiter}' -c commit"
+    # The pipe stays open until both sessions have ended.
+    record(tiers[2:], f"{holder} | cat >timing")
+    took_ns = float(Path("timing").read_text().split()[1]) * MS
+    [row] = [row for row in ask("requests", "trace.hlt")["endpoints"] if "pg_sleep" in row["name"]]
+    spent = {cause["cause"]: cause["total_ns"] for cause in row["causes"]}
+    assert spent.get("sleep") == pytest.approx(200 * MS, abs=20 * MS)
+    assert spent.get("lock") == pytest.approx(took_ns - 200 * MS, abs=100 * MS)
+
+
 @pytest.mark.parametrize("runs", RUNS)
 @pytest.mark.thorough
 def test_sessions_that_update_one_row(tiers, runs):
