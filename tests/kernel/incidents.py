@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import free_port, run
-from services import QUIET, SERVICES, load, started, cargo_program
+from services import QUIET, SERVICES, TOKIO_SERVER, cargo_program, load, started
 
 PYTHON = "/usr/bin/python3", "-B"
 HAPROXY = """
@@ -175,7 +175,7 @@ def node_sync_hash(spawn, is_healthy):
 
 
 def tokio_blocked_stream(spawn, is_healthy):
-    server = serve(spawn, cargo_program("tokens"), "PORT")
+    server = serve(spawn, cargo_program(TOKIO_SERVER, "tokens"), "PORT")
     adapter = "/adapter_in_background=3" if is_healthy else "/adapter=3"
     return Scene(
         [server], load(server.url, "/generate=10", adapter), ["load_adapter", "GET /adapter"]

@@ -19,6 +19,7 @@ from harness import BUILD, GUEST, ROOT, ask, free_port, hookline, run, wait_unti
 from noise import undisturbed
 
 SERVICES = ROOT / "tests/workloads/services"
+TOKIO_SERVER = ROOT / "tests/workloads/tokio_server"
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log nginx.err;
@@ -61,8 +62,8 @@ def go_program(name, folder=SERVICES):
     return program
 
 
-def cargo_program(name, crate=ROOT / "tests/workloads/tokio_server", built_in="tokio"):
-    folder = BUILD / built_in
+def cargo_program(crate, name):
+    folder = BUILD / crate.name
     path = folder / "target/release" / name
     if not GUEST:
         shutil.copytree(crate, folder, dirs_exist_ok=True)

@@ -16,7 +16,7 @@ def under_load(server, name, *paths, options=(), warm_seconds=0.5):
 
 
 def model_server(spawn, fault):
-    library = cargo_program("libfrontend.so", PROGRAMS / "frontend", "frontend")
+    library = cargo_program(PROGRAMS / "frontend", "libfrontend.so")
     return serve(spawn, *PYTHON, PROGRAMS / "model_server.py", "PORT", library, fault)
 
 

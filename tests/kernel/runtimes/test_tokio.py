@@ -37,7 +37,7 @@ TASKS = {
 
 @pytest.fixture(scope="module")
 def program():
-    return services.cargo_program("parked", CRATE, CRATE.name)
+    return services.cargo_program(CRATE, "parked")
 
 
 def serve(spawn, library):

@@ -136,7 +136,7 @@ def test_rust_waits_are_told_from_its_locks():
 @pytest.mark.skipif(bool(GUEST), reason="the lock is told by its stack, whatever the kernel")
 def test_a_parking_lot_lock_is_blamed_on_its_holder_and_not_on_the_next_waiter():
     crate = ROOT / "tests/workloads/parked_lock"
-    program = cargo_program(crate.name, crate, crate.name)
+    program = cargo_program(crate, crate.name)
     summary = only(findings_for(program), kind="lock_contention")["summary"]
     assert "in parked_lock::look_up for the parking_lot lock:" in summary
     assert "released in parked_lock::rebuild_index" in summary

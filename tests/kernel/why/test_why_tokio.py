@@ -10,14 +10,14 @@ from http.client import HTTPConnection
 import pytest
 from diagnosis import cgroup, examine, findings_of, kinds, queued_ns
 from harness import ROOT, ask
-from services import cargo_program
+from services import TOKIO_SERVER, cargo_program
 
 pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture(scope="module")
 def program():
-    return cargo_program("shop")
+    return cargo_program(TOKIO_SERVER, "shop")
 
 
 @pytest.fixture
