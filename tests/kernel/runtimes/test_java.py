@@ -18,6 +18,9 @@ SOURCES = ROOT / "tests" / "workloads" / "java"
 THOROUGH = pytest.mark.thorough
 VERSIONS = ["debian", *(pytest.param(name, marks=THOROUGH) for name in "11 21 22 23 24 25".split())]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+WAITS_TO_LOG = """select total(blocked_ns) as ns from waits where cause = 'gc_pause'
+and stack_id in (select stack_id from frames where function like '%StatPhase::log_end')
+and stack_id in (select stack_id from frames where function like '%::alloc_page')"""
 TIERS = {
     "interpreter": ["-Xint"],
     "c1": ["-Xbatch", "-XX:TieredStopAtLevel=1"],
@@ -185,8 +188,9 @@ def churn(java, collector):
     if run(*command, "-version", status=None).returncode:
         pytest.skip(f"this build has no {collector} collector")
     heap = "-Xms100m", "-Xmx100m", "-XX:ParallelGCThreads=2"
-    argv = "why", "--", *command, *heap, "Depot", 0, 600_000
-    answer = undisturbed(lambda: ask(*argv), every_event=False)
+    argv = "record", "--sample", 99, "--", *command, *heap, "Depot", 0, 600_000
+    undisturbed(lambda: hookline(*argv), every_event=False)
+    answer = ask("why", "trace.hlt")
     return next(row for row in answer["findings"] if row["kind"] == "gc_pause")
 
 
@@ -214,4 +218,6 @@ def test_a_concurrent_collector_that_falls_behind_stalls_the_code_that_allocates
     assert finding["code"]["function"] == "Depot.refreshRows"
     if collector == "Z":
         stalled_ns = logged_ns(r"Allocation Stall \(.*\) ([\d.]+)ms", MS)
-        assert 0.8 * stalled_ns <= totals["allocation stall"] <= 1.05 * stalled_ns
+        # Logging a stall can stall again, for the thread's name, and the logged time omits that.
+        [logging] = ask("query", "trace.hlt", WAITS_TO_LOG)["rows"]
+        assert 0.8 * stalled_ns <= totals["allocation stall"] - logging["ns"] <= 1.05 * stalled_ns
