@@ -64,6 +64,7 @@ struct task {
 	uint64_t early_wake_ns;		  /* or 0 */
 	struct cpu *awaited;		  /* the CPU whose count of waiters includes it */
 	uint64_t seen_ns;		  /* its last EVENT_THREAD */
+	uint64_t born_ns;		  /* or 0 if that was not seen */
 	const struct stack *waking_stack; /* of the call that began at waking_call_ns */
 	uint64_t waking_call_ns;	  /* or NEXT_CALL */
 	struct amendment amendment;

@@ -165,6 +165,7 @@ void apply_thread(struct model *model, const struct event *event)
 		task->thread.process->inner_pid = nested->inner_pid;
 	}
 	if (event->a == THREAD_BORN && !model->losing_cpus) {
+		task->born_ns = model->now_ns;
 		task->is_unborn = task->is_mode_known = true;
 		task->is_newborn = sees_syscalls(model);
 	}

@@ -108,6 +108,23 @@ TEST(a_wait_that_comes_with_an_old_request_is_that_one_s)
 	expect(&play, "pay timer in write 5; pay timer in write 5; pay lock in post 200; ");
 }
 
+TEST(a_request_did_not_queue_for_a_thread_that_was_yet_to_be_started)
+{
+	enum { NEW = SERVER + 1 };
+	struct batch play = loop();
+
+	turn(&play, 10, 1, "pay");
+	park(&play, 20, at_mutex, "post");
+	play_name(&play, 30 * MS, NEW, SERVER, THREAD_BORN);
+	play_wake(&play, 30 * MS, NEW, 0);
+	play_resume(&play, 30 * MS, NEW);
+	play_enter(&play, 30 * MS, NEW, EPOLL_WAIT, 0);
+	play_exit(&play, 30 * MS, NEW, 0);
+	play_mark(&play, 33 * MS, NEW, MARK_REQUEST_RESUME, 1, "");
+	play_mark(&play, 33 * MS + 1, NEW, MARK_REQUEST_END, 1, "");
+	expect(&play, "pay queued 3 lock in post 20; ");
+}
+
 TEST(a_worker_that_waits_for_a_job_explains_nothing)
 {
 	struct batch play = loop();
@@ -154,6 +171,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_request_that_no_sample_met_waited_like_the_one_before),
 		cmocka_unit_test(a_wait_that_comes_with_an_old_request_is_that_one_s),
+		cmocka_unit_test(a_request_did_not_queue_for_a_thread_that_was_yet_to_be_started),
 		cmocka_unit_test(a_worker_that_waits_for_a_job_explains_nothing),
 		cmocka_unit_test(a_timer_is_named_only_if_no_unseen_task_could_have_set_it),
 		cmocka_unit_test(a_long_queue_behind_a_starved_loop_is_a_wait_for_a_cpu),

@@ -289,6 +289,11 @@ void steps_add_gap(struct requests *requests, struct open_request *request, stru
 			waker ? past_last_idle(waker, request->cursor_ns, idle->end_ns) : NULL;
 
 		add_pending(request, worker, first ? first : idle);
+	} else if (worker_runs_tasks(worker)) {
+		/* A runtime starts a thread when many tasks become ready at once. */
+		add_pending(
+			request, worker,
+			&(struct stretch){.end_ns = min_u64(worker_task(worker)->born_ns, to_ns)});
 	}
 	steps_add_queue(request, worker, to_ns);
 }
