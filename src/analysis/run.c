@@ -209,17 +209,20 @@ static bool find_counts(struct run *run, const struct event *events, size_t coun
 	return near == count;
 }
 
-/* Reads on past the window, for the stacks and the counts of what it cuts. Returns 1, or -1. */
+/* Reads past the window for the wakeups, stacks and counts of what it cuts. Returns 1, or -1. */
 static int read_on(struct run *run, const struct event *events, ssize_t count)
 {
+	bool is_file = run->instances.items->job->query.path;
+	bool wants_wakeups = is_file;
 	bool wants_stacks = shows_stacks_from_file(run);
-	bool wants_counts =
-		run->instances.items->job->query.path && run->source->info.groups & EVENTS_COUNTERS;
+	bool wants_counts = is_file && run->source->info.groups & EVENTS_COUNTERS;
 
+	model_close_window(run->model, run->end_ns);
 	while (count > 0) {
+		wants_wakeups = wants_wakeups && model_find_wakeups(run->model, events, count);
 		wants_stacks = wants_stacks && model_find_stacks(run->model, events, count);
 		wants_counts = wants_counts && find_counts(run, events, count);
-		if (!wants_stacks && !wants_counts)
+		if (!wants_wakeups && !wants_stacks && !wants_counts)
 			break;
 		count = run->source->read(run->source, &events, run->err);
 	}
@@ -239,9 +242,9 @@ static int feed(struct run *run, const struct event *events, size_t count)
 		model_feed(run->model, events, inside);
 		if (inside == count)
 			return 0;
-		model_cut(run->model, edge_ns);
 		if (edge_ns == run->end_ns)
 			return read_on(run, events + inside, (ssize_t)(count - inside));
+		model_cut(run->model, edge_ns);
 		if (end_interval(run) < 0)
 			return -1;
 		events += inside;

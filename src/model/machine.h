@@ -72,6 +72,7 @@ struct task {
 	bool is_in_queue; /* of its CPU */
 	bool is_reclaiming;
 	bool lacks_stack; /* of the wait that it was in at the end of the window */
+	bool is_in_doubt; /* it may have been awake at the end of the window */
 	bool has_submitted_aio;
 	uint64_t throttled_since_ns; /* while its span is throttled */
 	uint64_t idle_end_ns;	     /* of its last blocking wait if that was for work, else 0 */
@@ -156,6 +157,7 @@ struct model {
 	struct map shared_locks; /* struct user_lock of files and semaphores */
 	bool is_finding_stacks;
 	size_t lacking_stacks;
+	size_t tasks_in_doubt;
 	struct map names;
 	struct map past_names; /* of cgroups that are gone, which keyframes leave out */
 	struct stack_pool stacks;
@@ -277,6 +279,10 @@ void apply_switch(struct model *model, struct cpu *cpu, const struct event *even
 /* waits.c: threads that are off their CPUs. */
 void task_begin_wait(struct model *model, struct task *task, uint32_t flags, uint64_t wait_word);
 /* Leaves the thread unknown. has_arrived says that it ended by getting a CPU. */
+/* Whether it seems blocked, but was woken on its way to sleep. Its next wakeup or switch tells. */
+bool task_may_be_awake(const struct model *model, const struct task *task);
+/* It seemed blocked, and has got a CPU with no wakeup since it left. */
+void task_explain_arrival(struct model *model, struct task *task);
 void task_end_wait(struct model *model, struct task *task, bool has_arrived);
 /* Moves it to the count of waiters of the CPU that it now waits for, if any. */
 void task_recount(struct model *model, struct task *task);

@@ -97,6 +97,13 @@ void model_skip_sockets(struct model *model);
 void model_feed(struct model *model, const struct event *events, size_t count);
 /* Ends every span at time_ns, which is no earlier than any event so far. Episodes go on. */
 void model_cut(struct model *model, uint64_t time_ns);
+/* The last cut, if events follow it. What only they can tell is left open until model_finish(). */
+void model_close_window(struct model *model, uint64_t time_ns);
+/*
+ * A thread that was woken on its way to sleep is not blocked, unless another wakeup comes before it
+ * runs. Give the events that follow the closed window to this for as long as it returns true.
+ */
+bool model_find_wakeups(struct model *model, const struct event *events, size_t count);
 /*
  * A wait's stack is recorded at its end, which may lie beyond the window. Before model_finish(),
  * give the events that follow the window to this for as long as it returns true.

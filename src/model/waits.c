@@ -165,13 +165,17 @@ void task_begin_wait(struct model *model, struct task *task, uint32_t flags, uin
 	task->span.reason = wait->reason;
 }
 
-/* It has got a CPU with no wakeup since it left. */
-static void explain_arrival(struct model *model, struct task *task)
+bool task_may_be_awake(const struct model *model, const struct task *task)
+{
+	return task->span.state == STATE_BLOCKED && task->early_wake_ns &&
+	       task->early_wake_ns + early_wake_limit_ns(model) >= task->wait.start_ns;
+}
+
+void task_explain_arrival(struct model *model, struct task *task)
 {
 	struct wait *wait = &task->wait;
 
-	if (task->early_wake_ns &&
-	    task->early_wake_ns + early_wake_limit_ns(model) >= wait->start_ns) {
+	if (task_may_be_awake(model, task)) {
 		task->span.state = STATE_RUNQUEUE;
 		wait->waker = task->early_waker;
 		wait->was_queued = true;
@@ -187,7 +191,7 @@ void task_end_wait(struct model *model, struct task *task, bool has_arrived)
 	struct wait *wait = &task->wait;
 
 	if (has_arrived && task->span.state == STATE_BLOCKED)
-		explain_arrival(model, task);
+		task_explain_arrival(model, task);
 	task_close_span(model, task);
 	if (task->span.state != STATE_UNKNOWN) {
 		wait->end_ns = model->now_ns;

@@ -91,10 +91,53 @@ void model_cut(struct model *model, uint64_t time_ns)
 	model_open_window(model);
 	model->now_ns = max_u64(model->now_ns, time_ns);
 	vec_for_each(slot, &model->slots)
-		if (*slot)
+		if (*slot && !(*slot)->is_in_doubt)
 			task_close_span(model, *slot);
 	for (size_t cpu = 0; cpu < model->info.cpu_count; cpu++)
 		cpu_close_span(model, &model->cpus[cpu]);
+}
+
+void model_close_window(struct model *model, uint64_t time_ns)
+{
+	model_open_window(model);
+	vec_for_each(slot, &model->slots) {
+		if (*slot && task_may_be_awake(model, *slot)) {
+			(*slot)->is_in_doubt = true;
+			model->tasks_in_doubt++;
+		}
+	}
+	model_cut(model, time_ns);
+}
+
+/* The event is the thread's wakeup, or the switch that gives it a CPU. */
+static void settle_doubt(struct model *model, const struct event *event)
+{
+	bool is_switch = event->kind == EVENT_SWITCH;
+	struct task *task =
+		map_get(&model->tasks, (uint32_t)(is_switch ? event->a >> 32 : event->a));
+
+	if (!task || !task->is_in_doubt)
+		return;
+	if (is_switch)
+		task_explain_arrival(model, task);
+	task->is_in_doubt = false;
+	model->tasks_in_doubt--;
+}
+
+static bool is_loss(const struct event *event)
+{
+	return event->kind == EVENT_LOSS_BEGIN || event->kind == EVENT_GAP;
+}
+
+bool model_find_wakeups(struct model *model, const struct event *events, size_t count)
+{
+	for (size_t i = 0; i < count && model->tasks_in_doubt; i++) {
+		if (is_loss(&events[i]))
+			model->tasks_in_doubt = 0;
+		else if (events[i].kind == EVENT_WAKE || events[i].kind == EVENT_SWITCH)
+			settle_doubt(model, &events[i]);
+	}
+	return model->tasks_in_doubt;
 }
 
 static void list_lacking_stacks(struct model *model)
@@ -130,7 +173,7 @@ bool model_find_stacks(struct model *model, const struct event *events, size_t c
 		list_lacking_stacks(model);
 	for (size_t i = 0; i < count && model->lacking_stacks; i++) {
 		/* After a loss, a stack could be that of a later wait. */
-		if (events[i].kind == EVENT_LOSS_BEGIN || events[i].kind == EVENT_GAP)
+		if (is_loss(&events[i]))
 			model->lacking_stacks = 0;
 		else if (events[i].kind == EVENT_STACK || events[i].kind == EVENT_SWITCH)
 			find_stack(model, &events[i]);

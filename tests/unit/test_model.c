@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 #include "model/model.h"
+#include "trace/source.h"
 #include "unit.h"
 
 enum { READ = 0, NANOSLEEP = 35, ALPHA = 10, BETA = 11, NET_RX = IRQ_SOFT | 3 };
@@ -74,11 +75,14 @@ static const char *play(const struct event *events, size_t count, uint64_t from_
 				  .cpu_count = 2};
 	struct event scene[] = {EVENT(0, 0, EVENT_CPU, ALPHA), EVENT(0, 1, EVENT_CPU, BETA)};
 	struct model *model = model_create(&info, from_ns, NULL);
+	size_t inside = events_until(events, count, to_ns);
 
 	forget(NULL);
 	model_observe(model, &observer, NULL);
 	model_feed(model, scene, ARRAY_COUNT(scene));
-	model_feed(model, events, count);
+	model_feed(model, events, inside);
+	model_close_window(model, to_ns);
+	model_find_wakeups(model, events + inside, count - inside);
 	model_finish(model, to_ns);
 	seen.counts = *model_counts(model);
 	model_destroy(model);
@@ -135,6 +139,23 @@ TEST(a_wakeup_before_the_switch_keeps_its_waker)
 	assert_string_equal(PLAY(events, 0, 30), "user 10, syscall 5, runqueue 5, syscall 10");
 	assert_int_equal(seen.waits.items[0].waker.who.tid, BETA);
 	assert_int_equal(seen.counts.unpaired, 0);
+}
+
+TEST(a_window_that_ends_after_such_a_wakeup_agrees_with_the_whole)
+{
+	const struct event awake[] = {
+		ENTER(10, 0, READ, FD_PIPE),
+		WAKE(14, 1, ALPHA, WAKER_THREAD),
+		SWITCH(15, 0, ALPHA, TID_IDLE, SCHED_SLEEPS),
+		SWITCH(62, 0, TID_IDLE, ALPHA, 0),
+	};
+	const struct event asleep_again[] = {
+		awake[0], awake[1], awake[2], WAKE(55, 1, ALPHA, WAKER_THREAD), awake[3],
+	};
+
+	assert_string_equal(PLAY(awake, 20, 40), "runqueue 20");
+	assert_string_equal(PLAY(asleep_again, 20, 40), "pipe 20");
+	assert_string_equal(play(awake, 3, 20, 40), "pipe 20");
 }
 
 TEST(a_paused_cpu_can_part_a_wakeup_from_the_switch_but_not_for_ever)
@@ -257,6 +278,7 @@ int main(void)
 		cmocka_unit_test(a_wait_over_the_windows_edge_is_cut),
 		cmocka_unit_test(a_thread_preempted_on_its_way_to_sleep_is_runnable),
 		cmocka_unit_test(a_wakeup_before_the_switch_keeps_its_waker),
+		cmocka_unit_test(a_window_that_ends_after_such_a_wakeup_agrees_with_the_whole),
 		cmocka_unit_test(a_paused_cpu_can_part_a_wakeup_from_the_switch_but_not_for_ever),
 		cmocka_unit_test(a_wakeup_from_an_interrupt_is_not_the_interrupted_threads),
 		cmocka_unit_test(interrupts_and_faults_nest_inside_a_call),
