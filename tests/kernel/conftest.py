@@ -19,6 +19,8 @@ UNTIMED = """cli command_line containers debug_files execsnoop export files inst
     privileges query run_as script_cases script_language script_random script_run script_stacks
     script_targets secrets stack_names strace tls unwinding user_probes view windows""".split()
 
+SCHEDULER = Path("/sys/kernel/debug/sched")
+
 
 def pytest_addoption(parser):
     parser.addoption("--any-kernel", action="store_true", help="whatever kernel a test is for")
@@ -62,10 +64,23 @@ def whole_turns():
     common, so threads there are left to finish. test_preemption.py forces it instead."""
     if GUEST == "7":
         run("mount", "-t", "debugfs", "none", "/sys/kernel/debug")
-        Path("/sys/kernel/debug/sched/features").write_text("NO_WAKEUP_PREEMPTION")
-        Path("/sys/kernel/debug/sched/base_slice_ns").write_text(str(100 * MS))
+        (SCHEDULER / "features").write_text("NO_WAKEUP_PREEMPTION")
+        (SCHEDULER / "base_slice_ns").write_text(str(100 * MS))
         # Only with this does the slice outlast a test that takes a CPU offline.
-        Path("/sys/kernel/debug/sched/tunable_scaling").write_text("0")
+        (SCHEDULER / "tunable_scaling").write_text("0")
+
+
+@pytest.fixture
+def short_turns():
+    """Undoes whole_turns' long slices, for a scene whose threads must take many turns."""
+    if GUEST != "7":
+        yield
+        return
+    setting = SCHEDULER / "base_slice_ns"
+    long_ns = setting.read_text()
+    setting.write_text(str(2 * MS))
+    yield
+    setting.write_text(long_ns)
 
 
 @pytest.fixture(autouse=True)

@@ -264,6 +264,7 @@ def test_inside_a_pid_namespace_an_id_used_again_is_two_threads():
 
 
 @pytest.mark.guest("6.1")
+@pytest.mark.usefixtures("short_turns")
 def test_a_wakeup_that_interrupts_a_fork_is_seen():
     """Before Linux 6.2, task storage cannot be read there. offcputime has no syscall hook,
     which Linux 7 would skip while another thread is preempted inside it."""

@@ -68,6 +68,7 @@ def assert_same_histogram(answer, tid, text):
 
 @pytest.mark.everywhere("6.1")
 @thorough_in("6.1")
+@pytest.mark.usefixtures("short_turns")
 def test_the_scheduler_tools_agree_with_runqlat_and_cpudist(spawn):
     """The threads never sleep, because this cpudist only counts slices that are preempted."""
 
