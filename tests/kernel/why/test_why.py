@@ -1,10 +1,12 @@
 """Each cause is planted in a real process, next to a healthy twin."""
 
+import csv
 import os
 import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from diagnosis import PLANT, RUNS, examine, findings_of, kinds, play, without_real_steal
@@ -192,13 +194,20 @@ def test_redis_with_and_without_keep_alive(spawn, runs):
     quiet = subprocess.DEVNULL
     redis = spawn("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", stdout=quiet)
     wait_until(lambda: run("redis-cli", "-p", port, "ping", status=None).returncode == 0)
-    load = "redis-benchmark", "-p", port, "-q", "-t", "get", "-c", 2, "-n", 1500
+    load = f"redis-benchmark -p {port} --csv -t get -c 2 -n 1500 >client.csv"
     for _ in range(runs):
-        findings = examine(redis, *load, "-k", 0)
+        findings = examine(redis, "sh", "-c", f"{load} -k 0")
         assert kinds(findings)[:1] == ["connection_churn"]
         assert findings[0]["evidence"]["destination"] == f"127.0.0.1:{port}"
         assert 1400 <= findings[0]["evidence"]["connections"] <= 1510
-        assert set(kinds(examine(redis, *load, "-k", 1))) <= {"cpu_bound"}
+        findings = examine(redis, "sh", "-c", f"{load} -k 1")
+        # A guest cannot see that its CPU was taken away. The server then really stalls.
+        [client] = csv.DictReader(Path("client.csv").read_text().splitlines())
+        has_stalled = GUEST and float(client["max_latency_ms"]) >= 10
+        assert set(kinds(findings)) <= {
+            "cpu_bound",
+            *(["blocked_event_loop"] if has_stalled else []),
+        }
     assert examine(redis, "sleep", 0.3) == []
 
 
