@@ -278,11 +278,11 @@ void apply_switch(struct model *model, struct cpu *cpu, const struct event *even
 
 /* waits.c: threads that are off their CPUs. */
 void task_begin_wait(struct model *model, struct task *task, uint32_t flags, uint64_t wait_word);
-/* Leaves the thread unknown. has_arrived says that it ended by getting a CPU. */
 /* Whether it seems blocked, but was woken on its way to sleep. Its next wakeup or switch tells. */
 bool task_may_be_awake(const struct model *model, const struct task *task);
 /* It seemed blocked, and has got a CPU with no wakeup since it left. */
 void task_explain_arrival(struct model *model, struct task *task);
+/* Leaves the thread unknown. has_arrived says that it ended by getting a CPU. */
 void task_end_wait(struct model *model, struct task *task, bool has_arrived);
 /* Moves it to the count of waiters of the CPU that it now waits for, if any. */
 void task_recount(struct model *model, struct task *task);
