@@ -109,35 +109,43 @@ void model_close_window(struct model *model, uint64_t time_ns)
 	model_cut(model, time_ns);
 }
 
-/* The event is the thread's wakeup, or the switch that gives it a CPU. */
-static void settle_doubt(struct model *model, const struct event *event)
+/*
+ * Looks past the window for each thread's next event of this kind, or the switch that gives it a
+ * CPU. `answer` returns whether the thread was one of those that `wanted` counts. Returns whether
+ * any are left.
+ */
+static bool look_ahead(struct model *model, const struct event *events, size_t count, int kind,
+		       bool (*answer)(struct model *, struct task *, const struct event *),
+		       size_t *wanted)
 {
-	bool is_switch = event->kind == EVENT_SWITCH;
-	struct task *task =
-		map_get(&model->tasks, (uint32_t)(is_switch ? event->a >> 32 : event->a));
+	for (const struct event *event = events; event < events + count && *wanted; event++) {
+		/* After a loss, an event could be that of a later wait. */
+		if (event->kind == EVENT_LOSS_BEGIN || event->kind == EVENT_GAP) {
+			*wanted = 0;
+		} else if (event->kind == kind || event->kind == EVENT_SWITCH) {
+			uint32_t tid = (uint32_t)(event->kind == kind ? event->a : event->a >> 32);
+			struct task *task = map_get(&model->tasks, tid);
 
-	if (!task || !task->is_in_doubt)
-		return;
-	if (is_switch)
-		task_explain_arrival(model, task);
-	task->is_in_doubt = false;
-	model->tasks_in_doubt--;
+			if (task && answer(model, task, event))
+				(*wanted)--;
+		}
+	}
+	return *wanted;
 }
 
-static bool is_loss(const struct event *event)
+static bool settle_doubt(struct model *model, struct task *task, const struct event *event)
 {
-	return event->kind == EVENT_LOSS_BEGIN || event->kind == EVENT_GAP;
+	if (!task->is_in_doubt)
+		return false;
+	if (event->kind == EVENT_SWITCH)
+		task_explain_arrival(model, task);
+	task->is_in_doubt = false;
+	return true;
 }
 
 bool model_find_wakeups(struct model *model, const struct event *events, size_t count)
 {
-	for (size_t i = 0; i < count && model->tasks_in_doubt; i++) {
-		if (is_loss(&events[i]))
-			model->tasks_in_doubt = 0;
-		else if (events[i].kind == EVENT_WAKE || events[i].kind == EVENT_SWITCH)
-			settle_doubt(model, &events[i]);
-	}
-	return model->tasks_in_doubt;
+	return look_ahead(model, events, count, EVENT_WAKE, settle_doubt, &model->tasks_in_doubt);
 }
 
 static void list_lacking_stacks(struct model *model)
@@ -153,32 +161,21 @@ static void list_lacking_stacks(struct model *model)
 	}
 }
 
-static void find_stack(struct model *model, const struct event *event)
+static bool find_stack(struct model *model, struct task *task, const struct event *event)
 {
-	bool is_stack = event->kind == EVENT_STACK;
-	struct task *task =
-		map_get(&model->tasks, (uint32_t)(is_stack ? event->a : event->a >> 32));
-
-	if (!task || !task->lacks_stack)
-		return;
-	if (is_stack)
+	if (!task->lacks_stack)
+		return false;
+	if (event->kind == EVENT_STACK)
 		apply_stack(model, event);
 	task->lacks_stack = false;
-	model->lacking_stacks--;
+	return true;
 }
 
 bool model_find_stacks(struct model *model, const struct event *events, size_t count)
 {
 	if (!model->is_finding_stacks && model->info.groups & EVENTS_STACKS)
 		list_lacking_stacks(model);
-	for (size_t i = 0; i < count && model->lacking_stacks; i++) {
-		/* After a loss, a stack could be that of a later wait. */
-		if (is_loss(&events[i]))
-			model->lacking_stacks = 0;
-		else if (events[i].kind == EVENT_STACK || events[i].kind == EVENT_SWITCH)
-			find_stack(model, &events[i]);
-	}
-	return model->lacking_stacks;
+	return look_ahead(model, events, count, EVENT_STACK, find_stack, &model->lacking_stacks);
 }
 
 void model_finish(struct model *model, uint64_t time_ns)
