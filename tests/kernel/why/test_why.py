@@ -149,8 +149,10 @@ def test_go_gets_no_false_finding():
     source = ROOT / "tests/workloads/languages/pool.go"
     run("go", "build", "-o", "pool", source, env={**os.environ, "CGO_ENABLED": "0"})
     run("strip", "pool", "-o", "stripped")
+    # At the host's pace an emulated pool is overloaded, and its findings are true.
+    pause = "10ms" if GUEST else "1ms"
     for command in ("./pool", "idle"), ("./pool", "working"), ("./stripped", "working"):
-        assert set(kinds(findings_for(*command))) <= {"cpu_contention"}
+        assert set(kinds(findings_for(*command, pause))) <= {"cpu_contention"}
 
 
 def test_a_mutex_is_known_by_its_wakeups_when_there_are_no_stacks():

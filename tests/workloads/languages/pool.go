@@ -1,4 +1,5 @@
-// pool idle|working: goroutines that wait on channels, a mutex, timers and sockets.
+// pool idle|working PAUSE: goroutines that wait on channels, a mutex, timers and sockets.
+// It runs for 600 pauses. A working pool gets a job after each.
 package main
 
 import (
@@ -11,6 +12,7 @@ import (
 )
 
 func main() {
+	pause, _ := time.ParseDuration(os.Args[2])
 	listener, _ := net.Listen("tcp", "127.0.0.1:0")
 	go func() {
 		for {
@@ -35,7 +37,7 @@ func main() {
 			}
 		}()
 	}
-	for start := time.Now(); time.Since(start) < 600*time.Millisecond; time.Sleep(time.Millisecond) {
+	for start := time.Now(); time.Since(start) < 600*pause; time.Sleep(pause) {
 		if os.Args[1] == "working" {
 			jobs <- make([]byte, 100)
 		}
