@@ -162,9 +162,10 @@ def test_locks_name_the_code_that_waited_and_the_code_that_held_them(java, spawn
 
 
 def test_pauses_are_charged_to_every_request_that_they_delay(java, spawn):
+    """Any allocation may be the one that fills the heap, so this records several collections."""
     heap = "-XX:+UseSerialGC", "-Xms100m", "-Xmx100m", "-XX:+AlwaysPreTouch"
     server = depot(spawn, java, *heap, rows=700_000)
-    findings = diagnose(server, "/ping=100", "/refresh=40", seconds=1.2)
+    findings = diagnose(server, "/ping=100", "/refresh=40", seconds=3)
     assert findings[0]["kind"] == "gc_pause"
     assert sorted(findings[0]["endpoints"]) == ["GET /ping", "GET /refresh"]
     assert findings[0]["code"]["function"] == "Depot.refreshRows"
