@@ -250,13 +250,15 @@ static void add_rest_of_round_trips(const struct request_causes *self,
 	const struct step call = {.endpoint = cause->step.endpoint, .caller = cause->caller};
 	const struct call_totals *calls = find_calls(self, &call);
 
-	if (cause->kind != FOUND_ROUND_TRIPS || cause->caller != sums->endpoint || !calls)
+	if (cause->kind != FOUND_ROUND_TRIPS || !calls)
 		return;
-	/* The endpoint's time leaves out its nested requests, and so must that of its calls. */
-	const struct endpoint_totals *totals = request_totals_find(&self->totals, sums->endpoint);
-	double direct_share = 1 - ratio(totals->nested, totals->latency.count);
-	uint64_t whole_ns =
-		min_u64((uint64_t)(direct_share * (double)calls->serial_ns), sums->total_ns);
+	/* The caller's requests came straight from clients, or through the tiers in front of it. */
+	const struct endpoint_totals *totals = request_totals_find(&self->totals, cause->caller);
+	double share =
+		cause->caller == sums->endpoint
+			? 1 - ratio(totals->nested, totals->latency.count)
+			: ratio(min_u64(judged->part_requests, calls->requests), calls->requests);
+	uint64_t whole_ns = min_u64((uint64_t)(share * (double)calls->serial_ns), sums->total_ns);
 	uint64_t rest_ns = whole_ns - min_u64(judged->part_ns, whole_ns);
 
 	judged->part_ns += rest_ns;

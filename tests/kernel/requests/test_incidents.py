@@ -51,11 +51,15 @@ def test_too_few_workers(runs):
 @pytest.mark.parametrize("runs", RUNS)
 def test_a_statement_for_each_row(tiers, runs):
     for _ in range(runs):
-        first = diagnose(tiers, load(tiers[0].url, "/by_id=30", "/shelves/7=4"))[0]
+        first = diagnose(tiers, load(tiers[0].url, "/by_id=30", "/shelves/7=12"))[0]
         assert (first["kind"], first["endpoints"]) == ("round_trips", ["GET /shelves/{id}"])
         assert "200 times" in first["summary"] and BY_ID in first["summary"]
         assert first["code"]["function"] == "list_shelf"
-        assert diagnose(tiers, load(tiers[0].url, "/by_id=30", "/shelves_joined/7=4")) == []
+        # A proxy in front of the caller changes nothing of what its calls cost.
+        behind = ask("why", "trace.hlt", "--service", f"*:{tiers[1].port}")["findings"]
+        cost_ns = only(behind, kind="round_trips")["latency_ns"]
+        assert first["latency_ns"] == pytest.approx(cost_ns, rel=0.1)
+        assert diagnose(tiers, load(tiers[0].url, "/by_id=30", "/shelves_joined/7=12")) == []
 
 
 @pytest.mark.parametrize("runs", RUNS)
