@@ -3,7 +3,8 @@
  *
  * Every safepoint is carried out by the thread named "VM Thread", which otherwise waits to be asked
  * for one. So a pause lasts from when that thread begins to run until it lets the Java threads go
- * on, and includes its waits for the collector's workers.
+ * on, and includes its waits for the collector's workers. If the next was asked for meanwhile, it
+ * follows with no wait between: that shows when the thread wakes one that has blocked since.
  */
 #include "model/machine.h"
 
@@ -38,7 +39,9 @@ static void end_operation(struct model *model, const struct task *vm_thread, uin
 		return;
 	pause.kind = hotspot_pause_kind(pause.stack, operation->has_used_workers);
 	model_add_pause(model, pause);
-	*operation = (struct vm_operation){0};
+	*operation = (struct vm_operation){.start_ns = end_ns,
+					   .presumed_since_ns = end_ns,
+					   .dropped_events = model->counts.dropped};
 }
 
 static bool is_within_operation(const struct wait *wait, bool was_for_workers)
@@ -64,7 +67,14 @@ static void see_vm_thread(struct model *model, const struct task *task, const st
 		*operation = (struct vm_operation){.start_ns = wait->start_ns,
 						   .dropped_events = model->counts.dropped};
 	if (is_within) {
-		operation->queued_ns += wait->end_ns - wait->ready_ns;
+		if (was_for_workers)
+			operation->presumed_since_ns = 0;
+		/* The threads that it has just let go on may take its CPU. */
+		if (operation->presumed_since_ns &&
+		    wait->start_ns < operation->start_ns + LEAST_PAUSE_NS)
+			operation->start_ns = wait->end_ns;
+		else
+			operation->queued_ns += wait->end_ns - wait->ready_ns;
 		operation->has_used_workers |= was_for_workers;
 		operation->is_handshake |= hotspot_shows(wait->stacks.user, HOTSPOT_RUNS_HANDSHAKE);
 		return;
@@ -72,7 +82,8 @@ static void see_vm_thread(struct model *model, const struct task *task, const st
 	const struct stack *trigger =
 		wait->ready_ns - wait->start_ns < TRIGGER_LIFE_NS ? operation->trigger : NULL;
 
-	end_operation(model, task, wait->start_ns);
+	if (!operation->presumed_since_ns)
+		end_operation(model, task, wait->start_ns);
 	if (hotspot_shows(wait->waker.stack, HOTSPOT_ASKS_FOR_OPERATION))
 		trigger = wait->waker.stack;
 	*operation = (struct vm_operation){
@@ -80,6 +91,20 @@ static void see_vm_thread(struct model *model, const struct task *task, const st
 		.trigger = trigger,
 		.dropped_events = model->counts.dropped,
 		.is_handshake = hotspot_shows(wait->waker.stack, HOTSPOT_ASKS_FOR_HANDSHAKE)};
+}
+
+static void see_release(struct model *model, const struct task *vm_thread, const struct wait *wait)
+{
+	struct vm_operation *operation = operation_of(vm_thread);
+
+	if (wait->start_ns < operation->presumed_since_ns)
+		return;
+	if (!operation->trigger && hotspot_shows(wait->stacks.user, HOTSPOT_ASKS_FOR_OPERATION))
+		operation->trigger = wait->stacks.user;
+	if (operation->presumed_since_ns)
+		operation->is_handshake |=
+			hotspot_shows(wait->stacks.user, HOTSPOT_ASKS_FOR_HANDSHAKE);
+	end_operation(model, vm_thread, wait->ready_ns);
 }
 
 enum cause hotspot_see_wait(struct model *model, struct task *task)
@@ -93,12 +118,7 @@ enum cause hotspot_see_wait(struct model *model, struct task *task)
 	    wait->reason != REASON_FUTEX)
 		return wait->cause;
 	if (waker && waker->hotspot_role == HOTSPOT_VM_THREAD) {
-		struct vm_operation *operation = operation_of(waker);
-
-		if (!operation->trigger &&
-		    hotspot_shows(wait->stacks.user, HOTSPOT_ASKS_FOR_OPERATION))
-			operation->trigger = wait->stacks.user;
-		end_operation(model, waker, wait->ready_ns);
+		see_release(model, waker, wait);
 		return CAUSE_PAUSE;
 	}
 	if (pauses_cover(task->thread.process->pauses, wait->start_ns, wait->ready_ns))

@@ -22,6 +22,8 @@ struct amendment {
 struct vm_operation {
 	uint64_t start_ns;  /* or 0 */
 	uint64_t queued_ns; /* the part for which the thread had no CPU */
+	/* The end of the one before, as long as it is only presumed that another follows; or 0. */
+	uint64_t presumed_since_ns;
 	const struct stack *trigger;
 	uint64_t dropped_events; /* by the time that it began */
 	bool has_used_workers;

@@ -135,6 +135,41 @@ TEST(a_vm_thread_that_wakes_for_nothing_and_has_to_wait_for_a_cpu_is_no_pause)
 	expect(&play, "");
 }
 
+/* The thread that asked for a pause takes the VM thread's CPU as soon as it is let go. */
+static struct batch vm_thread_preempted_after_a_pause(void)
+{
+	struct batch play = jvm();
+
+	wake(&play, 1000, VM_THREAD, SERVER);
+	play_block(&play, 1000, SERVER, FUTEX);
+	play_block(&play, 1000, OTHER_SERVER, FUTEX);
+	wake(&play, 9000, SERVER, VM_THREAD);
+	play_leave(&play, 9010, VM_THREAD, 0);
+	play_block(&play, 14000, SERVER, FUTEX);
+	play_add(&play, 14000, VM_THREAD,
+		 (struct event){.kind = EVENT_SWITCH, .a = (uint64_t)VM_THREAD << 32});
+	return play;
+}
+
+TEST(a_pause_that_follows_another_with_no_wait_between_counts)
+{
+	struct batch play = vm_thread_preempted_after_a_pause();
+
+	wake(&play, 40000, SERVER, VM_THREAD);
+	play_block(&play, 40010, VM_THREAD, FUTEX);
+	expect(&play, "safepoint 1000-9000; safepoint 14000-40000; ");
+}
+
+TEST(letting_the_last_threads_go_on_is_no_second_pause)
+{
+	struct batch play = vm_thread_preempted_after_a_pause();
+
+	wake(&play, 15000, OTHER_SERVER, VM_THREAD);
+	play_block(&play, 15010, VM_THREAD, FUTEX);
+	wake(&play, 50000, VM_THREAD, 0);
+	expect(&play, "safepoint 1000-9000; ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -143,6 +178,8 @@ int main(void)
 		cmocka_unit_test(a_node_worker_s_collection_does_not_stop_the_main_thread),
 		cmocka_unit_test(
 			a_vm_thread_that_wakes_for_nothing_and_has_to_wait_for_a_cpu_is_no_pause),
+		cmocka_unit_test(a_pause_that_follows_another_with_no_wait_between_counts),
+		cmocka_unit_test(letting_the_last_threads_go_on_is_no_second_pause),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
