@@ -28,12 +28,12 @@ static void retire(struct batch *play, uint64_t time_us, uint32_t tid)
 	play_block(play, time_us, tid, NANOSLEEP);
 }
 
-static void add_stack(struct batch *play, uint64_t time_us, uint32_t tid, const char *function)
+static void add_stack(struct batch *play, uint64_t time_us, uint32_t tid, enum stack_cause cause,
+		      const char *function)
 {
 	struct bytes payload = {0};
 
-	bytes_add(&payload, &(struct stack_record){.cause = STACK_ASLEEP},
-		  sizeof(struct stack_record));
+	bytes_add(&payload, &(struct stack_record){.cause = cause}, sizeof(struct stack_record));
 	stack_pack_frame(&payload, &(struct frame){.function = function, .object = "", .file = ""});
 	play_add(play, time_us, tid,
 		 (struct event){.kind = EVENT_STACK,
@@ -50,7 +50,7 @@ static void block_on_futex(struct batch *play, uint64_t time_us, uint32_t tid, u
 	enter(play, time_us, tid, FUTEX, FUTEX_WAIT_PRIVATE | FUTEX_EXPECTS_TWO, address);
 	play_leave(play, time_us, tid, SCHED_SLEEPS);
 	if (function)
-		add_stack(play, time_us, tid, function);
+		add_stack(play, time_us, tid, STACK_ASLEEP, function);
 }
 
 static void wake_futex(struct batch *play, uint64_t time_us, uint32_t tid, uint32_t waker)
@@ -460,7 +460,7 @@ static void late_stack(struct batch *play, bool is_of_the_same_wait)
 		end_wait(play, 400 * MS, 1, 0);
 		block_on_futex(play, 400 * MS, 1, ADDRESS, NULL);
 	}
-	add_stack(play, 500 * MS, 1, "pthread_mutex_lock");
+	add_stack(play, 500 * MS, 1, STACK_ASLEEP, "pthread_mutex_lock");
 }
 
 TEST(a_wait_that_the_window_cuts_has_its_own_stack)
@@ -469,6 +469,41 @@ TEST(a_wait_that_the_window_cuts_has_its_own_stack)
 
 	expect_findings(ask_why(late_stack, true, scope), "lock_contention 300");
 	expect_findings(ask_why(late_stack, false, scope), "");
+}
+
+/* Four threads take turns at a mutex, so each has waited for it before it wakes the next. */
+static void turns_at_a_mutex(struct batch *play, bool is_first_long)
+{
+	uint64_t time_us = is_first_long ? 500 * MS : 15 * MS;
+
+	add_threads(play, 4, false);
+	for (uint32_t tid = 2; tid <= 4; tid++)
+		block_on_futex(play, MS, tid, ADDRESS, "pthread_mutex_lock");
+	for (uint32_t turn = 0; turn < 40; turn++, time_us += 10 * MS) {
+		uint32_t holder = 1 + turn % 4;
+
+		enter(play, time_us, holder, FUTEX, FUTEX_WAKE_PRIVATE, ADDRESS);
+		add_stack(play, time_us, holder, STACK_WAKE, turn ? "the_others" : "the_first");
+		end_wait(play, time_us, 1 + holder % 4, holder);
+		play_exit(play, time_us, holder, 1);
+		if (turn < 37)
+			block_on_futex(play, time_us, holder, ADDRESS, "pthread_mutex_lock");
+		else
+			retire(play, time_us, holder);
+	}
+	retire(play, time_us, 1);
+}
+
+TEST(a_queue_for_a_lock_is_blamed_on_its_first_holder_only_if_that_held_it_long)
+{
+	for (int is_first_long = 0; is_first_long <= 1; is_first_long++) {
+		struct result *result = ask_why(turns_at_a_mutex, is_first_long, (struct scope){0});
+		const char *summary = cell_of(result_table(result, "findings"), 0, "summary")->text;
+
+		assert_non_null(strstr(summary, is_first_long ? "released in the_first"
+							      : "released in the_others"));
+		result_destroy(result);
+	}
 }
 
 TEST(an_interval_offers_a_command_for_itself)
@@ -522,9 +557,11 @@ TEST(serve_counts_the_stolen_time_that_why_finds)
 
 int main(void)
 {
-	enum { OTHERS = 4 };
+	enum { OTHERS = 5 };
 	struct CMUnitTest tests[OTHERS + ARRAY_COUNT(scenes)] = {
 		cmocka_unit_test(a_wait_that_the_window_cuts_has_its_own_stack),
+		cmocka_unit_test(
+			a_queue_for_a_lock_is_blamed_on_its_first_holder_only_if_that_held_it_long),
 		cmocka_unit_test(an_interval_offers_a_command_for_itself),
 		cmocka_unit_test(serve_counts_the_stolen_time_that_why_finds),
 		cmocka_unit_test(syscalls_have_their_classes_in_every_table),

@@ -25,12 +25,19 @@ struct lock {
 	struct map holders;  /* the same by the stack that was running, for the interpreter lock */
 };
 
-/* A thread's latest wait for a lock, and the code that was to blame for most of it. */
+/* One turn at a lock, and the code that ended it. */
+struct hold {
+	uint64_t start_ns; /* or 0 if that is not known */
+	uint64_t end_ns;
+	const struct stack *releaser;
+};
+
+/* A thread's latest wait for a lock, and the hold that took most of it. */
 struct handover {
 	uint32_t tid;
 	uint64_t lock;
 	uint64_t ready_ns;
-	const struct stack *holder;
+	struct hold longest;
 };
 
 struct locks {
@@ -63,22 +70,33 @@ static struct lock *lock_at(struct locks *self, const struct thread_totals *tota
 	return lock;
 }
 
-/* A release wakes one waiter, who then wakes the next. That one has waited for the first holder. */
+static uint64_t overlap_ns(const struct hold *hold, const struct wait *wait)
+{
+	return hold->end_ns - min_u64(max_u64(hold->start_ns, wait->cause_start_ns), hold->end_ns);
+}
+
+/*
+ * A release wakes one waiter, who then wakes the next. That one may have waited longer for the
+ * first holder than for its waker.
+ */
 static const struct stack *find_holder(struct locks *self, const struct wait *wait)
 {
 	uint64_t lock = lock_parks_each_thread(wait->lock_type) ? wait->lock_type : wait->object;
 	const struct handover *before = &self->handovers[wait->waker.who.tid % HANDOVER_SLOTS];
-	bool mostly_waited_too = before->tid == wait->waker.who.tid && before->lock == lock &&
-				 before->ready_ns <= wait->ready_ns &&
-				 before->ready_ns > wait->ready_ns - wait_blocked_ns(wait) / 2;
-	const struct stack *holder = mostly_waited_too ? before->holder : wait->waker.stack;
+	struct hold longest = {.end_ns = wait->ready_ns, .releaser = wait->waker.stack};
 
+	if (before->tid == wait->waker.who.tid && before->lock == lock &&
+	    before->ready_ns <= wait->ready_ns) {
+		longest.start_ns = before->ready_ns;
+		if (overlap_ns(&before->longest, wait) > overlap_ns(&longest, wait))
+			longest = before->longest;
+	}
 	self->handovers[wait->thread->tid % HANDOVER_SLOTS] =
 		(struct handover){.tid = wait->thread->tid,
 				  .lock = lock,
 				  .ready_ns = wait->ready_ns,
-				  .holder = holder};
-	return holder;
+				  .longest = longest};
+	return longest.releaser;
 }
 
 static void on_wait(void *state, struct thread_totals *totals, const struct wait *wait)
