@@ -222,7 +222,8 @@ def test_the_flight_recorder_writes_the_recent_past_when_asked_and_at_the_end(sp
 
 def test_the_flight_recorder_stays_within_its_size():
     options = ["--last", "1h", "--last-size", "1M"]
-    done = hookline("record", *options, "--", KNOWN, "calls", 2_000_000)
+    # Where the clock is coarse and the calls are regular, one takes under half a byte.
+    done = hookline("record", *options, "--", KNOWN, "calls", 10_000_000)
     assert TRACE.stat().st_size < 1.1 * 2**20 and "--last-size" in done.stderr
     assert report(TRACE)["threads"][0]["syscalls"] > 0
 

@@ -116,7 +116,8 @@ def test_a_command_that_never_shuts_down_is_killed_after_30_s(spawn):
 def test_a_reader_that_does_not_read_keeps_nothing_attached_or_alive(spawn, full_pipe):
     """They are all stuck at once, since each takes seconds."""
     target = start_target(spawn)
-    recorder = start_attached(spawn, "record", "-o", "-", "-p", target.pid, stdout=subprocess.PIPE)
+    small_pipe = {"stdout": subprocess.PIPE, "pipesize": 4096}
+    recorder = start_attached(spawn, "record", "-o", "-", "-p", target.pid, **small_pipe)
     target.order("steps", 100_000)
     recorder.terminate()
     target.tell("stroll", 1000)
