@@ -20,7 +20,7 @@ pytestmark = [pytest.mark.guest("6.1", "6.12"), *[pytest.mark.thorough] * (GUEST
 BLOCK = 4096
 SLOW_DISK_NS = 3 * MS
 CAN_POLL = GUEST != "5.10"  # its null disks have no polling queues
-TWINS = [["tcplife"]] + [["biolatency", "-d", "vda"]] * (GUEST != "5.10")
+DISK_TWINS = [["biolatency", "-d", "vda"]] * (GUEST != "5.10")
 
 
 def disk_figures(disk):
@@ -96,8 +96,10 @@ def seen(tmp_path_factory):
     trace = Path("trace.hlt").resolve()
     add_null_disks()
     with starter() as spawn, own_network():
-        twins = {argv[0]: start_twin(spawn, *argv) for argv in TWINS}
+        tcplife = start_twin(spawn, "tcplife")
+        disk_twins = [start_twin(spawn, *argv) for argv in DISK_TWINS]
         recorder = start_attached(spawn, "record", "-a")
+        disk_twins += [start_twin(spawn, *argv) for argv in DISK_TWINS]
         before = {disk: disk_figures(disk) for disk in ("vda", "nullb0")}
         use_disks()
         disks = {
@@ -114,7 +116,8 @@ def seen(tmp_path_factory):
             lossy_port=ports[0],
             late_port=ports[1],
             retransmitted=tcp_counter("RetransSegs"),
-            **{name: stop_twin(twin) for name, twin in twins.items()},
+            tcplife=stop_twin(tcplife),
+            biolatency=[stop_twin(twin) for twin in disk_twins],
         )
 
 
@@ -146,11 +149,15 @@ def test_a_requeued_request_counts_once_from_its_last_issue(seen):
 
 @not_on_5_10("the twin does not start")
 def test_biolatency_agrees_with_its_twin(seen):
-    theirs = buckets_in(seen.biolatency)
+    """A tracepoint runs its programs in the order of their attaching, and the emulator can stop a
+    CPU between two of them for as long as the other CPU's turn lasts. So one twin runs before
+    hookline and one after, and a stop that hookline measures is measured by one of them too."""
+    theirs = [buckets_in(text) for text in seen.biolatency]
     ours = [row["latency"] for row in seen.ask("biolatency")["disks"] if row["disk"] == "vda"]
-    assert sum(latency["count"] for latency in ours) == sum(theirs.values())
-    least_ns = sum(low_us * 1000 * count for low_us, count in theirs.items())
-    assert 0.8 * least_ns <= sum(latency["total_ns"] for latency in ours) <= 2.2 * least_ns
+    assert {sum(twin.values()) for twin in theirs} == {sum(latency["count"] for latency in ours)}
+    least_ns = [sum(low_us * 1000 * count for low_us, count in twin.items()) for twin in theirs]
+    total_ns = sum(latency["total_ns"] for latency in ours)
+    assert 0.8 * min(least_ns) <= total_ns <= 2.2 * max(least_ns)
 
 
 @not_on_5_10("io_uring is not recorded")
