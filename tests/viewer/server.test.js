@@ -36,7 +36,8 @@ pageTest("capture's page has the connections, and requests without marks", async
 });
 
 pageTest("the page has the endpoints, and the steps of the slowest request", async (page) => {
-  await open(page, "redis/trace.html");
+  // The rows hold the longest in view, and on a busy machine a GET can outlast the script.
+  await open(page, "redis/trace.html", "q=EVAL");
   const [slowest] = ask("path", TRACE, "--slowest", 1, "--endpoint", "EVAL").requests;
   await page.locator(".label.request", { hasText: slowest.name }).first().click();
   await page.locator(".steps").waitFor();
