@@ -445,6 +445,39 @@ static void a_stalled_loop_names_the_request_that_stalled_it(void **state)
 	expect_in_summary(one_request_stalls_the_loop, "to serve GET /login");
 }
 
+/* Four requests come together each millisecond, and take 0.1 ms each. One sleeps for 200 ms. */
+static void one_stall_in_a_busy_loop(struct batch *play, bool is_sick)
+{
+	uint64_t time_us = MS;
+
+	add_threads(play, 1, false);
+	for (int round = 0; round < 500; round++) {
+		wait_in(play, time_us, time_us + 600, 1, EPOLL_WAIT);
+		time_us += 600;
+		for (uint64_t i = 0; i < 4; i++)
+			arrive_on(play, time_us, CLIENT + i);
+		for (uint64_t i = 0; i < 4; i++) {
+			read_request(play, time_us, 1, CLIENT + i, MESSAGE_HTTP1);
+			if (round == 250 && i == 0) {
+				wait_in(play, time_us, time_us + 200 * MS, 1, NANOSLEEP);
+				time_us += 200 * MS;
+			}
+			time_us += 100;
+			reply(play, time_us, 1, CLIENT + i);
+		}
+	}
+	play_block(play, time_us, 1, EPOLL_WAIT);
+}
+
+static void a_stall_is_not_charged_with_the_ordinary_queue(void **state)
+{
+	struct result *result = ask_why(one_stall_in_a_busy_loop, true, (struct scope){0});
+	const struct cell *latency = cell_of(result_table(result, "findings"), 0, "latency_ns");
+
+	assert_int_equal(latency->integer / NS_PER_MS, 4 * 200);
+	expect_findings(result, "blocked_event_loop 200");
+}
+
 /* Two threads share one connection. The second parks until the first has its answer. */
 static void two_requests_share_a_connection(struct batch *play, bool is_sick)
 {
@@ -507,6 +540,7 @@ int main(void)
 		cmocka_unit_test(a_line_is_put_down_to_whoever_kept_its_head_waiting_longest),
 		cmocka_unit_test(a_futex_of_postgres_is_no_row_lock),
 		cmocka_unit_test(a_stalled_loop_names_the_request_that_stalled_it),
+		cmocka_unit_test(a_stall_is_not_charged_with_the_ordinary_queue),
 		cmocka_unit_test(a_full_pool_names_the_call_that_keeps_it_busy),
 	};
 

@@ -230,6 +230,7 @@ static void add_sum(struct request_causes *self, const struct endpoint_sums *sum
 	cause->cause_ns[step->cause] += step->total_ns;
 	cause->impact.latency_ns += step->total_ns;
 	totals_add(&cause->impact.endpoints, sums->endpoint->name, step->total_ns);
+	vec_push(&cause->parts, (struct cause_part){.endpoint = sums->endpoint, .sum = sum});
 	add_cost(self, &cause->cost, sum);
 	add_stacks(self, cause, sum);
 	for (int doing = 0; sum->holders && doing < CAUSES; doing++) {
@@ -312,8 +313,10 @@ static void judge_part(struct request_causes *self, const struct endpoint_sums *
 
 	/* A long poll that is still open looks like any other request that has no answer yet. */
 	if (totals || (cause->kind != FOUND_SUSPENDED && cause->kind != FOUND_SLEEP &&
-		       cause->kind != FOUND_TASK_QUEUE))
+		       cause->kind != FOUND_TASK_QUEUE)) {
+		cause->is_steady |= is_steady;
 		cause->is_real |= is_steady || has_stalled;
+	}
 	cause->requests += judged->part_requests;
 	judged->affected_ns += sums->total_ns;
 	cause->share = ratio(cause->step.total_ns, judged->affected_ns);
@@ -480,7 +483,9 @@ void request_causes_report(struct request_causes *self)
 		.key = "", .title = "", .layout = LAYOUT_FIELDS, COLUMNS(columns)};
 
 	for_each_cause(cause, &self->list) {
-		if (cause->is_real && !cause->is_claimed && !is_rest_of_pool(self, cause))
+		bool is_real = cause->are_stalls_claimed ? cause->is_steady : cause->is_real;
+
+		if (is_real && !cause->is_claimed && !is_rest_of_pool(self, cause))
 			request_finding_add(self->context, cause);
 	}
 	task_findings_add(self->context);
@@ -503,6 +508,7 @@ static void release_cause(void *value)
 	struct request_cause *cause = value;
 
 	cost_free(&cause->cost);
+	vec_free(&cause->parts);
 	dict_free(&cause->impact.endpoints, NULL);
 }
 

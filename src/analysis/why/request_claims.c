@@ -41,6 +41,12 @@ static bool stalls_loop(const struct request_cause *cause)
 	}
 }
 
+/* A busy loop's many short steps can add up to more than its stalls, and are not their doing. */
+static uint64_t stalled_ns(const struct cause_part *part, const struct cost *stalls)
+{
+	return step_sum_long_ns(part->sum, stalls->all.total_ns / stalls->all.count / 4);
+}
+
 const struct endpoint *request_causes_stalling(const struct request_causes *causes,
 					       const struct cost *stalls)
 {
@@ -48,13 +54,15 @@ const struct endpoint *request_causes_stalling(const struct request_causes *caus
 	uint64_t most_ns = stalls->all.total_ns / 2;
 
 	for_each_cause(cause, request_causes_list(causes)) {
-		uint64_t held_ns = cause->cause_ns[CAUSE_COMPUTING] + cause->cause_ns[CAUSE_SLEEP] +
-				   cause->cause_ns[CAUSE_PEER];
+		uint64_t held_ns = 0;
 
-		/* Many short requests can add up to as much as the stalls. */
-		if (held_ns <= most_ns || !shares_thread(&cause->cost, stalls) ||
-		    2 * max_u64(cause->step.longest_ns, held_ns / cause->requests) <
-			    stalls->all.total_ns / stalls->all.count)
+		vec_for_each(part, &cause->parts) {
+			enum cause doing = part->sum->step.cause;
+
+			if (doing == CAUSE_COMPUTING || doing == CAUSE_SLEEP || doing == CAUSE_PEER)
+				held_ns += stalled_ns(part, stalls);
+		}
+		if (held_ns <= most_ns || !shares_thread(&cause->cost, stalls))
 			continue;
 		most_ns = held_ns;
 		endpoint = cause->step.endpoint;
@@ -139,6 +147,33 @@ static bool is_beside_requests(const struct cost *cost)
 	return cost->by_thread.count;
 }
 
+static void claim_whole(struct request_cause *cause, struct request_impact *impact)
+{
+	cause->is_claimed = true;
+	impact->latency_ns += cause->impact.latency_ns;
+	totals_merge(&impact->endpoints, &cause->impact.endpoints);
+}
+
+/* If the stalls are the lesser part of it, the rest is left to another finding. */
+static void claim_stalled(struct request_cause *cause, const struct cost *stalls,
+			  struct request_impact *impact)
+{
+	uint64_t taken_ns = 0;
+
+	vec_for_each(part, &cause->parts) {
+		uint64_t part_ns = stalled_ns(part, stalls);
+
+		if (part_ns)
+			totals_add(&impact->endpoints, part->endpoint->name, part_ns);
+		taken_ns += part_ns;
+	}
+	taken_ns = min_u64(taken_ns, cause->impact.latency_ns);
+	impact->latency_ns += taken_ns;
+	cause->impact.latency_ns -= taken_ns;
+	cause->is_claimed = taken_ns >= cause->impact.latency_ns;
+	cause->are_stalls_claimed |= taken_ns > 0;
+}
+
 bool request_causes_claim(const struct request_causes *causes, const struct finding *finding,
 			  struct request_impact *impact)
 {
@@ -151,10 +186,11 @@ bool request_causes_claim(const struct request_causes *causes, const struct find
 	for_each_cause(cause, request_causes_list(causes)) {
 		if (!explains(finding, cause) && !is_behind_stall(causes, finding, cause))
 			continue;
-		cause->is_claimed = true;
 		is_felt |= cause->is_real;
-		impact->latency_ns += cause->impact.latency_ns;
-		totals_merge(&impact->endpoints, &cause->impact.endpoints);
+		if (strcmp(finding->kind, "blocked_event_loop") == 0)
+			claim_stalled(cause, finding->cost, impact);
+		else
+			claim_whole(cause, impact);
 	}
 	if (!all_ns || is_beside_requests(finding->cost))
 		return true;

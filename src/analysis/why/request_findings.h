@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/why/finding.h"
+#include "analysis/why/step_sums.h"
 #include "model/task_sites.h"
 
 enum request_finding_kind {
@@ -17,6 +18,12 @@ enum request_finding_kind {
 	FOUND_SUSPENDED,
 };
 
+/* What the requests to one endpoint had of a cause. */
+struct cause_part {
+	const struct endpoint *endpoint;
+	const struct step_sum *sum;
+};
+
 /* One cause, summed over the requests that had it. */
 struct request_cause {
 	enum request_finding_kind kind;
@@ -30,8 +37,11 @@ struct request_cause {
 	struct holder_activity holder; /* the most common */
 	const struct task_site *site;  /* where samples found most of their tasks, or NULL */
 	uint64_t cause_ns[CAUSES];
-	bool is_real;
+	VEC(struct cause_part) parts;
+	bool is_steady;
+	bool is_real; /* it is steady, or it stalled some request */
 	bool is_claimed;
+	bool are_stalls_claimed;
 };
 
 /* The kind of finding that time of this cause belongs to. */

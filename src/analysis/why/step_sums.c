@@ -32,12 +32,29 @@ static void add_holder(struct step_sum *sum, const struct step *step)
 	}
 }
 
+static size_t size_class(uint64_t time_ns)
+{
+	enum { LEAST_BITS = 19 };
+
+	return min_u64(63 - __builtin_clzll(time_ns >> (LEAST_BITS - 1) | 1), STEP_SIZES - 1);
+}
+
+uint64_t step_sum_long_ns(const struct step_sum *sum, uint64_t least_ns)
+{
+	uint64_t total_ns = 0;
+
+	for (size_t size = size_class(least_ns); size < STEP_SIZES; size++)
+		total_ns += sum->by_size_ns[size];
+	return total_ns;
+}
+
 static void add_step(struct endpoint_sums *sums, const struct step *step, uint64_t requests)
 {
 	struct step_sum *sum = sum_for(sums, step);
 
 	step_merge(&sum->step, step);
 	sum->requests += requests;
+	sum->by_size_ns[size_class(step->total_ns / requests)] += step->total_ns;
 	if (step->stack)
 		stacks_add(&sum->by_stack, step->stack, step->total_ns);
 	if (step->holder.pid)
