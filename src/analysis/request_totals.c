@@ -10,7 +10,7 @@ enum { BAND_BITS = 4, SMALLEST_POWER = 10, MAX_CALLEES = 64 };
 
 static size_t band_of(uint64_t latency_ns)
 {
-	unsigned power = 63 - (unsigned)__builtin_clzll(latency_ns | 1U << SMALLEST_POWER);
+	unsigned power = bit_length(latency_ns | 1U << SMALLEST_POWER) - 1;
 
 	return (power - SMALLEST_POWER) << BAND_BITS |
 	       (latency_ns >> (power - BAND_BITS) & ((1U << BAND_BITS) - 1));

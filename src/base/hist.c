@@ -3,11 +3,7 @@
 #include <math.h>
 
 #include "base/mem.h"
-
-static unsigned bit_length(uint64_t value)
-{
-	return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
-}
+#include "base/units.h"
 
 static uint64_t step_width(unsigned row)
 {

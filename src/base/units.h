@@ -12,6 +12,11 @@
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 
+static inline unsigned bit_length(uint64_t value)
+{
+	return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+}
+
 static inline uint64_t min_u64(uint64_t left, uint64_t right)
 {
 	return left < right ? left : right;

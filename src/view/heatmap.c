@@ -26,7 +26,7 @@ static void widen(struct heatmap *heatmap)
 static size_t row_of(uint64_t duration_ns)
 {
 	duration_ns = max_u64(duration_ns, 2);
-	unsigned power = 63 - __builtin_clzll(duration_ns);
+	unsigned power = bit_length(duration_ns) - 1;
 
 	return min_u64(power * UINT64_C(2) + (duration_ns >> (power - 1) & 1), HEAT_ROWS - 1);
 }

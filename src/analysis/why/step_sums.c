@@ -36,7 +36,7 @@ static size_t size_class(uint64_t time_ns)
 {
 	enum { LEAST_BITS = 19 };
 
-	return min_u64(63 - __builtin_clzll(time_ns >> (LEAST_BITS - 1) | 1), STEP_SIZES - 1);
+	return min_u64(bit_length(time_ns >> LEAST_BITS), STEP_SIZES - 1);
 }
 
 uint64_t step_sum_long_ns(const struct step_sum *sum, uint64_t least_ns)

@@ -22,7 +22,7 @@ struct division {
 /* Each class is four times as long as the one before. */
 static size_t class_of(uint64_t length_ns)
 {
-	return min_u64((64 - __builtin_clzll(length_ns / NS_PER_MS | 1)) / 2, LENGTH_CLASSES - 1);
+	return min_u64(bit_length(length_ns / NS_PER_MS) / 2, LENGTH_CLASSES - 1);
 }
 
 static void merge(struct sightings *sum, const struct sightings *more, double weight)
